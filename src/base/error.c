@@ -1,0 +1,50 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void gn_error_set(gn_error *err, gn_status status, const char *format, ...)
+{
+    if (gn_failed(err))
+        return;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    err->status = status;
+}
+
+bool gn_error_prefix(gn_error *err, const char *format, ...)
+{
+    char context[sizeof err->message];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(context, sizeof context, format, args);
+    va_end(args);
+
+    gn_error cause = *err;
+    err->status = GN_EXIT_DONE;
+    gn_error_set(err, gn_failed(&cause) ? cause.status : GN_EXIT_FAILED, "%s: %s", context,
+                 cause.message);
+    return false;
+}
+
+void gn_die(const char *format, ...)
+{
+    char message[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    fprintf(stderr, "ganglion: %s\n", message);
+    _exit(GN_EXIT_FAILED);
+}
+
+void gn_assert_failed(const char *file, int line, const char *text)
+{
+    fprintf(stderr, "ganglion: internal error at %s:%d: %s. Please report it.\n", file, line, text);
+    abort();
+}

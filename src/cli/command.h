@@ -1,0 +1,25 @@
+/* command.h: what a command tells main(). Each lives in the file of its name. */
+#ifndef GN_CLI_COMMAND_H
+#define GN_CLI_COMMAND_H
+
+#include "base/options.h"
+#include "cluster/comm.h"
+
+typedef struct {
+    const char *name;
+    const char *summary;  /* one line, no full stop */
+    const char *operands; /* "SOURCE OUT.h5", or NULL; main() checks their number */
+    const char *example;
+    const gn_option *options;
+
+    /* Optional: declares flags that depend on the command line, such as those of a --cfg. */
+    bool (*declare)(gn_options *options, int count, char *const *words, gn_error *err);
+
+    /* Collective. main() agrees on `err` afterwards, prints it once and exits with its status. */
+    bool (*run)(gn_comm *comm, gn_options *options, gn_error *err);
+} gn_command;
+
+/* In the order of --help, ending with NULL. */
+extern const gn_command *const gn_commands[];
+
+#endif

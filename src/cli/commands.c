@@ -1,0 +1,5 @@
+#include "cli/command.h"
+
+const gn_command *const gn_commands[] = {
+    NULL,
+};

@@ -1,0 +1,19 @@
+if(NOT GANGLION_TESTS)
+    return()
+endif()
+
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# unit/test_NAME.c is a cmocka program; the other files of unit/ serve them all.
+file(GLOB programs CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB support CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM support ${programs})
+add_library(unit_support STATIC ${support})
+target_link_libraries(unit_support PUBLIC ganglion_core PkgConfig::CMOCKA)
+
+foreach(source ${programs})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE unit_support)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+endforeach()
