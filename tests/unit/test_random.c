@@ -13,7 +13,8 @@ GN_TEST(philox_gives_its_published_answer)
 
 GN_TEST(seed_zero_begins_as_in_numpy)
 {
-    const float expected[] = {1.76405235F, 0.40015721F, 0.97873798F, 2.24089320F};
+    const float expected[] = {1.764052345967664F, 0.4001572083672233F, 0.9787379841057392F,
+                              2.240893199201458F};
     float z[4];
     gn_numpy_randn(z, 4, 0);
     assert_memory_equal(z, expected, sizeof expected);
