@@ -1,0 +1,57 @@
+"""What the tests share: the built programs, the shared/ folder and a tiny data set.
+
+def test_something(ganglion, tiny_data, tmp_path):
+    ganglion("inspect", tiny_data, ranks=2)                # must exit 0
+    assert ganglion.json("inspect", tiny_data, "--json")   # the parsed standard output
+    ganglion.refuses("inspect", tmp_path, saying="folder") # one message, on any rank count
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, Program, write_pictures
+
+
+@pytest.fixture(scope="session")
+def ganglion():
+    return Program(BUILD / "ganglion")
+
+
+@pytest.fixture(scope="session")
+def replay():
+    return Program(BUILD / "replay")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference cases and public pictures, which is no part of the project."""
+    folder = Path(os.environ.get("GANGLION_SHARED", ROOT.parent / "shared"))
+    if not (folder / "reference").is_dir():
+        pytest.skip("needs the shared/ folder, beside the checkout or at $GANGLION_SHARED")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def make_data(ganglion, tmp_path_factory):
+    """Packs synthetic pictures: make_data(count=24, size=(16, 16), channels=3, classes=0)."""
+    packed = {}
+
+    def make(count=24, size=(16, 16), channels=3, classes=0, seed=0):
+        key = (count, size, channels, classes, seed)
+        if key not in packed:
+            folder = tmp_path_factory.mktemp("data")
+            write_pictures(folder / "pictures", *key)
+            labels = ["--labels=folders"] if classes else []
+            ganglion("pack", folder / "pictures", folder / "data.h5", *labels)
+            packed[key] = folder / "data.h5"
+        return packed[key]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_data(make_data):
+    """24 colour pictures of 16x16 in 3 classes. Shared between tests: copy before changing."""
+    return make_data(classes=3)
