@@ -1,0 +1,40 @@
+/* pack.h: a folder, archive or IDX file to one data set file. */
+#ifndef GN_DATA_TOOLS_PACK_H
+#define GN_DATA_TOOLS_PACK_H
+
+#include "cluster/comm.h"
+#include "image/image.h"
+
+typedef enum {
+    GN_LAYOUT_SINGLE,
+    GN_LAYOUT_SIDE_BY_SIDE,
+    GN_LAYOUT_PAIRED,
+    GN_LAYOUT_UNPAIRED,
+    GN_LAYOUT_ANY_PAIRED, /* paired if there are A/ and B/, else side by side */
+} gn_layout;
+
+/* The flags of `pack`. Zero is the default in every field. */
+typedef struct {
+    const char *source, *out;
+    int width, height;
+    gn_fit_transform transform;
+    int channels, depth;
+    bool folder_labels;
+    gn_layout layout;
+    const char *split;
+    bool encoded;
+    int64_t max_images;
+    bool skip_bad;
+    int threads;
+
+    /* For `train`, which packs what it is given. */
+    bool reuse;           /* keep an `out` that was packed from the same files in the same way */
+    bool want_labels;     /* take the folders' names where nothing else gives labels */
+    bool encode_if_mixed; /* store pictures of several sizes encoded, instead of failing */
+} gn_pack_spec;
+
+/* Collective. Prints progress and a summary. `out` appears only once it is whole, and a failure
+ * leaves what was there. Every rank gets the same error. */
+bool gn_pack(gn_comm *comm, const gn_pack_spec *spec, gn_error *err);
+
+#endif

@@ -1,0 +1,127 @@
+/* image.h: pictures in memory: decoding, PNG, conversion and resizing. Safe from any thread.
+ *
+ * A function that returns or fills a gn_image allocates its pixels; release them with
+ * gn_image_free. A gn_image may also be put around pixels that something else owns. */
+#ifndef GN_IMAGE_IMAGE_H
+#define GN_IMAGE_IMAGE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define GN_IMAGE_MAX_SIDE 16384
+
+typedef struct {
+    int width, height;
+    int channels; /* 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA; an array of a data set has any */
+    int depth;    /* 8: uint8_t; 16: uint16_t; 32: float, which no codec reads or writes */
+    void *pixels; /* [height, width, channels], without gaps */
+} gn_image;
+
+typedef struct {
+    int left, top, width, height;
+} gn_box;
+
+static inline size_t gn_pixel_bytes(const gn_image *image)
+{
+    return (size_t)image->channels * (size_t)(image->depth / 8);
+}
+
+static inline size_t gn_row_bytes(const gn_image *image)
+{
+    return (size_t)image->width * gn_pixel_bytes(image);
+}
+
+static inline size_t gn_image_bytes(const gn_image *image)
+{
+    return (size_t)image->height * gn_row_bytes(image);
+}
+
+static inline void *gn_image_at(const gn_image *image, int x, int y)
+{
+    return (char *)image->pixels + (size_t)y * gn_row_bytes(image) +
+           (size_t)x * gn_pixel_bytes(image);
+}
+
+static inline gn_box gn_image_box(const gn_image *image)
+{
+    return (gn_box){0, 0, image->width, image->height};
+}
+
+gn_image gn_image_new(int width, int height, int channels, int depth); /* black */
+void gn_image_free(gn_image *image);                                   /* accepts {0} */
+
+/* Files. PNG, JPEG, WebP, TIFF, BMP, GIF and PPM are told by their content. The result is the
+ * first frame, upright, with 1 to 4 channels of 8 or 16 bits. */
+
+#define GN_IMAGE_SNIFF_BYTES 32
+
+/* Whether a file that starts so is a picture, be it of a kind that we refuse by name (HEIC). */
+bool gn_image_sniff(const void *bytes, size_t size);
+
+/* Whether the extension promises a picture. */
+bool gn_image_named(const char *name);
+
+/* The messages of these two give only the reason: put the file's name before it. The probe reads
+ * only the header, and leaves image->pixels NULL. */
+bool gn_image_probe(const void *bytes, size_t size, gn_image *image, gn_error *err);
+bool gn_image_decode(const void *bytes, size_t size, gn_image *image, gn_error *err);
+
+bool gn_image_load(const char *path, gn_image *image, gn_error *err);
+
+/* Of 1 to 4 channels and 8 or 16 bits. The caller frees the bytes. */
+void *gn_image_encode_png(const gn_image *image, size_t *size);
+bool gn_image_save_png(const gn_image *image, const char *path, gn_error *err); /* atomically */
+
+/* Pixels. */
+
+/* Replaces the pixels by 1, 3 or 4 channels of 8 or 16 bits. Alpha that is dropped is laid over
+ * white, and grey is Pillow's (19595 R + 38470 G + 7471 B + 32768) >> 16. */
+void gn_image_convert(gn_image *image, int channels, int depth);
+
+gn_image gn_image_crop(const gn_image *image, gn_box box);
+void gn_image_flip(gn_image *image); /* left to right */
+
+/* Copies `box` of `from` to (left, top) of `to`, which has the same channels and depth. */
+void gn_image_paste(gn_image *to, int left, int top, const gn_image *from, gn_box box);
+
+/* `count` pictures of the size and type of `first`, whose pixels follow each other in memory, in
+ * rows of `columns`. Unused cells are black. */
+gn_image gn_image_sheet(const gn_image *first, int count, int columns);
+
+/* Resizing. At 8 bits every value equals Pillow's. All channels are treated alike. */
+
+typedef enum { GN_BILINEAR, GN_BICUBIC, GN_LANCZOS } gn_filter;
+
+gn_image gn_image_resize(const gn_image *image, int width, int height, gn_filter filter);
+
+/* Crop `source`, resize it to width x height, crop `window`: at the cost of the window alone. */
+typedef struct {
+    gn_box source;
+    int width, height;
+    gn_box window;
+    gn_filter filter;
+} gn_resampling;
+
+/* `out` receives the window's pixels. */
+void gn_image_resample(const gn_image *image, const gn_resampling *how, void *out);
+
+/* What `pack` does to a picture. */
+
+typedef enum { GN_FIT_CENTER_CROP, GN_FIT_PAD, GN_FIT_STRETCH } gn_fit_transform;
+typedef enum { GN_WHOLE, GN_LEFT_HALF, GN_RIGHT_HALF } gn_fit_part;
+
+typedef struct {
+    gn_fit_part part;
+    int width, height; /* 0 keeps the size */
+    gn_fit_transform transform;
+    int channels, depth;
+} gn_fit;
+
+gn_box gn_fit_part_box(gn_fit_part part, int width, int height);
+
+/* Converts `image` in place to the channels and depth of `fit`, and returns the fitted part. */
+gn_image gn_image_fit(gn_image *image, const gn_fit *fit);
+
+#endif
