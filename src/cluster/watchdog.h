@@ -1,0 +1,25 @@
+/* watchdog.h: a thread that ends a stalled job, since MPI and NCCL wait for ever.
+ *
+ * A rank is stalled when one wait for other ranks outlasts the limit, or when its main thread
+ * sleeps that long. Computing is never a stall, however slow. The stalled ranks leave notes in a
+ * shared folder; one of them reads these, says who is missing, and all exit with status 1.
+ *
+ * There is one watchdog per process. Only the main thread calls these; without a running
+ * watchdog they do no harm. */
+#ifndef GN_CLUSTER_WATCHDOG_H
+#define GN_CLUSTER_WATCHDOG_H
+
+#include "cluster/comm.h"
+
+/* Collective. `folder` exists and is the same on all ranks. */
+void gn_watchdog_start(gn_comm *comm, double seconds, const char *folder);
+void gn_watchdog_stop(void);
+
+/* Names what this rank does from now on: "d_main", "loading data", "checkpoint". Copies it. */
+void gn_watchdog_phase(const char *name);
+
+/* Put these around whatever waits for other ranks or for a device; cluster/comm.h has them. */
+void gn_watchdog_wait_begin(void);
+void gn_watchdog_wait_end(void);
+
+#endif
