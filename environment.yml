@@ -1,0 +1,26 @@
+# Ganglion's libraries for machines where you have no root. jobs/quickstart.sh and tests/run.sh
+# create this environment in .env where they cannot use apt. The C compiler is the system's.
+name: ganglion
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cmake
+  - make
+  - pkg-config
+  - openmpi=5
+  - hdf5=*=mpi_openmpi*
+  - onednn>=3
+  - liblapack
+  - libopenblas=*=*openmp*
+  - jansson
+  - xxhash
+  - zlib
+  - libarchive
+  - libjpeg-turbo
+  - libpng
+  - libwebp
+  - libtiff
+  # for the tests
+  - cmocka
+  - python=3.12

@@ -1,0 +1,61 @@
+"""Checks that the given source files include only what their folder may know of."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# A folder uses only those on later lines.
+ORDER = [
+    "cli",
+    "data-tools",
+    "train",
+    "metrics convert",
+    "recipes",
+    "models",
+    "data",
+    "store",
+    "runtime",
+    "cpu cuda",
+    "cluster",
+    "compile",
+    "graph",
+    "image",
+    "base",
+]
+LEVEL = {folder: level for level, line in enumerate(ORDER) for folder in line.split()}
+
+# What a folder must not know of, though it comes later: folders, and libraries' headers.
+DEVICES = "cpu cuda dnnl oneapi cudnn nccl"
+PURE = f"{DEVICES} cluster runtime store data mpi hdf5"
+HIDDEN = {
+    "data-tools": "graph compile",
+    "train": f"{DEVICES} models",
+    "recipes": PURE,
+    "models": PURE,
+    "cpu": "cluster mpi",
+    "cuda": "cluster mpi",
+    "cluster": "graph compile",
+    "compile": PURE,
+    "graph": PURE,
+}
+
+
+def violations(path: Path) -> Iterator[str]:
+    folder = path.parts[1] if path.parts[0] == "src" else path.parts[0]
+    if folder not in LEVEL:
+        yield f"{path}: give {folder}/ a place in tests/layering.py"
+        return
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        include = re.match(r'\s*#\s*include\s*[<"]([a-z0-9-]+)([/._])', line)
+        if not include or include[1] == folder:
+            continue
+        used, is_folder = include[1], include[2] == "/"
+        above = is_folder and LEVEL.get(used, len(ORDER)) <= LEVEL[folder]
+        if above or used in HIDDEN.get(folder, "").split():
+            yield f"{path}:{number}: {folder}/ must not use {used}"
+
+
+if __name__ == "__main__":
+    found = [text for name in sys.argv[1:] for text in violations(Path(name))]
+    sys.exit("\n".join(found) or 0)
