@@ -1,0 +1,39 @@
+/* target.h: what the compiler must know of a device. All of it is formula, so that a plan can be
+ * made on a machine that has neither the device nor its libraries. */
+#ifndef GN_COMPILE_TARGET_H
+#define GN_COMPILE_TARGET_H
+
+#include "compile/kernel.h"
+
+typedef enum { GN_FP32, GN_TF32, GN_FP16, GN_BFP16 } gn_precision;
+
+/* The backend's own form of a convolution's weights; 0 bytes if it reads them as they are.
+ * Convolutions with the same weights, gain and `layout` share one copy. */
+typedef struct {
+    int64_t bytes;
+    uint64_t layout;
+} gn_filter_form;
+
+typedef struct gn_target gn_target;
+struct gn_target {
+    char name[64]; /* "CPU (AVX2)", "H100" */
+    bool gpu;
+    int variant; /* the backend's own: a vector width, a compute capability */
+    int threads;
+    gn_precision precision;
+
+    /* Convolutions copy their operands unless channel counts are multiples of this. */
+    int channel_multiple;
+
+    int64_t memory_bytes;  /* of a described device */
+    int64_t reserve_bytes; /* what the driver and libraries keep for themselves */
+
+    /* Round figures that rank plans against each other. Never shown as measurements. */
+    double flops_per_second, bytes_per_second, launch_seconds;
+
+    gn_filter_form (*filter_form)(const gn_target *target, const gn_conv_problem *conv,
+                                  gn_conv_attrs attrs);
+    int64_t (*scratch_bytes)(const gn_target *target, const gn_kernel *kernel);
+};
+
+#endif

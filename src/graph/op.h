@@ -1,0 +1,168 @@
+/* op.h: the ops, and exactly what each computes. The set is closed under differentiation.
+ *
+ * Attributes have no padding, as nodes are compared by their bytes. An op's output size comes
+ * from its output type, not from its attributes. Formulas along one axis hold along both. */
+#ifndef GN_GRAPH_OP_H
+#define GN_GRAPH_OP_H
+
+#include "graph/scalar.h"
+#include "graph/shape.h"
+
+typedef enum {
+    /* In graphs only: the compiler turns these into addresses and GN_OP_MAP. */
+    GN_OP_LOAD,      /* () reads state */
+    GN_OP_STORE,     /* (x) writes or adds to state */
+    GN_OP_TABLE,     /* () constants that the graph holds */
+    GN_OP_ALIAS,     /* (x) the same bytes in another shape */
+    GN_OP_POINTWISE, /* (up to three operands, broadcast to the node's shape) */
+    GN_OP_WINDOW,    /* (x) y[i] = x[i + offset], 0 outside x: both slice and pad */
+    GN_OP_REDUCE,    /* (x) */
+    GN_OP_SIGNS,     /* (a GN_OP_FILTERED_ACT node) its second output */
+
+    /* In programs only: see compile/kernel.h. */
+    GN_OP_MAP,
+    GN_OP_FILTER,
+
+    /* The three partial derivatives of <conv(x, w), y>. w and dw are float32. */
+    GN_OP_CONV,    /* (x, w) */
+    GN_OP_CONV_DX, /* (y, w) */
+    GN_OP_CONV_DW, /* (x, y) */
+
+    GN_OP_MATMUL,        /* (a, b) float32 */
+    GN_OP_PERMUTE,       /* (x) */
+    GN_OP_FIR,           /* (x, taps) */
+    GN_OP_FILTERED_ACT,  /* (x, first taps, second taps) gives y and, if wanted, signs */
+    GN_OP_FILTERED_MASK, /* (x, first taps, second taps, signs) */
+    GN_OP_REFLECT,       /* (x) mirrors equal margins on, without repeating the edge */
+    GN_OP_FOLD,          /* (y) its adjoint */
+    GN_OP_POOL,          /* (values, key) the values at each window's first largest key */
+    GN_OP_UNPOOL,        /* (y, key) its adjoint in `values` */
+    GN_OP_WARP,          /* (x, matrix, taps) float32 */
+    GN_OP_UNWARP,        /* (y, matrix, taps) its adjoint in x */
+    GN_OP_SHIFT,         /* (x, moves) */
+    GN_OP_RANDOM,        /* (places, clock) float32 */
+
+    /* Over the ranks, in float32. Parts are consecutive, in rank order. */
+    GN_OP_ALL_GATHER,
+    GN_OP_REDUCE_SCATTER,
+    GN_OP_ALL_REDUCE,
+    GN_OP_COUNT
+} gn_op;
+
+/* Bytes in a rank's state, the memory that outlives a program. In pass k of a program that runs
+ * in micro-batches, the tensor is at offset + k * pass_stride. */
+typedef struct {
+    int64_t offset, pass_stride;
+} gn_place;
+
+typedef struct {
+    gn_place place;
+    int64_t gradient;   /* load: where gn_backward adds its gradient, or -1 */
+    int32_t accumulate; /* store */
+    int32_t per_sample; /* axis 0 counts samples, so the compiler may slice along it */
+} gn_state_attrs;
+
+typedef struct {
+    int32_t tag;      /* tells apart aliases that must stay distinct */
+    int32_t detached; /* passes no gradient */
+} gn_alias_attrs;
+
+typedef enum {
+    GN_KEEP_ALL,
+    GN_OVER_PIXELS,   /* [N,H,W,C] to [N,1,1,C] */
+    GN_OVER_CHANNELS, /* [N,H,W,C] to [N,H,W,1] */
+} gn_reduction;
+
+typedef struct {
+    gn_reduction over;
+    int32_t maximum; /* else the sum */
+} gn_reduce_attrs;
+
+/* y[n,p,q,o] = gain * sum x[n, p stride + ky - pad_top, q stride + kx - pad_left, i] w[o,i,ky,kx],
+ * with x zero outside. A dense layer is the case H = W = KH = KW = 1. */
+typedef struct {
+    int32_t stride, pad_top, pad_left;
+    float gain;
+} gn_conv_attrs;
+
+/* y[b0,b1] = a[b0,b1] b[b0,b1], the matrices being the last two axes, transposed where asked. */
+typedef struct {
+    int32_t transpose_a, transpose_b;
+} gn_matmul_attrs;
+
+/* x is read as `dims`; axis i of the output is its axis order[i]. */
+enum { GN_PERMUTE_RANK = 6 };
+typedef struct {
+    int64_t dims[GN_PERMUTE_RANK];
+    int32_t order[GN_PERMUTE_RANK];
+} gn_permute_attrs;
+
+/* y[o] = sum_k f[k] z[o down + k - pad], where z[j] = x[j / up] if `up` divides j and that is
+ * inside x, else 0. f is the taps, reversed if `flip`: float32 [1,1,T,1], applied along each axis
+ * in turn, or [1,T,T,1]. The result is multiplied by `gain` once. */
+typedef struct {
+    int32_t up, down, pad, flip;
+    float gain;
+} gn_fir_attrs;
+
+/* second(act(first(x))), where first.down = second.up = 1 and act is GN_FN_ACT. The tensor in the
+ * middle has the given size and never reaches memory. `signs` remembers act's slope there, two
+ * bits an element in the backend's own layout, within each sample's share of a GN_U8 tensor
+ * [N, height, width rounded up to 4, 4 ceil(C/16)]. GN_OP_FILTERED_MASK multiplies by that slope
+ * in place of act, and so is linear. */
+typedef struct {
+    gn_fir_attrs first, second;
+    int32_t height, width;
+    float slope, gain, limit;
+} gn_filtered_attrs;
+
+/* Window p covers rows p stride - pad + [0, size); what lies outside the key is left out. */
+typedef struct {
+    int32_t size, stride, pad;
+} gn_pool_attrs;
+
+/* GN_OP_WARP has no attributes. Along an axis of length R, extend x by reflection to
+ * [-(R-1), 2R-1) and by zeros beyond, and enlarge it with the T taps, [1,1,T,1]:
+ *     U[q] = 2 sum_k taps[k] z[q + T/2 - 1 - k],  z[2i] = x[i], z[2i+1] = 0,
+ * for q in [-2(R-1), 4R-2), and 0 elsewhere. With the sample's matrix (a, b, s, c, d, t), of shape
+ * [N,1,1,6], y[row, column] is U interpolated bilinearly at column a column + b row + s and row
+ * c column + d row + t. U never reaches memory. */
+
+/* y[n, row, column] = x[n, row + down, sign column + right], where moves[n] = (down, right, sign)
+ * is float32 [N,1,1,3] of whole numbers. Outside x is 0, or wraps where the sizes are equal. */
+typedef struct {
+    int32_t wrap;
+} gn_shift_attrs;
+
+/* Elements 4i .. 4i+3 of sample n are gn_draw(clock, stream, places[n], i, normal). `places` is
+ * float32 [N,1,1,1] and `clock` GN_U32 [1,1,1,4]. */
+typedef struct {
+    uint32_t stream;
+    int32_t normal;
+} gn_random_attrs;
+
+typedef union {
+    gn_state_attrs state;
+    int64_t table; /* index among the graph's tables */
+    gn_alias_attrs alias;
+    gn_function function;
+    int64_t offset[GN_RANK];
+    gn_reduce_attrs reduce;
+    gn_conv_attrs conv;
+    gn_matmul_attrs matmul;
+    gn_permute_attrs permute;
+    gn_fir_attrs fir;
+    gn_filtered_attrs filtered;
+    gn_pool_attrs pool;
+    gn_shift_attrs shift;
+    gn_random_attrs random;
+} gn_attrs;
+
+const char *gn_op_name(gn_op op);
+
+static inline bool gn_op_is_collective(gn_op op)
+{
+    return op == GN_OP_ALL_GATHER || op == GN_OP_REDUCE_SCATTER || op == GN_OP_ALL_REDUCE;
+}
+
+#endif
