@@ -17,6 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 # What every C target of the project compiles with.
 add_library(ganglion_settings INTERFACE)
@@ -31,6 +32,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*/*.c data-tools/*.c)
 list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(ganglion_core STATIC ${sources})
 target_link_libraries(ganglion_core PUBLIC ganglion_settings ganglion_dependencies)
+embed_text(ganglion_core gn_report_html ${PROJECT_SOURCE_DIR}/src/train/report.html)
 
 add_executable(ganglion src/cli/main.c)
 target_link_libraries(ganglion PRIVATE ganglion_core)

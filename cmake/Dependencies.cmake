@@ -2,12 +2,14 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(LAPACK REQUIRED)
 
 pkg_check_modules(MPI REQUIRED IMPORTED_TARGET ompi-c)
 # On Debian the plain name may be the serial library.
 pkg_search_module(HDF5 REQUIRED IMPORTED_TARGET hdf5-openmpi hdf5)
 pkg_check_modules(SUPPORT REQUIRED IMPORTED_TARGET jansson libxxhash zlib libarchive)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libwebp libwebpdemux libtiff-4)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET
+    libjpeg libpng libwebp libwebpdemux libwebpmux libtiff-4)
 
 find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
@@ -16,4 +18,4 @@ add_library(ganglion_dependencies INTERFACE)
 target_include_directories(ganglion_dependencies SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
 target_link_libraries(ganglion_dependencies INTERFACE
     PkgConfig::HDF5 PkgConfig::MPI PkgConfig::SUPPORT PkgConfig::CODECS ${DNNL_LIBRARY}
-    OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS} m)
+    LAPACK::LAPACK OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS} m)
