@@ -1,0 +1,111 @@
+/* Reverse-mode differentiation. The backward pass is more graph, in the order that it should run:
+ * last layer first, and each weight's gradient handed over as soon as it exists. */
+#include "graph/node.h"
+
+static gn_val apply_rule(const gn_backprop *b, int which)
+{
+    switch (b->node.op) {
+    case GN_OP_POINTWISE:
+        return gn_pointwise_rule(b, which);
+    case GN_OP_ALIAS:
+    case GN_OP_WINDOW:
+    case GN_OP_REDUCE:
+    case GN_OP_PERMUTE:
+    case GN_OP_ALL_GATHER:
+    case GN_OP_REDUCE_SCATTER:
+    case GN_OP_ALL_REDUCE:
+        return gn_layout_rule(b, which);
+    case GN_OP_CONV:
+    case GN_OP_CONV_DX:
+    case GN_OP_CONV_DW:
+    case GN_OP_MATMUL:
+        return gn_product_rule(b, which);
+    case GN_OP_SIGNS:
+    case GN_OP_RANDOM:
+        return GN_NONE;
+    default:
+        return gn_resample_rule(b, which);
+    }
+}
+
+/* Sums over the axes along which x was broadcast, and stores the result like x. */
+static gn_val fit(gn_val g, gn_val x)
+{
+    int axes = 0;
+    for (int axis = 0; axis < GN_RANK; axis++)
+        if (gn_dim(x, axis) == 1 && gn_dim(g, axis) > 1)
+            axes |= 1 << axis;
+    return gn_cast(axes ? gn_sum(g, axes) : g, gn_dtype_of(x));
+}
+
+static bool is_trainable(const gn_node *node)
+{
+    return node->op == GN_OP_LOAD && node->attrs.state.gradient >= 0;
+}
+
+/* `wanted` marks the variables. Returns each node's gradient up to y, for the caller to free. */
+static gn_val *propagate(gn_val y, bool *wanted, bool deliver)
+{
+    gn_graph *graph = y.graph;
+    for (int id = 0; id <= y.id; id++) {
+        const gn_node *node = &graph->nodes.at[id];
+        bool passes = node->op != GN_OP_ALIAS || !node->attrs.alias.detached;
+        for (int i = 0; passes && i < node->inputs; i++)
+            wanted[id] |= wanted[node->in[i]];
+    }
+
+    gn_val *grads = GN_NEW(gn_val, y.id + 1);
+    grads[y.id] = gn_cast(gn_broadcast(gn_constant(graph, 1), gn_shape_of(y)), gn_dtype_of(y));
+    for (int id = y.id; id >= 0 && !gn_failed(&graph->error); id--) {
+        gn_backprop b = {.node = graph->nodes.at[id], .y = {graph, id}, .g = grads[id]};
+        if (!b.g.graph || (b.node.op == GN_OP_ALIAS && b.node.attrs.alias.detached))
+            continue;
+        for (int i = 0; i < b.node.inputs; i++)
+            b.in[i] = (gn_val){graph, b.node.in[i]};
+        /* Weights first: their gradient frees the layer's input before the next one is made. */
+        for (int i = (int)b.node.inputs - 1; i >= 0; i--) {
+            gn_val x = b.in[i], part = wanted[x.id] ? apply_rule(&b, i) : GN_NONE;
+            if (!part.graph)
+                continue;
+            part = fit(part, x);
+            if (deliver && is_trainable(gn_node_at(x)))
+                gn_accumulate(gn_node_at(x)->attrs.state.gradient, part);
+            else
+                grads[x.id] = grads[x.id].graph ? gn_add(grads[x.id], part) : part;
+        }
+    }
+    return grads;
+}
+
+void gn_grads(gn_val y, int count, const gn_val *xs, gn_val *grads)
+{
+    bool *wanted = GN_NEW(bool, y.graph->nodes.count);
+    for (int i = 0; i < count; i++)
+        wanted[xs[i].id] = true;
+    gn_val *all = propagate(y, wanted, false);
+    for (int i = 0; i < count; i++) {
+        bool reached = xs[i].id <= y.id && all[xs[i].id].graph;
+        grads[i] = reached ? all[xs[i].id]
+                           : fit(gn_broadcast(gn_constant(y.graph, 0), gn_shape_of(xs[i])), xs[i]);
+    }
+    free(all);
+    free(wanted);
+}
+
+gn_val gn_grad(gn_val y, gn_val x)
+{
+    gn_val grad;
+    gn_grads(y, 1, &x, &grad);
+    return grad;
+}
+
+void gn_backward(gn_val y)
+{
+    if (is_trainable(gn_node_at(y)))
+        y = gn_distinct(y);
+    bool *wanted = GN_NEW(bool, y.id + 1);
+    for (int id = 0; id <= y.id; id++)
+        wanted[id] = is_trainable(&y.graph->nodes.at[id]);
+    free(propagate(y, wanted, true));
+    free(wanted);
+}

@@ -1,0 +1,95 @@
+/* Convolutions and matrix products. */
+#include "graph/node.h"
+
+static gn_val product(gn_op op, gn_val a, gn_val b, gn_conv_attrs attrs, gn_shape shape)
+{
+    gn_node node = GN_NODE(op, shape, a, b);
+    node.attrs.conv = attrs;
+    if (op == GN_OP_CONV_DW)
+        node.dtype = GN_F32;
+    return gn_emit(a.graph, &node);
+}
+
+static gn_conv_attrs attrs_of(gn_conv_spec spec)
+{
+    return (gn_conv_attrs){GN_MAX(spec.stride, 1), spec.pad, spec.pad,
+                           spec.gain != 0 ? (float)spec.gain : 1};
+}
+
+static gn_val mismatch(gn_val x, gn_val w)
+{
+    return gn_graph_refuse(x.graph, "cannot multiply %s with %s", gn_shape_text(gn_shape_of(x)).s,
+                           gn_shape_text(gn_shape_of(w)).s);
+}
+
+gn_val gn_conv_sized(gn_val x, gn_val w, gn_conv_attrs attrs, int64_t height, int64_t width)
+{
+    if (gn_dim(x, GN_C) != gn_dim(w, 1))
+        return mismatch(x, w);
+    return product(GN_OP_CONV, x, gn_cast(w, GN_F32), attrs,
+                   gn_nhwc(gn_dim(x, GN_N), height, width, gn_dim(w, 0)));
+}
+
+gn_val gn_conv(gn_val x, gn_val w, gn_conv_spec spec)
+{
+    gn_conv_attrs attrs = attrs_of(spec);
+    int64_t reach = 2 * spec.pad + spec.more + attrs.stride;
+    return gn_conv_sized(x, w, attrs, (gn_dim(x, GN_H) + reach - gn_dim(w, 2)) / attrs.stride,
+                         (gn_dim(x, GN_W) + reach - gn_dim(w, 3)) / attrs.stride);
+}
+
+gn_val gn_conv_transposed(gn_val y, gn_val w, gn_conv_spec spec)
+{
+    if (gn_dim(y, GN_C) != gn_dim(w, 0))
+        return mismatch(y, w);
+    gn_conv_attrs attrs = attrs_of(spec);
+    int64_t reach = spec.more - 2 * spec.pad - attrs.stride;
+    return product(GN_OP_CONV_DX, y, gn_cast(w, GN_F32), attrs,
+                   gn_nhwc(gn_dim(y, GN_N), gn_dim(y, GN_H) * attrs.stride + gn_dim(w, 2) + reach,
+                           gn_dim(y, GN_W) * attrs.stride + gn_dim(w, 3) + reach, gn_dim(w, 1)));
+}
+
+gn_val gn_matmul(gn_val a, gn_val b, gn_matmul_attrs attrs)
+{
+    int ta = attrs.transpose_a != 0, tb = attrs.transpose_b != 0;
+    if (gn_dim(a, 0) != gn_dim(b, 0) || gn_dim(a, 1) != gn_dim(b, 1) ||
+        gn_dim(a, 3 - ta) != gn_dim(b, 2 + tb))
+        return mismatch(a, b);
+    gn_shape shape = gn_nhwc(gn_dim(a, 0), gn_dim(a, 1), gn_dim(a, 2 + ta), gn_dim(b, 3 - tb));
+    a = gn_cast(a, GN_F32);
+    b = gn_cast(b, GN_F32);
+    gn_node node = GN_NODE(GN_OP_MATMUL, shape, a, b);
+    node.attrs.matmul = (gn_matmul_attrs){ta, tb};
+    return gn_emit(a.graph, &node);
+}
+
+static gn_val matmul_rule(const gn_backprop *b, int which)
+{
+    int ta = b->node.attrs.matmul.transpose_a, tb = b->node.attrs.matmul.transpose_b;
+    if (which == 0)
+        return ta ? gn_matmul(b->in[1], b->g, (gn_matmul_attrs){tb, true})
+                  : gn_matmul(b->g, b->in[1], (gn_matmul_attrs){false, !tb});
+    return tb ? gn_matmul(b->g, b->in[0], (gn_matmul_attrs){true, ta})
+              : gn_matmul(b->in[0], b->g, (gn_matmul_attrs){!ta, false});
+}
+
+/* The three convolutions are the partial derivatives of <conv(x, w), y>, so the rule of each is
+ * the other two, with the gradient standing in for the node's own result. */
+gn_val gn_product_rule(const gn_backprop *b, int which)
+{
+    gn_conv_attrs attrs = b->node.attrs.conv;
+    gn_shape shape = gn_shape_of(b->in[which]);
+    switch (b->node.op) {
+    case GN_OP_CONV:
+        return which == 0 ? product(GN_OP_CONV_DX, b->g, b->in[1], attrs, shape)
+                          : product(GN_OP_CONV_DW, b->in[0], b->g, attrs, shape);
+    case GN_OP_CONV_DX:
+        return which == 0 ? product(GN_OP_CONV, b->g, b->in[1], attrs, shape)
+                          : product(GN_OP_CONV_DW, b->g, b->in[0], attrs, shape);
+    case GN_OP_CONV_DW:
+        return product(which == 0 ? GN_OP_CONV_DX : GN_OP_CONV, b->in[1 - which], b->g, attrs,
+                       shape);
+    default:
+        return matmul_rule(b, which);
+    }
+}

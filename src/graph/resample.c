@@ -1,0 +1,174 @@
+/* Ops that treat each channel as a picture of its own. They come in adjoint pairs. */
+#include "graph/node.h"
+
+static gn_shape resized(gn_val x, int64_t height, int64_t width)
+{
+    return gn_nhwc(gn_dim(x, GN_N), height, width, gn_dim(x, GN_C));
+}
+
+static gn_val with_attrs(gn_val x, gn_node node, const gn_attrs *attrs)
+{
+    node.attrs = *attrs;
+    return gn_emit(x.graph, &node);
+}
+
+static gn_fir_attrs fir_attrs(gn_fir_spec spec)
+{
+    int up = GN_MAX(spec.up, 1);
+    return (gn_fir_attrs){up, GN_MAX(spec.down, 1), spec.pad0, !spec.reversed,
+                          (float)(up * up * (spec.gain != 0 ? spec.gain : 1))};
+}
+
+static gn_shape fir_shape(gn_shape shape, gn_val taps, gn_fir_spec spec)
+{
+    gn_fir_attrs fir = fir_attrs(spec);
+    for (int axis = GN_H; axis <= GN_W; axis++)
+        shape.d[axis] =
+            (shape.d[axis] * fir.up + spec.pad0 + spec.pad1 - gn_dim(taps, GN_W) + fir.down) /
+            fir.down;
+    return shape;
+}
+
+static gn_fir_attrs fir_adjoint(gn_fir_attrs fir, gn_val taps)
+{
+    return (gn_fir_attrs){fir.down, fir.up, (int32_t)gn_dim(taps, GN_W) - 1 - fir.pad, !fir.flip,
+                          fir.gain};
+}
+
+static gn_val fir(gn_val x, gn_val taps, gn_fir_attrs attrs, gn_shape shape)
+{
+    gn_node node = GN_NODE(GN_OP_FIR, shape, x, taps);
+    node.attrs.fir = attrs;
+    return gn_emit(x.graph, &node);
+}
+
+gn_val gn_fir(gn_val x, gn_val taps, gn_fir_spec spec)
+{
+    return fir(x, taps, fir_attrs(spec), fir_shape(gn_shape_of(x), taps, spec));
+}
+
+gn_val gn_filtered_act(gn_val x, gn_val up_taps, gn_fir_spec up, gn_activation act,
+                       gn_val down_taps, gn_fir_spec down)
+{
+    GN_ASSERT(up.down <= 1 && down.up <= 1);
+    gn_shape middle = fir_shape(gn_shape_of(x), up_taps, up);
+    gn_node node =
+        GN_NODE(GN_OP_FILTERED_ACT, fir_shape(middle, down_taps, down), x, up_taps, down_taps);
+    node.attrs.filtered = (gn_filtered_attrs){
+        fir_attrs(up),    fir_attrs(down), (int32_t)middle.d[GN_H], (int32_t)middle.d[GN_W],
+        (float)act.slope, (float)act.gain, (float)act.limit};
+    return gn_emit(x.graph, &node);
+}
+
+static gn_val signs_of(gn_val y)
+{
+    gn_filtered_attrs attrs = gn_node_at(y)->attrs.filtered;
+    gn_shape shape = gn_nhwc(gn_dim(y, GN_N), attrs.height, gn_round_up(attrs.width, 4),
+                             4 * gn_ceil_div(gn_dim(y, GN_C), 16));
+    gn_node node = GN_NODE(GN_OP_SIGNS, shape, y);
+    node.dtype = GN_U8;
+    return gn_emit(y.graph, &node);
+}
+
+static gn_val filtered_rule(const gn_backprop *b)
+{
+    const gn_filtered_attrs *forward = &b->node.attrs.filtered;
+    gn_val signs = b->node.op == GN_OP_FILTERED_ACT ? signs_of(b->y) : b->in[3];
+    gn_node node =
+        GN_NODE(GN_OP_FILTERED_MASK, gn_shape_of(b->in[0]), b->g, b->in[2], b->in[1], signs);
+    node.attrs.filtered = *forward;
+    node.attrs.filtered.first = fir_adjoint(forward->second, b->in[2]);
+    node.attrs.filtered.second = fir_adjoint(forward->first, b->in[1]);
+    return gn_emit(b->g.graph, &node);
+}
+
+gn_val gn_reflect(gn_val x, int margin)
+{
+    int64_t height = gn_dim(x, GN_H), width = gn_dim(x, GN_W);
+    if (margin >= GN_MIN(height, width))
+        return gn_graph_refuse(x.graph,
+                               "a layer of %lldx%lld pixels is too small to mirror %d on. Use a "
+                               "larger --resolution.",
+                               (long long)width, (long long)height, margin);
+    gn_node node = GN_NODE(GN_OP_REFLECT, resized(x, height + 2L * margin, width + 2L * margin), x);
+    return margin == 0 ? x : gn_emit(x.graph, &node);
+}
+
+gn_val gn_max_pool(gn_val x, gn_pool_attrs attrs)
+{
+    int64_t reach = 2 * attrs.pad - attrs.size + attrs.stride;
+    gn_shape shape = resized(x, (gn_dim(x, GN_H) + reach) / attrs.stride,
+                             (gn_dim(x, GN_W) + reach) / attrs.stride);
+    gn_node node = GN_NODE(GN_OP_POOL, shape, x, x);
+    node.attrs.pool = attrs;
+    return gn_emit(x.graph, &node);
+}
+
+/* One row of `count` float32 numbers for each sample of x. */
+static gn_val per_sample(gn_val numbers, gn_val x, int count)
+{
+    return gn_broadcast(gn_cast(numbers, GN_F32), gn_nhwc(gn_dim(x, GN_N), 1, 1, count));
+}
+
+gn_val gn_warp(gn_val x, gn_val matrix, gn_val taps, int64_t height, int64_t width)
+{
+    x = gn_cast(x, GN_F32);
+    matrix = per_sample(matrix, x, 6);
+    gn_node node = GN_NODE(GN_OP_WARP, resized(x, height, width), x, matrix, taps);
+    return gn_emit(x.graph, &node);
+}
+
+gn_val gn_shift(gn_val x, gn_val moves, bool wrap, int64_t height, int64_t width)
+{
+    gn_shape shape = resized(x, height, width);
+    if (wrap && !gn_same_shape(shape, gn_shape_of(x)))
+        return gn_graph_refuse(x.graph, "a shift that wraps must keep the size");
+    moves = per_sample(moves, x, 3);
+    gn_node node = GN_NODE(GN_OP_SHIFT, shape, x, moves);
+    node.attrs.shift.wrap = wrap;
+    return gn_emit(x.graph, &node);
+}
+
+/* (down, right, sign) is undone by (-down, -sign right, sign). */
+static gn_val opposite_moves(gn_val moves)
+{
+    const gn_shape row = gn_nhwc(1, 1, 1, 3);
+    gn_val sign = gn_slice(moves, GN_C, 2, 1);
+    gn_val factor = gn_add(gn_mul(sign, gn_table(moves.graph, row, (float[]){0, -1, 0})),
+                           gn_table(moves.graph, row, (float[]){-1, 0, 1}));
+    return gn_mul(moves, factor);
+}
+
+gn_val gn_resample_rule(const gn_backprop *b, int which)
+{
+    if (which != 0)
+        return GN_NONE;
+    const gn_attrs *attrs = &b->node.attrs;
+    gn_op op = b->node.op;
+    gn_shape shape = gn_shape_of(b->in[0]);
+    gn_val g = b->g;
+    switch (op) {
+    case GN_OP_FIR:
+        return fir(g, b->in[1], fir_adjoint(attrs->fir, b->in[1]), shape);
+    case GN_OP_FILTERED_ACT:
+    case GN_OP_FILTERED_MASK:
+        return filtered_rule(b);
+    case GN_OP_REFLECT:
+    case GN_OP_FOLD:
+        op = op == GN_OP_FOLD ? GN_OP_REFLECT : GN_OP_FOLD;
+        return with_attrs(g, GN_NODE(op, shape, g), attrs);
+    case GN_OP_POOL:
+    case GN_OP_UNPOOL:
+        op = op == GN_OP_POOL ? GN_OP_UNPOOL : GN_OP_POOL;
+        return with_attrs(g, GN_NODE(op, shape, g, b->in[1]), attrs);
+    case GN_OP_WARP:
+    case GN_OP_UNWARP:
+        op = op == GN_OP_WARP ? GN_OP_UNWARP : GN_OP_WARP;
+        return with_attrs(g, GN_NODE(op, shape, g, b->in[1], b->in[2]), attrs);
+    case GN_OP_SHIFT:
+        return gn_shift(g, opposite_moves(b->in[1]), attrs->shift.wrap, shape.d[GN_H],
+                        shape.d[GN_W]);
+    default:
+        GN_UNREACHABLE();
+    }
+}
