@@ -21,6 +21,7 @@ dependencies:
   - libpng
   - libwebp
   - libtiff
+  - giflib
   # for the tests
   - cmocka
   - python=3.12

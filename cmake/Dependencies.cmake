@@ -1,6 +1,7 @@
 # The libraries of the program, as the one target ganglion_dependencies.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(GIF 5.1 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(LAPACK REQUIRED)
 
@@ -18,4 +19,4 @@ add_library(ganglion_dependencies INTERFACE)
 target_include_directories(ganglion_dependencies SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
 target_link_libraries(ganglion_dependencies INTERFACE
     PkgConfig::HDF5 PkgConfig::MPI PkgConfig::SUPPORT PkgConfig::CODECS ${DNNL_LIBRARY}
-    LAPACK::LAPACK OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS} m)
+    LAPACK::LAPACK OpenMP::OpenMP_C GIF::GIF Threads::Threads ${CMAKE_DL_LIBS} m)
