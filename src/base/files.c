@@ -1,7 +1,9 @@
 #include "base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
@@ -54,6 +56,17 @@ bool gn_make_folder(const char *path, gn_error *err)
     }
     free(probe);
     return fd >= 0;
+}
+
+void gn_remove_files(const char *folder, const char *pattern)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+        if (fnmatch(pattern, entry->d_name, FNM_EXTMATCH) == 0)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
 }
 
 bool gn_read_at(int fd, void *bytes, size_t size, int64_t offset)

@@ -16,6 +16,9 @@ char *gn_parent_folder(const char *path);
 /* Creates `path` and its parents where missing, and checks that files can be made in it. */
 bool gn_make_folder(const char *path, gn_error *err);
 
+/* Removes the files in `folder` whose names match the shell pattern, which may use @(a|b). */
+void gn_remove_files(const char *folder, const char *pattern);
+
 /* The file's bytes followed by a zero byte, or NULL. The caller frees them. */
 void *gn_read_file(const char *path, size_t *size, gn_error *err);
 

@@ -11,6 +11,7 @@ typedef struct {
     const char *operands; /* "SOURCE OUT.h5", or NULL; main() checks their number */
     const char *example;
     const gn_option *options;
+    bool saves_on_signal; /* polls cluster/stop.h, so signals must not end it */
 
     /* Optional: declares flags that depend on the command line, such as those of a --cfg. */
     bool (*declare)(gn_options *options, int count, char *const *words, gn_error *err);

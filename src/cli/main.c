@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cluster/stop.h"
 
 static bool asks_for_help(int count, char *const *words)
 {
@@ -100,10 +101,18 @@ static void dispatch(gn_comm *comm, int count, char *const *words, gn_error *err
     }
 }
 
+static bool saves_on_signal(const char *name)
+{
+    const gn_command *command = name ? find_command(name, &(gn_error){0}) : NULL;
+    return command && command->saves_on_signal;
+}
+
 int main(int argc, char **argv)
 {
     /* HDF5's exit handler closes files collectively, and so hangs when one rank leaves alone. */
     H5dont_atexit();
+    if (saves_on_signal(argv[1]))
+        gn_stop_catch_signals();
     gn_comm *comm = gn_comm_start();
     gn_error err = {0};
     dispatch(comm, argc - 1, argv + 1, &err);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/comm_mpi.h"
+#include "cluster/watchdog.h"
 
 static bool launched(void)
 {
@@ -15,6 +16,9 @@ static void join_job(gn_comm *comm)
 {
     /* OMPIO's lockedfile component litters the data's folder and overflows on long paths. */
     setenv("OMPI_MCA_sharedfp", "^lockedfile", 0);
+    /* Our ranks write large ranges of their own. The default collective writer would copy them
+     * through aggregators, and has been known to corrupt data. */
+    setenv("OMPI_MCA_fcoll", "individual", 0);
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
 
@@ -62,22 +66,23 @@ bool gn_comm_agree(gn_comm *comm, gn_error *err)
 void gn_comm_barrier(gn_comm *comm)
 {
     if (comm->size > 1)
-        MPI_Barrier(comm->mpi->world);
+        GN_WATCHED(MPI_Barrier(comm->mpi->world));
 }
 
 void gn_comm_broadcast(gn_comm *comm, void *bytes, size_t size, int root)
 {
     const size_t most = (size_t)1 << 30;
     for (size_t done = 0; comm->size > 1 && done < size; done += most)
-        MPI_Bcast((char *)bytes + done, (int)GN_MIN(most, size - done), MPI_BYTE, root,
-                  comm->mpi->world);
+        GN_WATCHED(MPI_Bcast((char *)bytes + done, (int)GN_MIN(most, size - done), MPI_BYTE, root,
+                             comm->mpi->world));
 }
 
 void gn_comm_gather(gn_comm *comm, const void *mine, size_t size, void *all)
 {
     GN_ASSERT(size <= INT32_MAX);
     if (comm->size > 1)
-        MPI_Allgather(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, comm->mpi->world);
+        GN_WATCHED(
+            MPI_Allgather(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, comm->mpi->world));
     else
         memmove(all, mine, size);
 }
@@ -86,7 +91,7 @@ static void reduce(gn_comm *comm, void *values, int count, MPI_Datatype type, gn
 {
     MPI_Op ops[] = {[GN_COMM_SUM] = MPI_SUM, [GN_COMM_MIN] = MPI_MIN, [GN_COMM_MAX] = MPI_MAX};
     if (comm->size > 1)
-        MPI_Allreduce(MPI_IN_PLACE, values, count, type, ops[op], comm->mpi->world);
+        GN_WATCHED(MPI_Allreduce(MPI_IN_PLACE, values, count, type, ops[op], comm->mpi->world));
 }
 
 void gn_comm_reduce_ints(gn_comm *comm, int64_t *values, int count, gn_comm_op op)

@@ -22,4 +22,6 @@ void gn_watchdog_phase(const char *name);
 void gn_watchdog_wait_begin(void);
 void gn_watchdog_wait_end(void);
 
+#define GN_WATCHED(call) (gn_watchdog_wait_begin(), (void)(call), gn_watchdog_wait_end())
+
 #endif

@@ -1,0 +1,222 @@
+/* Rank 0 alone reads the index through HDF5, which spares a shared file system a thousand small
+ * reads per rank. The tensors are contiguous, so every rank then reads them with pread. */
+#include <errno.h>
+#include <fcntl.h>
+#include <hdf5.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "store/checkpoint_file.h"
+
+struct gn_checkpoint {
+    char *path;
+    int fd;
+    GN_LIST(gn_checkpoint_tensor) tensors;
+    gn_checkpoint_tensor text;
+    json_t *run;
+};
+
+static hid_t open_file(const char *path)
+{
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_file_locking(access, false, true);
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    return file;
+}
+
+static bool get_attribute(hid_t object, const char *name, hid_t type, void *value)
+{
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT), space = H5Aget_space(attribute);
+    bool got = H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
+    H5Sclose(space);
+    H5Aclose(attribute);
+    return got;
+}
+
+static bool says_checkpoint(hid_t file)
+{
+    char format[64] = "";
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, sizeof format);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    get_attribute(file, "format", type, format);
+    H5Tclose(type);
+    return strcmp(format, GN_CHECKPOINT_FORMAT) == 0;
+}
+
+bool gn_is_checkpoint(const char *path)
+{
+    hid_t file = open_file(path);
+    bool is = file >= 0 && says_checkpoint(file);
+    H5Fclose(file);
+    return is;
+}
+
+static bool describe(hid_t dataset, bool is_text, gn_checkpoint_tensor *tensor)
+{
+    hsize_t sides[H5S_MAX_RANK];
+    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    int rank = H5Sget_simple_extent_dims(space, sides, NULL);
+    bool sound = rank >= 0 && rank <= GN_STORED_MAX_RANK &&
+                 (is_text || H5Tequal(type, H5T_IEEE_F32LE) > 0);
+    for (int i = 0; sound && i < rank; i++)
+        tensor->shape.dim[tensor->shape.rank++] = (int64_t)sides[i];
+    tensor->count = is_text ? (int64_t)H5Tget_size(type) / 4 : gn_dims_count(tensor->shape);
+    tensor->offset = tensor->count == 0 ? 0 : (int64_t)H5Dget_offset(dataset);
+    H5Sclose(space);
+    H5Tclose(type);
+    return sound && get_attribute(dataset, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, &tensor->checksum);
+}
+
+static bool lies_within(int fd, const gn_checkpoint_tensor *tensor)
+{
+    struct stat info;
+    return fstat(fd, &info) == 0 && tensor->count >= 0 && tensor->offset >= 0 &&
+           tensor->offset <= info.st_size - tensor->count * 4;
+}
+
+static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, void *context)
+{
+    gn_checkpoint *checkpoint = context;
+    if (link->type != H5L_TYPE_HARD || strlen(name) >= sizeof(gn_text))
+        return -1;
+    hid_t object = H5Oopen(root, name, H5P_DEFAULT);
+    bool sound = object >= 0;
+    if (sound && H5Iget_type(object) == H5I_DATASET) {
+        bool is_text = strcmp(name, GN_CHECKPOINT_RUN) == 0;
+        gn_checkpoint_tensor tensor = {gn_textf("%s", name)};
+        sound = describe(object, is_text, &tensor) && lies_within(checkpoint->fd, &tensor);
+        if (is_text)
+            checkpoint->text = tensor;
+        else
+            GN_PUSH(checkpoint->tensors, tensor);
+    }
+    H5Oclose(object);
+    return sound ? 0 : -1;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const gn_checkpoint_tensor *)a)->name.s,
+                  ((const gn_checkpoint_tensor *)b)->name.s);
+}
+
+static void read_index(gn_checkpoint *checkpoint, gn_error *err)
+{
+    const char *path = checkpoint->path;
+    int version = 0;
+    hid_t file = open_file(path);
+    if (file < 0)
+        gn_fail(err, "%s is cut short, damaged or no checkpoint at all. `ganglion import` converts "
+                     "the files of other trainers.", path);
+    else if (!says_checkpoint(file) || !get_attribute(file, "version", H5T_NATIVE_INT, &version))
+        gn_fail(err, "%s is an HDF5 file, but not a checkpoint or imported network.", path);
+    else if (version > GN_CHECKPOINT_VERSION)
+        gn_fail(err, "%s has format version %d, and this program reads up to %d. Update Ganglion.",
+                path, version, GN_CHECKPOINT_VERSION);
+    else if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, visit_link, checkpoint) < 0)
+        gn_fail(err, "%s is damaged: its list of tensors cannot be read.", path);
+    else if (checkpoint->tensors.at)
+        qsort(checkpoint->tensors.at, (size_t)checkpoint->tensors.count,
+              sizeof *checkpoint->tensors.at, by_name);
+    H5Fclose(file);
+}
+
+static void share_index(gn_comm *comm, gn_checkpoint *checkpoint)
+{
+    gn_comm_broadcast(comm, &checkpoint->text, sizeof checkpoint->text, 0);
+    gn_comm_broadcast(comm, &checkpoint->tensors.count, sizeof checkpoint->tensors.count, 0);
+    size_t bytes = (size_t)checkpoint->tensors.count * sizeof(gn_checkpoint_tensor);
+    checkpoint->tensors.at = gn_realloc(checkpoint->tensors.at, bytes, 1);
+    gn_comm_broadcast(comm, checkpoint->tensors.at, bytes, 0);
+}
+
+static void read_run(gn_checkpoint *checkpoint, gn_error *err)
+{
+    const gn_checkpoint_tensor *text = &checkpoint->text;
+    float *words = GN_NEW(float, text->count);
+    if (gn_checkpoint_read(checkpoint, text, 0, text->count, words, err) &&
+        gn_checksum_words(words, 0, text->count) == text->checksum)
+        checkpoint->run = json_loadb((const char *)words, (size_t)text->count * 4, 0, NULL);
+    if (!json_is_object(checkpoint->run))
+        gn_fail(err, "%s is damaged: %s does not match its checksum.", checkpoint->path,
+                GN_CHECKPOINT_RUN);
+    free(words);
+}
+
+gn_checkpoint *gn_checkpoint_open(gn_comm *comm, const char *path, gn_error *err)
+{
+    gn_checkpoint *checkpoint = GN_NEW(gn_checkpoint, 1);
+    checkpoint->path = gn_strdup(path);
+    checkpoint->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat info;
+    if (checkpoint->fd < 0 || fstat(checkpoint->fd, &info) != 0)
+        gn_fail(err, "cannot open %s: %s.", path, strerror(errno));
+    else if (!S_ISREG(info.st_mode))
+        gn_fail(err, "%s is not a file.", path);
+    else if (comm->rank == 0)
+        read_index(checkpoint, err);
+    if (gn_comm_agree(comm, err)) {
+        share_index(comm, checkpoint);
+        read_run(checkpoint, err);
+    }
+    if (gn_comm_agree(comm, err))
+        return checkpoint;
+    gn_checkpoint_close(checkpoint);
+    return NULL;
+}
+
+bool gn_checkpoint_verify(gn_comm *comm, const gn_checkpoint *checkpoint, gn_error *err)
+{
+    for (int i = comm->rank; i < checkpoint->tensors.count && !gn_failed(err); i += comm->size)
+        if (!gn_checkpoint_check_tensor(checkpoint->fd, &checkpoint->tensors.at[i], err))
+            gn_error_prefix(err, "%s is damaged", checkpoint->path);
+    return gn_comm_agree(comm, err);
+}
+
+void gn_checkpoint_close(gn_checkpoint *checkpoint)
+{
+    if (!checkpoint)
+        return;
+    if (checkpoint->fd >= 0)
+        close(checkpoint->fd);
+    json_decref(checkpoint->run);
+    free(checkpoint->tensors.at);
+    free(checkpoint->path);
+    free(checkpoint);
+}
+
+const char *gn_checkpoint_path(const gn_checkpoint *checkpoint)
+{
+    return checkpoint->path;
+}
+
+const json_t *gn_checkpoint_run(const gn_checkpoint *checkpoint)
+{
+    return checkpoint->run;
+}
+
+const gn_checkpoint_tensor *gn_checkpoint_at(const gn_checkpoint *checkpoint, int index)
+{
+    return index < checkpoint->tensors.count ? &checkpoint->tensors.at[index] : NULL;
+}
+
+const gn_checkpoint_tensor *gn_checkpoint_find(const gn_checkpoint *checkpoint, const char *name)
+{
+    gn_checkpoint_tensor key = {gn_textf("%s", name)};
+    return bsearch(&key, checkpoint->tensors.at, (size_t)checkpoint->tensors.count, sizeof key,
+                   by_name);
+}
+
+bool gn_checkpoint_read(const gn_checkpoint *checkpoint, const gn_checkpoint_tensor *tensor,
+                        int64_t begin, int64_t end, float *out, gn_error *err)
+{
+    GN_ASSERT(0 <= begin && begin <= end && end <= tensor->count);
+    return gn_read_at(checkpoint->fd, out, (size_t)(end - begin) * 4, tensor->offset + begin * 4) ||
+           gn_fail(err, "cannot read %s from %s: %s.", tensor->name.s, checkpoint->path,
+                   strerror(errno));
+}
