@@ -1,0 +1,174 @@
+#include <string.h>
+
+#include "compile/stages.h"
+
+typedef struct {
+    const gn_schedule *plain;
+    double *costs;
+    gn_schedule best; /* the smallest so far; empty while that is `plain` */
+    int64_t best_bytes;
+} fitting;
+
+/* The arena that recomputing towards `aim` gives, or 0 if that is too much work. */
+static int64_t attempt(fitting *fit, int64_t aim)
+{
+    gn_schedule trial;
+    if (!gn_recompute(fit->plain, fit->costs, aim, &trial))
+        return 0;
+    int64_t bytes = gn_place_tensors(&trial);
+    if (bytes < fit->best_bytes) {
+        gn_schedule_free(&fit->best);
+        fit->best = trial;
+        fit->best_bytes = bytes;
+    } else {
+        gn_schedule_free(&trial);
+    }
+    return bytes;
+}
+
+/* Placement leaves gaps, so the aim is lowered until the arena fits. */
+static void approach(fitting *fit, int64_t limit, int64_t floor)
+{
+    int64_t aim = limit;
+    for (int tries = 0; tries < 6 && aim >= floor && fit->best_bytes > limit; tries++) {
+        int64_t bytes = attempt(fit, aim);
+        if (bytes == 0)
+            return;
+        aim -= GN_MIN(GN_MAX((bytes - limit) / 2, limit / 40), limit / 10);
+    }
+}
+
+/* The same search whatever the limit, so that a limit equal to its result is always met. */
+static void minimise(fitting *fit, int64_t floor, int64_t plain_bytes)
+{
+    int found = 0;
+    for (int64_t aim = floor; found < 2 && aim < plain_bytes; aim += aim / 6 + 1)
+        found += attempt(fit, aim) > 0;
+}
+
+static int64_t fit_arena(gn_schedule *schedule, const gn_program *program, const gn_target *target,
+                         int64_t limit)
+{
+    int64_t plain_bytes = gn_place_tensors(schedule);
+    if (limit <= 0 || plain_bytes <= limit)
+        return plain_bytes;
+
+    fitting fit = {schedule, GN_NEW(double, program->kernels.count), .best_bytes = plain_bytes};
+    for (int i = 0; i < program->kernels.count; i++)
+        fit.costs[i] = gn_kernel_cost(&program->kernels.at[i], target);
+    int64_t floor = gn_arena_floor(schedule);
+    approach(&fit, limit, floor);
+    if (fit.best_bytes > limit)
+        minimise(&fit, floor, plain_bytes);
+    if (fit.best.tasks.count > 0) {
+        gn_schedule_free(schedule);
+        *schedule = fit.best;
+    }
+    free(fit.costs);
+    return fit.best_bytes;
+}
+
+static gn_address address_of(const gn_schedule *schedule, int tensor, int pass)
+{
+    if (tensor < 0)
+        return (gn_address){GN_NOWHERE};
+    const gn_tensor *t = &schedule->tensors.at[tensor];
+    return (gn_address){t->address.space, t->address.offset + pass * t->pass_stride};
+}
+
+static void append_pass(gn_program *program, const gn_schedule *schedule, const gn_target *target,
+                        int pass)
+{
+    GN_EACH (task, schedule->tasks) {
+        gn_call call = {task->kernel, .scratch = address_of(schedule, task->scratch, pass)};
+        for (int i = 0; i < GN_MAX_INPUTS; i++)
+            call.in[i] = address_of(schedule, task->in[i], pass);
+        for (int i = 0; i < GN_MAX_OUTPUTS; i++)
+            call.out[i] = address_of(schedule, task->out[i], pass);
+        GN_PUSH(program->calls, call);
+
+        const gn_kernel *kernel = &program->kernels.at[task->kernel];
+        program->flops += gn_kernel_flops(kernel);
+        program->repeated_flops += task->repeated ? gn_kernel_flops(kernel) : 0;
+        program->traffic += gn_kernel_traffic(kernel);
+        program->cost += gn_kernel_cost(kernel, target);
+        program->scratch_bytes = GN_MAX(program->scratch_bytes, kernel->scratch_bytes);
+    }
+}
+
+gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compile_options options)
+{
+    GN_ASSERT(!gn_failed(&graph->error));
+    gn_graph *simple = gn_simplify(graph);
+    if (options.slice > 0) {
+        gn_graph *sliced = gn_slice_samples(simple, options.slice);
+        gn_graph_free(simple);
+        simple = sliced;
+    }
+    gn_program *program = GN_NEW(gn_program, 1);
+    gn_groups groups = gn_fuse(simple);
+    gn_schedule schedule = gn_lower(simple, groups, target, program);
+    free(groups.at);
+    gn_graph_free(simple);
+
+    program->arena_bytes = fit_arena(&schedule, program, target, options.arena_limit);
+    for (int pass = 0; pass < GN_MAX(options.passes, 1); pass++)
+        append_pass(program, &schedule, target, pass);
+    gn_schedule_free(&schedule);
+    return program;
+}
+
+void gn_program_free(gn_program *program)
+{
+    if (!program)
+        return;
+    free(program->kernels.at);
+    free(program->calls.at);
+    free(program->tables);
+    free(program);
+}
+
+static bool touches(gn_address address, gn_type type, int64_t begin, int64_t end)
+{
+    return address.space == GN_IN_STATE && address.offset < end &&
+           begin < address.offset + gn_type_bytes(type);
+}
+
+static bool call_touches(const gn_program *program, const gn_call *call, int64_t begin, int64_t end)
+{
+    const gn_kernel *kernel = &program->kernels.at[call->kernel];
+    bool found = false;
+    for (int i = 0; i < kernel->inputs; i++)
+        found |= touches(call->in[i], kernel->in[i], begin, end);
+    for (int i = 0; i < kernel->outputs; i++)
+        found |= touches(call->out[i], kernel->out[i], begin, end);
+    return found;
+}
+
+void gn_program_exchange(gn_program *program, gn_op op, int64_t offset, int64_t count, int rank,
+                         int ranks)
+{
+    if (ranks == 1 || count == 0)
+        return;
+    gn_type whole = {gn_nhwc(1, 1, 1, count), GN_F32}, part = whole;
+    gn_address all = {GN_IN_STATE, offset}, own = all;
+    if (op != GN_OP_ALL_REDUCE) {
+        GN_ASSERT(count % ranks == 0);
+        part.shape.d[GN_C] = count / ranks;
+        own.offset += rank * gn_type_bytes(part);
+    }
+    bool gathers = op == GN_OP_ALL_GATHER;
+    GN_PUSH(program->kernels, (gn_kernel){op, 1, 1, .in = {gathers ? part : whole},
+                                          .out = {gathers ? whole : part}, .background = true});
+    gn_call call = {program->kernels.count - 1, .in = {gathers ? own : all},
+                    .out = {gathers ? all : own}};
+
+    int at = program->calls.count;
+    while (at > 0 && !call_touches(program, &program->calls.at[at - 1], offset,
+                                   offset + gn_type_bytes(whole)))
+        at--;
+    GN_PUSH(program->calls, call);
+    memmove(&program->calls.at[at + 1], &program->calls.at[at],
+            (size_t)(program->calls.count - 1 - at) * sizeof call);
+    program->calls.at[at] = call;
+}

@@ -1,0 +1,230 @@
+/* Recomputation, by playing the schedule through with limited memory (after Kirisame et al. 2021,
+ * Dynamic Tensor Rematerialization; here the future is known, and it all happens at compile time).
+ *
+ * When a task lacks room, the tensor that goes is the one that frees the most bytes for longest at
+ * the least cost of making it again. When a task lacks an input, that input's maker is repeated
+ * first. So pointwise results go first, then the slices that wait longest, then whole layers. */
+#include "compile/stages.h"
+
+enum {
+    SMALL_SHARE = 4096, /* tensors below this share of the limit are simply kept */
+    SEARCH = 96,        /* tasks looked at in pricing one tensor */
+    MOST_WORK = 3,      /* times the original's cost */
+};
+
+/* A dropped input that is needed anyway will be made anyway, but a long run of them must not look
+ * free: it has to fit in memory when it is made again. */
+static const double SHARED_WORK = 0.25;
+
+typedef struct {
+    int maker;     /* task, or -1 */
+    int copy;      /* the tensor of the result that holds it now, or -1 */
+    int next, end; /* its remaining readers, as a range of `reads` */
+    int locks;
+    bool kept; /* never dropped, and not counted */
+} tensor_state;
+
+typedef struct {
+    const gn_schedule *source;
+    const double *costs;
+    gn_schedule *result;
+    tensor_state *tensors;
+    int *reads; /* tasks, grouped by the tensor that they read */
+    GN_LIST(int) resident;
+    int *visits, stamp; /* per task */
+    int now;
+    int64_t limit, used;
+    double allowance;
+} player;
+
+static int64_t arena_bytes(const gn_schedule *schedule, int tensor)
+{
+    if (tensor < 0 || schedule->tensors.at[tensor].address.space != GN_IN_ARENA)
+        return 0;
+    return schedule->tensors.at[tensor].bytes;
+}
+
+int64_t gn_arena_floor(const gn_schedule *schedule)
+{
+    int64_t most = 0;
+    GN_EACH (task, schedule->tasks) {
+        int64_t bytes = arena_bytes(schedule, task->scratch);
+        for (int i = 0; i < GN_MAX_INPUTS; i++)
+            bytes += arena_bytes(schedule, task->in[i]);
+        for (int i = 0; i < GN_MAX_OUTPUTS; i++)
+            bytes += arena_bytes(schedule, task->out[i]);
+        most = GN_MAX(most, bytes);
+    }
+    return most;
+}
+
+static void index_reads(player *p)
+{
+    const gn_schedule *source = p->source;
+    GN_EACH (task, source->tasks)
+        for (int i = 0; i < GN_MAX_INPUTS && task->in[i] >= 0; i++)
+            p->tensors[task->in[i]].end++;
+    int total = 0;
+    for (int t = 0; t < source->tensors.count; t++) {
+        int count = p->tensors[t].end;
+        p->tensors[t] = (tensor_state){.maker = -1, .copy = -1, .next = total, .end = total};
+        p->tensors[t].kept = arena_bytes(source, t) <= p->limit / SMALL_SHARE;
+        total += count;
+    }
+    p->reads = GN_NEW(int, total);
+    for (int at = 0; at < source->tasks.count; at++) {
+        const gn_task *task = &source->tasks.at[at];
+        for (int i = 0; i < GN_MAX_INPUTS && task->in[i] >= 0; i++)
+            p->reads[p->tensors[task->in[i]].end++] = at;
+        for (int i = 0; i < GN_MAX_OUTPUTS && task->out[i] >= 0; i++) {
+            p->tensors[task->out[i]].maker = at;
+            p->tensors[task->out[i]].kept |= task->unrepeatable;
+        }
+        p->allowance += MOST_WORK * p->costs[task->kernel];
+    }
+}
+
+/* The next task that reads it, or -1. */
+static int next_read(player *p, int tensor)
+{
+    tensor_state *t = &p->tensors[tensor];
+    while (t->next < t->end && p->reads[t->next] < p->now)
+        t->next++;
+    return t->next < t->end ? p->reads[t->next] : -1;
+}
+
+/* The cost of making `tensor` again for the task at `when`. */
+static double price(player *p, int tensor, int when, int *search)
+{
+    int maker = p->tensors[tensor].maker;
+    if (p->visits[maker] == p->stamp || (*search)-- <= 0)
+        return 0;
+    p->visits[maker] = p->stamp;
+    const gn_task *task = &p->source->tasks.at[maker];
+    double cost = p->costs[task->kernel];
+    for (int i = 0; i < GN_MAX_INPUTS && task->in[i] >= 0; i++) {
+        const tensor_state *input = &p->tensors[task->in[i]];
+        bool needed_then = p->reads[input->end - 1] >= when;
+        if (!input->kept && (input->copy < 0 || !needed_then))
+            cost += price(p, task->in[i], when, search);
+    }
+    const tensor_state *own = &p->tensors[tensor];
+    bool shared = own->copy < 0 && own->end > 0 && p->reads[own->end - 1] >= when;
+    return shared ? SHARED_WORK * p->costs[task->kernel] + (cost - p->costs[task->kernel]) : cost;
+}
+
+static void drop(player *p, int position)
+{
+    int tensor = p->resident.at[position];
+    p->resident.at[position] = p->resident.at[--p->resident.count];
+    p->tensors[tensor].copy = -1;
+    p->used -= arena_bytes(p->source, tensor);
+}
+
+static void make_room(player *p, int64_t bytes)
+{
+    while (p->used + bytes > p->limit) {
+        int best = -1;
+        double least = INFINITY;
+        for (int i = 0; i < p->resident.count && least > 0; i++) {
+            int tensor = p->resident.at[i], when = next_read(p, tensor), search = SEARCH;
+            if (p->tensors[tensor].locks > 0)
+                continue;
+            p->stamp++;
+            double gain = (double)arena_bytes(p->source, tensor) * (when - p->now + 1);
+            double score = when < 0 ? 0 : price(p, tensor, when, &search) / gain;
+            if (score < least) {
+                least = score;
+                best = i;
+            }
+        }
+        if (best < 0)
+            return; /* everything is in use: the arena comes out above the limit */
+        drop(p, best);
+    }
+}
+
+static int copy_of(player *p, int tensor)
+{
+    GN_PUSH(p->result->tensors, p->source->tensors.at[tensor]);
+    return p->result->tensors.count - 1;
+}
+
+/* Runs the task at `at`: for the first time if `wanted` is -1, else again, to make `wanted`. */
+static bool play(player *p, int at, int wanted)
+{
+    const gn_task *original = &p->source->tasks.at[at];
+    gn_task task = *original;
+    task.repeated = wanted >= 0;
+    if ((p->allowance -= p->costs[task.kernel]) < 0)
+        return false;
+
+    int inputs = 0;
+    for (; inputs < GN_MAX_INPUTS && original->in[inputs] >= 0; inputs++) {
+        int tensor = original->in[inputs];
+        tensor_state *input = &p->tensors[tensor];
+        if (input->copy < 0 && input->maker < 0)
+            input->copy = copy_of(p, tensor);
+        if (input->copy < 0 && !play(p, input->maker, tensor))
+            return false;
+        input->locks++;
+        task.in[inputs] = input->copy;
+    }
+
+    /* A repeat skips state, and what is in memory or will not be read. */
+    int64_t bytes = arena_bytes(p->source, task.scratch);
+    for (int i = 0; i < GN_MAX_OUTPUTS && original->out[i] >= 0; i++) {
+        int tensor = original->out[i];
+        const tensor_state *output = &p->tensors[tensor];
+        if (task.repeated && tensor != wanted &&
+            (output->kept || output->copy >= 0 || next_read(p, tensor) < 0))
+            task.out[i] = -1;
+        else if (!output->kept)
+            bytes += arena_bytes(p->source, tensor);
+    }
+    make_room(p, bytes);
+    for (int i = 0; i < GN_MAX_OUTPUTS; i++) {
+        int tensor = task.out[i];
+        if (tensor < 0)
+            continue;
+        task.out[i] = p->tensors[tensor].copy = copy_of(p, tensor);
+        if (!p->tensors[tensor].kept) {
+            GN_PUSH(p->resident, tensor);
+            p->used += arena_bytes(p->source, tensor);
+        }
+    }
+    if (task.scratch >= 0)
+        task.scratch = copy_of(p, task.scratch);
+    GN_PUSH(p->result->tasks, task);
+    for (int i = 0; i < inputs; i++)
+        p->tensors[original->in[i]].locks--;
+    return true;
+}
+
+bool gn_recompute(const gn_schedule *schedule, const double *costs, int64_t limit,
+                  gn_schedule *result)
+{
+    *result = (gn_schedule){0};
+    player p = {.source = schedule,
+                .costs = costs,
+                .result = result,
+                .limit = limit,
+                .tensors = GN_NEW(tensor_state, schedule->tensors.count),
+                .visits = GN_NEW(int, schedule->tasks.count)};
+    index_reads(&p);
+    bool played = true;
+    while (played && p.now < schedule->tasks.count) {
+        played = play(&p, p.now, -1);
+        p.now++;
+        for (int i = p.resident.count - 1; i >= 0; i--)
+            if (next_read(&p, p.resident.at[i]) < 0)
+                drop(&p, i);
+    }
+    if (!played)
+        gn_schedule_free(result);
+    free(p.tensors);
+    free(p.visits);
+    free(p.reads);
+    free(p.resident.at);
+    return played;
+}

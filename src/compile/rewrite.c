@@ -1,0 +1,81 @@
+#include "compile/stages.h"
+
+int gn_base_node(const gn_graph *graph, int id)
+{
+    while (graph->nodes.at[id].op == GN_OP_ALIAS)
+        id = graph->nodes.at[id].in[0];
+    return id;
+}
+
+static bool needs_copy(gn_op reader, gn_val x)
+{
+    const gn_node *base = &x.graph->nodes.at[gn_base_node(x.graph, x.id)];
+    switch (reader) {
+    case GN_OP_STORE: /* a store redirects a kernel's output, so it needs a kernel */
+        return base->op == GN_OP_LOAD || base->op == GN_OP_TABLE;
+    case GN_OP_ALIAS:
+    case GN_OP_POINTWISE:
+    case GN_OP_WINDOW:
+    case GN_OP_REDUCE:
+        return false;
+    default:
+        return base->op == GN_OP_LOAD &&
+               (base->attrs.state.place.offset | base->attrs.state.place.pass_stride) %
+                       GN_VECTOR_BYTES !=
+                   0;
+    }
+}
+
+gn_val gn_rewrite_node(gn_graph *graph, const gn_graph *source, gn_node node, const gn_val *in)
+{
+    if (node.op == GN_OP_TABLE)
+        return gn_table(graph, node.shape, source->tables.at[node.attrs.table].values);
+    for (int i = 0; i < node.inputs; i++) {
+        gn_val x = in[i];
+        if (needs_copy(node.op, x)) {
+            gn_node copy = GN_NODE(GN_OP_POINTWISE, gn_shape_of(x), x);
+            copy.attrs.function.fn = GN_FN_COPY;
+            x = gn_emit(graph, &copy);
+        }
+        node.in[i] = x.id;
+    }
+    return gn_emit(graph, &node);
+}
+
+static bool *find_live(const gn_graph *graph)
+{
+    bool *live = GN_NEW(bool, graph->nodes.count);
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
+        const gn_node *node = &graph->nodes.at[id];
+        live[id] |= node->op == GN_OP_STORE;
+        for (int i = 0; live[id] && i < node->inputs; i++)
+            live[node->in[i]] = true;
+    }
+    return live;
+}
+
+gn_graph *gn_simplify(const gn_graph *graph)
+{
+    gn_graph *result = gn_graph_new(graph->ranks);
+    bool *live = find_live(graph);
+    gn_val *copies = GN_NEW(gn_val, graph->nodes.count);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        if (!live[id])
+            continue;
+        gn_node node = graph->nodes.at[id];
+        gn_val in[GN_NODE_INPUTS] = {{0}};
+        for (int i = 0; i < node.inputs; i++)
+            in[i] = copies[node.in[i]];
+        if (node.op == GN_OP_LOAD)
+            node.attrs.state.gradient = -1;
+        if (node.op == GN_OP_ALIAS) {
+            gn_val base = {result, gn_base_node(result, in[0].id)};
+            copies[id] = gn_reshape(base, node.shape);
+        } else {
+            copies[id] = gn_rewrite_node(result, graph, node, in);
+        }
+    }
+    free(copies);
+    free(live);
+    return result;
+}

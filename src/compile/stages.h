@@ -1,0 +1,86 @@
+/* stages.h: the compiler's stages, in order, and what passes between them. */
+#ifndef GN_COMPILE_STAGES_H
+#define GN_COMPILE_STAGES_H
+
+#include "compile/program.h"
+#include "graph/node.h"
+
+enum { GN_VECTOR_BYTES = 16 }; /* the alignment that every kernel but a map relies on */
+
+/* rewrite.c: a copy without dead nodes, repeated nodes and aliases that change nothing.
+ * In the result, such an alias means "keep this value in memory". */
+gn_graph *gn_simplify(const gn_graph *graph);
+
+/* Emits `node` of `source` into `graph` with new inputs, copying those that it cannot read in
+ * place. */
+gn_val gn_rewrite_node(gn_graph *graph, const gn_graph *source, gn_node node, const gn_val *in);
+
+/* The node that owns the bytes of node `id`, behind any aliases. */
+int gn_base_node(const gn_graph *graph, int id);
+
+/* slice.c: a graph that does its per-sample work on `slice` samples at a time. */
+gn_graph *gn_slice_samples(const gn_graph *graph, int64_t slice);
+
+/* fuse.c: which nodes each kernel computes, in the order of execution. */
+
+/* A value that a map reads from memory. A windowed leaf is a window node, read from its source. */
+typedef struct {
+    int node;
+    bool windowed;
+} gn_leaf;
+
+typedef struct {
+    bool is_map; /* else the kernel is its one root */
+    gn_shape space;
+    int roots, leaves, members;
+    int root[GN_MAX_OUTPUTS];
+    gn_leaf leaf[GN_MAX_INPUTS];
+    int member[GN_MAX_STEPS]; /* the pointwise nodes between leaves and roots */
+} gn_group;
+
+typedef GN_LIST(gn_group) gn_groups;
+
+gn_groups gn_fuse(const gn_graph *graph);
+
+/* lower.c: kernels and tensors. */
+
+typedef struct {
+    gn_address address; /* an arena offset is unknown until gn_place_tensors */
+    int64_t pass_stride, bytes;
+} gn_tensor;
+
+/* Operands are tensor numbers, or -1. */
+typedef struct {
+    int kernel;
+    int in[GN_MAX_INPUTS], out[GN_MAX_OUTPUTS], scratch;
+    bool unrepeatable; /* a collective, or a reader of state that the program changes */
+    bool repeated;
+} gn_task;
+
+typedef struct {
+    GN_LIST(gn_task) tasks;
+    GN_LIST(gn_tensor) tensors;
+} gn_schedule;
+
+/* Also fills the program's kernels and tables. */
+gn_schedule gn_lower(const gn_graph *graph, gn_groups groups, const gn_target *target,
+                     gn_program *program);
+void gn_schedule_free(gn_schedule *schedule);
+
+gn_task gn_task_of(int kernel);
+
+/* Estimated seconds. */
+double gn_kernel_cost(const gn_kernel *kernel, const gn_target *target);
+
+/* recompute.c: a schedule that drops tensors and makes them again, aiming at `limit` bytes alive.
+ * `costs` has one entry per kernel. False if that would take several times the original's work. */
+bool gn_recompute(const gn_schedule *schedule, const double *costs, int64_t limit,
+                  gn_schedule *result);
+
+/* The most that one task reads and writes in the arena: no schedule can do with less. */
+int64_t gn_arena_floor(const gn_schedule *schedule);
+
+/* place.c: gives each arena tensor an offset by its lifetime, and returns the arena's size. */
+int64_t gn_place_tensors(gn_schedule *schedule);
+
+#endif
