@@ -38,3 +38,4 @@ add_executable(ganglion src/cli/main.c)
 target_link_libraries(ganglion PRIVATE ganglion_core)
 
 add_subdirectory(tests)
+include(cmake/Install.cmake)

@@ -38,7 +38,7 @@ tidy() {
 
 check '\.(c|h|cu|cuh|cpp|hpp)$' clang-format --dry-run --Werror
 check '^(src|cuda|data-tools)/.*\.(c|h|cu|cuh)$' python tests/layering.py
-check '(\.sh|\.sbatch|^\.ci/run)$' shellcheck --external-sources
+check '(\.sh|\.bash|\.sbatch|^\.ci/run)$' shellcheck --external-sources
 check '\.py$' ruff format --quiet --check
 check '\.py$' ruff check --quiet
 check '^(tests/layering|(src|cuda|data-tools|jobs|docs|cmake)/.*)\.py$' mypy

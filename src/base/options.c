@@ -248,15 +248,26 @@ const gn_option *gn_options_at(const gn_options *options, int index)
     return index < options->flags.count ? options->flags.at[index].option : NULL;
 }
 
-void gn_options_print_help(const gn_options *options, FILE *out)
+const char *gn_option_placeholder(const gn_option *option)
 {
     static const char *const placeholders[] = {
         [GN_INT] = "N",      [GN_REAL] = "X",     [GN_TEXT] = "TEXT",
         [GN_BYTES] = "SIZE", [GN_SIZE] = "N|WxH", [GN_DURATION] = "H:MM:SS"};
+    return option->values ? option->values : placeholders[option->type];
+}
+
+const char *gn_option_notable_default(const gn_option *option)
+{
+    bool off = option->fallback && option->type == GN_SWITCH && !gn_switch_word(option->fallback);
+    return off ? NULL : option->fallback;
+}
+
+void gn_options_print_help(const gn_options *options, FILE *out)
+{
     enum { COLUMN = 28 };
     GN_EACH (f, options->flags) {
         const gn_option *option = f->option;
-        const char *value = option->values ? option->values : placeholders[option->type];
+        const char *value = gn_option_placeholder(option);
         int width = fprintf(out, "  --%s%s%s", option->name, value ? "=" : "", value ? value : "");
         if (width >= COLUMN)
             fprintf(out, "\n%*s", COLUMN, "");
@@ -265,8 +276,7 @@ void gn_options_print_help(const gn_options *options, FILE *out)
         fputs(option->help, out);
         if (option->required)
             fputs(" (required)", out);
-        else if (option->fallback &&
-                 (option->type != GN_SWITCH || gn_switch_word(option->fallback)))
+        else if (gn_option_notable_default(option))
             fprintf(out, " (default %s)", option->fallback);
         fputc('\n', out);
     }

@@ -79,6 +79,8 @@ bool gn_option_is(const gn_options *options, const char *name, const char *value
 
 /* The declared flags in order, for help and completion; NULL past the last. */
 const gn_option *gn_options_at(const gn_options *options, int index);
+const char *gn_option_placeholder(const gn_option *option);     /* NULL for a switch */
+const char *gn_option_notable_default(const gn_option *option); /* NULL for none, or off */
 void gn_options_print_help(const gn_options *options, FILE *out);
 
 /* An object with a key for each flag that has a value. The caller owns it. */

@@ -1,5 +1,8 @@
 #include "cli/command.h"
 
+extern const gn_command gn_manual_command;
+
 const gn_command *const gn_commands[] = {
+    &gn_manual_command,
     NULL,
 };

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/version.h"
 #include "cluster/stop.h"
 
 static bool asks_for_help(int count, char *const *words)
@@ -93,7 +94,7 @@ static void dispatch(gn_comm *comm, int count, char *const *words, gn_error *err
         if (comm->rank == 0)
             print_overview();
     } else if (strcmp(words[0], "--version") == 0) {
-        gn_info("ganglion %s", GN_VERSION);
+        gn_print_version();
     } else {
         const gn_command *command = find_command(words[0], err);
         if (command)
