@@ -1,0 +1,25 @@
+/* import.h: the weights in any file that `import` and --resume read, under our names.
+ *
+ * That is a checkpoint or a run's folder, safetensors, StyleGAN's .pkl, both kinds of .pth, and
+ * lightweight GAN's .pt. The contents decide which, not the extension. */
+#ifndef GN_CONVERT_IMPORT_H
+#define GN_CONVERT_IMPORT_H
+
+#include "store/tensors.h"
+
+/* In a safetensors file of ours, the metadata entry that holds the options as JSON. */
+#define GN_OPTIONS_METADATA "ganglion_options"
+
+/* Start from {0}. */
+typedef struct {
+    gn_tensors tensors; /* float32; without optimiser state, or constants that we work out */
+    json_t *options;    /* what the file tells of the model's flags, as in options.json */
+} gn_import;
+
+/* Not collective: each rank that wants the weights reads them.
+ * `cfg` is the user's --cfg, or NULL. It says which network a file of just one stands for. */
+bool gn_import_read(const char *path, const char *cfg, gn_import *out, gn_error *err);
+
+void gn_import_free(gn_import *import);
+
+#endif
