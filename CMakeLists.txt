@@ -32,6 +32,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*/*.c data-tools/*.c)
 list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(ganglion_core STATIC ${sources})
 target_link_libraries(ganglion_core PUBLIC ganglion_settings ganglion_dependencies)
+include(cmake/CpuKernels.cmake)
 embed_text(ganglion_core gn_report_html ${PROJECT_SOURCE_DIR}/src/train/report.html)
 
 add_executable(ganglion src/cli/main.c)

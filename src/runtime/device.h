@@ -10,6 +10,7 @@ typedef struct {
     const gn_backend *backend;
     gn_backend_state *state;
     gn_comm *comm;
+    struct gn_exchanger *exchanger;
     gn_target target;
     int64_t budget; /* --memory, else what the poorest rank has free, less the reserve */
     char description[192];
