@@ -15,6 +15,7 @@ dependencies:
   - libopenblas=*=*openmp*
   - jansson
   - xxhash
+  - nettle
   - zlib
   - libarchive
   - libjpeg-turbo

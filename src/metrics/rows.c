@@ -11,6 +11,12 @@ gn_span gn_span_of(int64_t total, int rank, int ranks)
     return (gn_span){rank * even + GN_MIN(rank, spare), even + (rank < spare)};
 }
 
+gn_span gn_span_overlap(gn_span a, gn_span b)
+{
+    int64_t first = GN_MAX(a.first, b.first), end = GN_MIN(a.first + a.count, b.first + b.count);
+    return (gn_span){first, GN_MAX(end - first, 0)};
+}
+
 gn_rows gn_rows_new(const gn_comm *comm, int64_t total, int width)
 {
     gn_span mine = gn_span_of(total, comm->rank, comm->size);
@@ -21,14 +27,13 @@ void gn_rows_fetch(gn_comm *comm, const gn_rows *rows, gn_span span, float *out)
 {
     for (int rank = 0; rank < comm->size; rank++) {
         gn_span theirs = gn_span_of(rows->total, rank, comm->size);
-        int64_t first = GN_MAX(span.first, theirs.first);
-        int64_t end = GN_MIN(span.first + span.count, theirs.first + theirs.count);
-        if (first >= end)
+        gn_span wanted = gn_span_overlap(span, theirs);
+        if (wanted.count == 0)
             continue;
-        float *part = out + (first - span.first) * rows->width;
-        size_t bytes = (size_t)(end - first) * rows->width * sizeof *part;
+        float *part = out + (wanted.first - span.first) * rows->width;
+        size_t bytes = (size_t)wanted.count * rows->width * sizeof *part;
         if (rank == comm->rank)
-            memcpy(part, rows->at + (first - theirs.first) * rows->width, bytes);
+            memcpy(part, rows->at + (wanted.first - theirs.first) * rows->width, bytes);
         gn_comm_broadcast(comm, part, bytes, rank);
     }
 }

@@ -10,6 +10,7 @@ typedef struct {
 
 /* The share of [0, total) that falls to `rank`. Rank 0's is never smaller than another's. */
 gn_span gn_span_of(int64_t total, int rank, int ranks);
+gn_span gn_span_overlap(gn_span a, gn_span b); /* may have a count of 0 */
 
 typedef struct {
     int64_t total; /* over all ranks */

@@ -30,12 +30,8 @@ int64_t gn_footprint_total(gn_footprint footprint)
            footprint.arena_bytes;
 }
 
-gn_machine *gn_machine_new(gn_device *device, gn_footprint footprint, gn_error *err)
+static gn_machine *machine_in(gn_device *device, char *block, gn_footprint footprint)
 {
-    char *block =
-        device->backend->allocate(device->state, GN_MAX(gn_footprint_total(footprint), 1), err);
-    if (!gn_comm_agree(device->comm, err))
-        return NULL;
     gn_machine *machine = GN_NEW(gn_machine, 1);
     machine->device = device;
     machine->footprint = footprint;
@@ -43,6 +39,30 @@ gn_machine *gn_machine_new(gn_device *device, gn_footprint footprint, gn_error *
     machine->tables = block + gn_round_up(footprint.state_bytes, GN_ALIGNMENT);
     machine->arena = machine->tables + footprint.table_bytes;
     return machine;
+}
+
+gn_machine *gn_machine_new(gn_device *device, gn_footprint footprint, gn_error *err)
+{
+    char *block =
+        device->backend->allocate(device->state, GN_MAX(gn_footprint_total(footprint), 1), err);
+    return gn_comm_agree(device->comm, err) ? machine_in(device, block, footprint) : NULL;
+}
+
+gn_machine *gn_machine_borrow(gn_machine *host, gn_footprint footprint)
+{
+    bool fits = gn_footprint_total(footprint) <= host->footprint.arena_bytes;
+    return fits ? machine_in(host->device, host->arena, footprint) : NULL;
+}
+
+void gn_machine_restore_tables(gn_machine *guest)
+{
+    char *tables = guest->tables;
+    GN_EACH (b, guest->bindings) {
+        if (b->program->table_bytes > 0)
+            guest->device->backend->upload(guest->device->state, tables, b->program->tables,
+                                           (size_t)b->program->table_bytes);
+        tables += b->program->table_bytes;
+    }
 }
 
 void gn_machine_free(gn_machine *machine)
