@@ -26,7 +26,10 @@ typedef struct {
     bool encoded; /* holds the originals' bytes */
     bool foreign; /* not written by `pack` */
     bool direct;  /* read with pread. If not (chunks, filters), only the main thread may read */
+    bool checksummed;
+    bool range_guessed; /* from some of the items, as the file gives none */
     int64_t stored_bytes;
+    uint64_t origin;   /* of the source and the settings that it was packed from, or 0 */
     uint64_t identity; /* of the pictures and labels, wherever the file lies */
 } gn_dataset_info;
 

@@ -1,0 +1,361 @@
+/* dataset.c: opening a data set and reading its items. */
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "cluster/watchdog.h"
+#include "store/dataset_file.h"
+
+enum { SAMPLED_ITEMS = 32, CHUNK_CACHE_SLOTS = 100003, CHUNK_CACHE_BYTES = 256 << 20 };
+
+bool gn_dataset_is_hdf5(const char *path)
+{
+    char start[8] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is = false;
+    /* The signature may follow a user block, as in MATLAB's files. */
+    for (int64_t at = 0; !is && at <= 4096; at = GN_MAX(2 * at, 512))
+        is = gn_read_at(fd, start, sizeof start, at) && memcmp(start, "\x89HDF\r\n\x1a\n", 8) == 0;
+    if (fd >= 0)
+        close(fd);
+    return is;
+}
+
+const gn_dataset_info *gn_dataset_about(const gn_dataset *data)
+{
+    return &data->info;
+}
+
+const char *gn_dataset_path(const gn_dataset *data)
+{
+    return data->path;
+}
+
+gn_image gn_dataset_shape(const gn_dataset *data, int domain, int64_t item)
+{
+    const gn_domain_info *d = &data->info.domain[domain];
+    const int32_t *sizes = data->stored[domain].sizes;
+    return (gn_image){sizes ? sizes[2 * item + 1] : d->width, sizes ? sizes[2 * item] : d->height,
+                      d->channels, data->info.depth};
+}
+
+int64_t gn_dataset_offset(const gn_dataset *data, int domain, int64_t item)
+{
+    if (data->info.encoded)
+        return data->stored[domain].offsets[item];
+    gn_image shape = gn_dataset_shape(data, domain, 0);
+    return item * (int64_t)gn_image_bytes(&shape);
+}
+
+static size_t stored_size(const gn_dataset *data, int domain, int64_t item)
+{
+    return (size_t)(gn_dataset_offset(data, domain, item + 1) -
+                    gn_dataset_offset(data, domain, item));
+}
+
+static bool read_through_hdf5(hid_t array, int depth, int64_t item, void *out, gn_error *err)
+{
+    hsize_t first[4] = {(hsize_t)item}, sides[4];
+    hid_t there = H5Dget_space(array);
+    int rank = H5Sget_simple_extent_dims(there, sides, NULL);
+    sides[0] = 1;
+    hid_t here = H5Screate_simple(rank, sides, NULL);
+    H5Sselect_hyperslab(there, H5S_SELECT_SET, first, NULL, sides, NULL);
+    bool read = H5Dread(array, gn_element_type(depth), here, there, H5P_DEFAULT, out) >= 0;
+    H5Sclose(here);
+    H5Sclose(there);
+    return read || gn_fail(err, "it is damaged, or compressed with other than gzip, szip or lzf");
+}
+
+static bool read_stored(const gn_dataset *data, int domain, int64_t item, void *out, gn_error *err)
+{
+    const gn_stored_domain *stored = &data->stored[domain];
+    if (!data->info.direct)
+        return read_through_hdf5(stored->array, data->info.depth, item, out, err);
+    int64_t offset = stored->start + gn_dataset_offset(data, domain, item);
+    size_t size = stored_size(data, domain, item);
+    if (data->memory)
+        memcpy(out, data->memory + offset, size);
+    return data->memory || gn_read_at(data->fd, out, size, offset) ||
+           gn_fail(err, "%s", strerror(errno));
+}
+
+static bool read_checked(const gn_dataset *data, int domain, int64_t item, void *out, gn_error *err)
+{
+    const uint64_t *sums = data->stored[domain].checksums;
+    return read_stored(data, domain, item, out, err) &&
+           (!sums || XXH3_64bits(out, stored_size(data, domain, item)) == sums[item] ||
+            gn_fail(err,
+                    "it is damaged, and does not match its checksum. Pack or copy the file again"));
+}
+
+static bool read_encoded(const gn_dataset *data, int domain, int64_t item, void *out, gn_error *err)
+{
+    size_t size = stored_size(data, domain, item);
+    void *bytes = gn_alloc(size, 1);
+    gn_image original = {0}, fitted = {0}, shape = gn_dataset_shape(data, domain, item);
+    bool read = read_checked(data, domain, item, bytes, err) &&
+                gn_image_decode(bytes, size, &original, err);
+    if (read) {
+        fitted = gn_image_fit(&original, &data->stored[domain].fit);
+        read = (fitted.width == shape.width && fitted.height == shape.height) ||
+               gn_fail(err, "its size is not the listed one");
+    }
+    if (read)
+        memcpy(out, fitted.pixels, gn_image_bytes(&fitted));
+    gn_image_free(&fitted);
+    gn_image_free(&original);
+    free(bytes);
+    return read;
+}
+
+static bool are_finite(const gn_dataset *data, int domain, const float *values, gn_error *err)
+{
+    size_t count = data->info.depth == 32 ? stored_size(data, domain, 0) / sizeof(float) : 0;
+    int bad = 0;
+#pragma omp simd reduction(| : bad)
+    for (size_t i = 0; i < count; i++)
+        bad |= !isfinite(values[i]);
+    return !bad || gn_fail(err, "it holds NaN or infinity. Replace such values");
+}
+
+static bool read_item(const gn_dataset *data, int domain, int64_t item, bool check, void *pixels,
+                      gn_error *err)
+{
+    GN_ASSERT(domain < data->info.domains && item >= 0 && item < data->info.domain[domain].count);
+    gn_error cause = {0};
+    bool read = data->info.encoded ? read_encoded(data, domain, item, pixels, &cause)
+                : check            ? read_checked(data, domain, item, pixels, &cause)
+                                   : read_stored(data, domain, item, pixels, &cause);
+    if (read && are_finite(data, domain, pixels, &cause))
+        return true;
+    const char *side = data->info.domains == 1 ? "" : domain == 0 ? " of A" : " of B";
+    return gn_fail(err, "cannot read image %lld%s in %s: %s.", (long long)item, side, data->path,
+                   cause.message);
+}
+
+bool gn_dataset_read(const gn_dataset *data, int domain, int64_t item, void *pixels, gn_error *err)
+{
+    return read_item(data, domain, item, false, pixels, err);
+}
+
+bool gn_dataset_verify(const gn_dataset *data, gn_comm *comm, gn_error *err)
+{
+    for (int d = 0; d < data->info.domains; d++) {
+        int64_t count = data->info.domain[d].count;
+        int64_t first = count * comm->rank / comm->size,
+                end = count * (comm->rank + 1) / comm->size;
+        for (int64_t item = first; item < end && !gn_failed(err); item++) {
+            gn_image image = gn_dataset_shape(data, d, item);
+            image.pixels = gn_alloc(gn_image_bytes(&image), 1);
+            read_item(data, d, item, true, image.pixels, err);
+            gn_image_free(&image);
+            gn_progress((double)(item - first) / (double)(end - first), "verifying");
+        }
+    }
+    gn_progress_end();
+    return gn_comm_agree(comm, err);
+}
+
+void gn_dataset_label(const gn_dataset *data, int64_t item, float *label)
+{
+    int width = data->info.label_width;
+    for (int k = 0; k < width; k++)
+        label[k] =
+            data->vectors ? data->vectors[item * width + k] : (float)(data->classes[item] == k);
+}
+
+int gn_dataset_class(const gn_dataset *data, int64_t item)
+{
+    return data->classes[item];
+}
+
+const char *gn_dataset_class_name(const gn_dataset *data, int class_index)
+{
+    return data->class_names[class_index];
+}
+
+static gn_text domain_summary(const gn_domain_info *domain)
+{
+    gn_text size = domain->width ? gn_textf("%dx%d", domain->width, domain->height)
+                                 : gn_textf("of several sizes");
+    return gn_textf("%s image%s, %s, %d channel%s", gn_count_text(domain->count).s,
+                    domain->count == 1 ? "" : "s", size.s, domain->channels,
+                    domain->channels == 1 ? "" : "s");
+}
+
+char *gn_dataset_summary(const gn_dataset *data)
+{
+    const gn_dataset_info *info = &data->info;
+    gn_text images = domain_summary(&info->domain[0]), type = {""}, labels = {""};
+    if (info->domains == 2)
+        images = gn_textf("%s; A: %s; B: %s", info->paired ? "paired" : "unpaired", images.s,
+                          domain_summary(&info->domain[1]).s);
+    if (info->depth > 8)
+        type = gn_textf(", %s from %g to %g", info->depth == 16 ? "16 bits" : "floats", info->low,
+                        info->high);
+    if (info->label_width)
+        labels = gn_textf(info->label_vectors ? ", labels of %d numbers" : ", %d classes",
+                          info->label_width);
+    return gn_format("%s%s%s%s", images.s, type.s, labels.s, info->encoded ? ", encoded" : "");
+}
+
+/* The usual range that holds what was seen, give or take overshoot; else that itself. */
+static void guess_range(gn_dataset_info *info, double least, double most)
+{
+    static const double usual[][2] = {{0, 1}, {-1, 1}, {0, UINT8_MAX}};
+    info->range_guessed = true;
+    info->low = least;
+    info->high = most > least ? most : least + 1;
+    for (size_t i = 0; i < GN_COUNT(usual); i++) {
+        double low = usual[i][0], high = usual[i][1];
+        if (least >= low - 0.02 && most <= high + 0.02 && most >= low + (high - low) / 4) {
+            info->low = low;
+            info->high = high;
+            return;
+        }
+    }
+}
+
+/* Some items, spread over the file, stand in for checksums and a range that it does not give. */
+static bool sample_items(gn_dataset *data, gn_error *err)
+{
+    gn_dataset_info *info = &data->info;
+    double least = INFINITY, most = -INFINITY;
+    for (int d = 0; d < info->domains; d++) {
+        int64_t count = info->domain[d].count;
+        int64_t samples = GN_MIN(count, info->direct || info->depth == 32 ? SAMPLED_ITEMS : 2);
+        for (int64_t i = 0; i < samples && !gn_failed(err); i++) {
+            gn_image image = gn_dataset_shape(data, d, i * count / samples);
+            size_t size = gn_image_bytes(&image);
+            float *values = gn_alloc(size, 1);
+            gn_dataset_read(data, d, i * count / samples, values, err);
+            if (!info->checksummed)
+                info->identity = XXH3_64bits_withSeed(values, size, info->identity);
+            for (size_t j = 0; info->depth == 32 && j < size / sizeof(float); j++) {
+                least = fmin(least, values[j]);
+                most = fmax(most, values[j]);
+            }
+            free(values);
+        }
+    }
+    if (info->low == info->high)
+        guess_range(info, least, most);
+    return !gn_failed(err);
+}
+
+static void mix(gn_dataset_info *info, const void *values, int64_t count, size_t size)
+{
+    if (values)
+        info->identity = XXH3_64bits_withSeed(values, (size_t)count * size, info->identity);
+}
+
+static void identify(gn_dataset *data)
+{
+    gn_dataset_info *info = &data->info;
+    for (int d = 0; d < info->domains; d++) {
+        const gn_domain_info *domain = &info->domain[d];
+        const gn_fit *fit = &data->stored[d].fit;
+        int64_t form[] = {domain->count, domain->width, domain->height, domain->channels,
+                          info->depth,   fit->part,     fit->transform};
+        mix(info, form, GN_COUNT(form), sizeof *form);
+        mix(info, data->stored[d].checksums, domain->count, sizeof(uint64_t));
+    }
+    mix(info, data->classes, info->domain[0].count, sizeof(int32_t));
+    mix(info, data->vectors, info->domain[0].count * info->label_width, sizeof(float));
+}
+
+/* Chunks are read by each rank on its own, and later than any collective close could wait. */
+static void keep_arrays_open(gn_dataset *data)
+{
+    hid_t file = gn_h5_open(NULL, data->path), access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);
+    for (int d = 0; d < data->info.domains; d++) {
+        gn_text name = gn_textf("%s/images", gn_domain_group(data->info.domains, d));
+        data->stored[d].array = H5Dopen2(file, name.s, access);
+    }
+    H5Pclose(access);
+    H5Fclose(file);
+}
+
+static bool complete(gn_dataset *data, gn_error *err)
+{
+    gn_dataset_info *info = &data->info;
+    struct stat file = {0};
+    fstat(data->fd, &file);
+    info->stored_bytes = file.st_size;
+    for (int d = 0; info->direct && d < info->domains; d++)
+        if (gn_dataset_offset(data, d, info->domain[d].count) >
+            file.st_size - data->stored[d].start)
+            return gn_fail(err, "%s is cut short. Pack or copy it again.", data->path);
+    if (!info->direct)
+        keep_arrays_open(data);
+    if (info->low == info->high && info->depth < 32)
+        info->high = (1 << info->depth) - 1;
+    identify(data);
+    return (info->checksummed && info->low < info->high) || sample_items(data, err);
+}
+
+static void check_file(gn_dataset *data, gn_error *err)
+{
+    data->fd = open(data->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (data->fd < 0)
+        gn_fail(err, "cannot open %s: %s.", data->path, strerror(errno));
+    else if (!gn_dataset_is_hdf5(data->path))
+        gn_fail(err, "%s is %s, not a data set. `ganglion pack %s data.h5` makes one from images.",
+                data->path, gn_is_folder(data->path) ? "a folder" : "no HDF5 file", data->path);
+}
+
+gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err)
+{
+    gn_dataset *data = GN_NEW(gn_dataset, 1);
+    data->path = gn_strdup(path);
+    check_file(data, err);
+    if (gn_comm_agree(comm, err)) {
+        gn_watchdog_wait_begin();
+        hid_t file = gn_h5_open(comm, path);
+        if (file < 0)
+            gn_fail(err, "%s is cut short or damaged. Pack or copy it again.", path);
+        else if (!gn_dataset_read_index(data, file, err))
+            gn_error_prefix(err, "cannot use %s", path);
+        H5Fclose(file);
+        gn_watchdog_wait_end();
+    }
+    if (!gn_failed(err))
+        complete(data, err);
+    if (gn_comm_agree(comm, err))
+        return data;
+    gn_dataset_close(data);
+    return NULL;
+}
+
+void gn_dataset_close(gn_dataset *data)
+{
+    if (!data)
+        return;
+    for (gn_stored_domain *stored = data->stored; stored < data->stored + 2; stored++) {
+        if (stored->array > 0)
+            H5Dclose(stored->array);
+        free(stored->checksums);
+        free(stored->offsets);
+        free(stored->sizes);
+    }
+    for (char **name = data->class_names; name && *name; name++)
+        free(*name);
+    if (data->memory)
+        munmap((void *)data->memory, data->memory_size);
+    if (data->fd >= 0)
+        close(data->fd);
+    free((void *)data->class_names);
+    free(data->classes);
+    free(data->vectors);
+    free(data->path);
+    free(data);
+}
