@@ -55,3 +55,9 @@ def make_data(ganglion, tmp_path_factory):
 def tiny_data(make_data):
     """24 colour pictures of 16x16 in 3 classes. Shared between tests: copy before changing."""
     return make_data(classes=3)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Keeps the metrics' cache out of the user's home."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

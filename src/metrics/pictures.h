@@ -1,0 +1,34 @@
+/* pictures.h: numbered 8-bit pictures for a metric to look at, be they real or generated. */
+#ifndef GN_METRICS_PICTURES_H
+#define GN_METRICS_PICTURES_H
+
+#include "data/sampler.h"
+
+typedef struct gn_pictures gn_pictures;
+struct gn_pictures {
+    gn_image shape;
+    int64_t count;     /* 0 for a generator, which has no end */
+    int batch;         /* how many it likes to make at once */
+    uint64_t identity; /* under which statistics may be cached; 0 for none */
+
+    /* Makes `count` pictures, at most `batch`. The same item always gives the same picture.
+     * Not collective. */
+    bool (*read)(const gn_pictures *pictures, const int64_t *items, int count, uint8_t *pixels,
+                 gn_error *err);
+    void *context;
+    int side;
+};
+
+/* One side of a sampler whose order is serial and whose feed has nothing random. The sampler is
+ * borrowed. */
+gn_pictures gn_pictures_of(const gn_sampler *sampler, int side);
+
+/* Pictures [first, first + count) of a fixed random choice of `chosen` among all. The caller frees
+ * the pixels; NULL on failure. Not collective. */
+uint8_t *gn_pictures_read(const gn_pictures *pictures, int64_t chosen, int64_t first, int count,
+                          gn_error *err);
+
+/* Picture `index` of such pixels. */
+gn_image gn_picture_at(const gn_pictures *pictures, uint8_t *pixels, int index);
+
+#endif

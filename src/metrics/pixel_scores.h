@@ -1,0 +1,20 @@
+/* pixel_scores.h: the passes over pictures of the metrics that need no weights. Collective. */
+#ifndef GN_METRICS_PIXEL_SCORES_H
+#define GN_METRICS_PIXEL_SCORES_H
+
+#include "metrics/pictures.h"
+#include "metrics/swd.h"
+
+/* The patches of `count` pictures. Leaves {0} on failure. */
+bool gn_collect_patches(gn_comm *comm, const gn_pictures *pictures, int64_t count,
+                        gn_patches *patches, gn_error *err);
+
+/* Means over the pairs, with white as 1. A pair's PSNR counts as 100 dB at most. */
+typedef struct {
+    double l1, psnr;
+} gn_pair_scores;
+
+bool gn_compare_pairs(gn_comm *comm, const gn_pictures *real, const gn_pictures *fake,
+                      gn_pair_scores *scores, gn_error *err);
+
+#endif
