@@ -1,0 +1,24 @@
+/* module.h: what the program finds in the CUDA module. It opens the module with dlopen, so that
+ * commands which need no GPU load no CUDA library, and start where there is none. */
+#ifndef GN_CUDA_MODULE_H
+#define GN_CUDA_MODULE_H
+
+#include "compile/backend.h"
+
+typedef struct {
+    gn_backend backend;
+
+    /* Whether this process sees a GPU; else `err` says why not. Opens no context. */
+    bool (*probe)(gn_error *err);
+
+    /* "driver 13.0, CUDA 13.0, cuDNN 9.19.0, NCCL 2.28.9" */
+    void (*versions)(char *text, size_t size);
+
+    /* All that is in use on the rank's GPU, the driver's and the libraries' memory included. */
+    int64_t (*used_bytes)(gn_backend_state *state);
+} gn_cuda_module;
+
+#define GN_CUDA_MODULE_FILE "libganglion-cuda.so"
+#define GN_CUDA_MODULE_SYMBOL "gn_cuda"
+
+#endif
