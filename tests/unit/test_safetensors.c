@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "store/safetensors.h"
 
@@ -27,11 +26,8 @@ GN_TEST(safetensors_come_back_as_written)
     gn_tensors_set_metadata(&written, "flags", "--cfg=stylegan2");
 
     gn_error err = {0};
-    char path[] = "/tmp/ganglion-XXXXXX";
-    close(mkstemp(path));
-    gn_safetensors_write(path, &written, &err);
-    gn_safetensors_read(path, &read, &err);
-    unlink(path);
+    gn_safetensors_write(scratch_path("weights").s, &written, &err);
+    gn_safetensors_read(scratch_path("weights").s, &read, &err);
     expect_success(&err);
     assert_string_equal(gn_dims_text(read.list.at[0].shape).s, "[2, 3]");
     assert_memory_equal(gn_tensors_find(&read, "G.weight")->data, weight, sizeof weight);

@@ -10,11 +10,15 @@
 #include <cmocka.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 /* The name is the promise. */
 #define GN_TEST(name) static void name(void **state __attribute__((unused)))
 
 void expect_success(const gn_error *err);
 void expect_failure(const gn_error *err, const char *words);
+
+/* A path in a temporary folder, which is removed when the program ends. */
+gn_text scratch_path(const char *name);
 
 #endif
