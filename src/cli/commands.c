@@ -1,8 +1,10 @@
 #include "cli/command.h"
 
+extern const gn_command gn_export_command;
 extern const gn_command gn_manual_command;
 
 const gn_command *const gn_commands[] = {
+    &gn_export_command,
     &gn_manual_command,
     NULL,
 };

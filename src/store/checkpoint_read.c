@@ -2,13 +2,13 @@
  * reads per rank. The tensors are contiguous, so every rank then reads them with pread. */
 #include <errno.h>
 #include <fcntl.h>
-#include <hdf5.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "store/checkpoint_file.h"
+#include "store/h5.h"
 
 struct gn_checkpoint {
     char *path;
@@ -18,58 +18,28 @@ struct gn_checkpoint {
     json_t *run;
 };
 
-static hid_t open_file(const char *path)
-{
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_file_locking(access, false, true);
-    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
-    H5Pclose(access);
-    return file;
-}
-
-static bool get_attribute(hid_t object, const char *name, hid_t type, void *value)
-{
-    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT), space = H5Aget_space(attribute);
-    bool got = H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
-    H5Sclose(space);
-    H5Aclose(attribute);
-    return got;
-}
-
 static bool says_checkpoint(hid_t file)
 {
-    char format[64] = "";
-    hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, sizeof format);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    get_attribute(file, "format", type, format);
-    H5Tclose(type);
-    return strcmp(format, GN_CHECKPOINT_FORMAT) == 0;
+    return strcmp(gn_h5_get_text(file, "format").s, GN_CHECKPOINT_FORMAT) == 0;
 }
 
 bool gn_is_checkpoint(const char *path)
 {
-    hid_t file = open_file(path);
+    hid_t file = gn_h5_open(NULL, path);
     bool is = file >= 0 && says_checkpoint(file);
     H5Fclose(file);
     return is;
 }
 
-static bool describe(hid_t dataset, bool is_text, gn_checkpoint_tensor *tensor)
+static bool describe(hid_t array, bool is_text, gn_checkpoint_tensor *tensor)
 {
-    hsize_t sides[H5S_MAX_RANK];
-    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
-    int rank = H5Sget_simple_extent_dims(space, sides, NULL);
-    bool sound = rank >= 0 && rank <= GN_STORED_MAX_RANK &&
-                 (is_text || H5Tequal(type, H5T_IEEE_F32LE) > 0);
-    for (int i = 0; sound && i < rank; i++)
-        tensor->shape.dim[tensor->shape.rank++] = (int64_t)sides[i];
+    hid_t type = H5Dget_type(array);
+    tensor->shape = gn_h5_shape(array);
     tensor->count = is_text ? (int64_t)H5Tget_size(type) / 4 : gn_dims_count(tensor->shape);
-    tensor->offset = tensor->count == 0 ? 0 : (int64_t)H5Dget_offset(dataset);
-    H5Sclose(space);
+    tensor->offset = tensor->count == 0 ? 0 : (int64_t)H5Dget_offset(array);
+    bool sound = tensor->shape.rank >= 0 && (is_text || H5Tequal(type, H5T_IEEE_F32LE) > 0);
     H5Tclose(type);
-    return sound && get_attribute(dataset, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, &tensor->checksum);
+    return sound && gn_h5_get_numbers(array, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, 1, &tensor->checksum);
 }
 
 static bool lies_within(int fd, const gn_checkpoint_tensor *tensor)
@@ -109,11 +79,11 @@ static void read_index(gn_checkpoint *checkpoint, gn_error *err)
 {
     const char *path = checkpoint->path;
     int version = 0;
-    hid_t file = open_file(path);
+    hid_t file = gn_h5_open(NULL, path);
     if (file < 0)
         gn_fail(err, "%s is cut short, damaged or no checkpoint at all. `ganglion import` converts "
                      "the files of other trainers.", path);
-    else if (!says_checkpoint(file) || !get_attribute(file, "version", H5T_NATIVE_INT, &version))
+    else if (!says_checkpoint(file) || !gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version))
         gn_fail(err, "%s is an HDF5 file, but not a checkpoint or imported network.", path);
     else if (version > GN_CHECKPOINT_VERSION)
         gn_fail(err, "%s has format version %d, and this program reads up to %d. Update Ganglion.",

@@ -2,7 +2,6 @@
  * with a call per tensor, the ranks would write in turn, each waiting while another has its part. */
 #include <errno.h>
 #include <fcntl.h>
-#include <hdf5.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "cluster/comm_mpi.h"
 #include "cluster/watchdog.h"
 #include "store/checkpoint_file.h"
+#include "store/h5.h"
 
 enum {
     METADATA_BYTES = 1 << 16, /* an upper bound for the file, and next for each tensor */
@@ -112,76 +112,29 @@ static bool reserve(writer *w, int64_t bytes, gn_error *err)
     return gn_comm_agree(w->comm, err);
 }
 
-static hid_t create_file(const writer *w)
-{
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18); /* metadata with checksums */
-    H5Pset_meta_block_size(access, 0); /* no slack, which no checksum would cover */
-    H5Pset_small_data_block_size(access, 0);
-    H5Pset_file_locking(access, false, true);
-    if (w->comm->size > 1) {
-        H5Pset_fapl_mpio(access, w->comm->mpi->world, MPI_INFO_NULL);
-        H5Pset_coll_metadata_write(access, true);
-    }
-    hid_t file = H5Fcreate(w->draft->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access);
-    H5Pclose(access);
-    return file;
-}
-
-static hid_t text_type(size_t length)
-{
-    hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, length);
-    H5Tset_strpad(type, H5T_STR_NULLPAD);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    return type;
-}
-
-static bool put_attribute(hid_t object, const char *name, hid_t type, const void *value)
-{
-    hid_t space = H5Screate(H5S_SCALAR);
-    hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    bool put = attribute >= 0 && H5Awrite(attribute, type, value) >= 0;
-    H5Aclose(attribute);
-    H5Sclose(space);
-    return put;
-}
-
-/* Sets the tensor's offset. `layout` and `links` are property lists. */
-static bool place_tensor(hid_t file, hid_t layout, hid_t links, gn_checkpoint_tensor *tensor)
+/* Sets the tensor's offset. */
+static bool place_tensor(hid_t file, gn_checkpoint_tensor *tensor)
 {
     bool is_text = strcmp(tensor->name.s, GN_CHECKPOINT_RUN) == 0;
-    hsize_t sides[GN_STORED_MAX_RANK];
-    for (int i = 0; i < tensor->shape.rank; i++)
-        sides[i] = (hsize_t)tensor->shape.dim[i];
-    hid_t type = is_text ? text_type((size_t)tensor->count * 4) : H5Tcopy(H5T_IEEE_F32LE);
-    hid_t space = H5Screate_simple(is_text ? 0 : tensor->shape.rank, sides, NULL);
-    hid_t dataset = H5Dcreate2(file, tensor->name.s, type, space, links, layout, H5P_DEFAULT);
-    bool placed = dataset >= 0 &&
-                  put_attribute(dataset, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, &tensor->checksum);
-    tensor->offset = (int64_t)H5Dget_offset(dataset);
-    H5Dclose(dataset);
-    H5Sclose(space);
+    hid_t type = is_text ? gn_h5_text_type((size_t)tensor->count * 4) : H5Tcopy(H5T_IEEE_F32LE);
+    hid_t array = gn_h5_new_array(file, tensor->name.s, type, is_text ? (gn_dims){0} : tensor->shape, NULL);
+    bool placed = gn_h5_put_numbers(array, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, 1, &tensor->checksum);
+    tensor->offset = (int64_t)H5Dget_offset(array);
+    H5Dclose(array);
     H5Tclose(type);
     return placed;
 }
 
+/* Strings have a fixed length here: HDF5 keeps the others in a heap without checksums. */
 static bool lay_out(hid_t file, gn_checkpoint_draft *draft)
 {
     const int version = GN_CHECKPOINT_VERSION;
-    hid_t format = text_type(strlen(GN_CHECKPOINT_FORMAT));
-    hid_t layout = H5Pcreate(H5P_DATASET_CREATE), links = H5Pcreate(H5P_LINK_CREATE);
-    H5Pset_alloc_time(layout, H5D_ALLOC_TIME_EARLY);
-    H5Pset_fill_time(layout, H5D_FILL_TIME_NEVER);
-    H5Pset_obj_track_times(layout, false);
-    H5Pset_create_intermediate_group(links, true);
-    bool placed = put_attribute(file, "format", format, GN_CHECKPOINT_FORMAT) &&
-                  put_attribute(file, "version", H5T_NATIVE_INT, &version);
-    for (int i = 0; placed && i < draft->count; i++)
-        placed = place_tensor(file, layout, links, &draft->tensors[i]);
-    H5Pclose(links);
-    H5Pclose(layout);
+    hid_t format = gn_h5_text_type(strlen(GN_CHECKPOINT_FORMAT));
+    bool placed = gn_h5_put_numbers(file, "format", format, 1, GN_CHECKPOINT_FORMAT) &&
+                  gn_h5_put_numbers(file, "version", H5T_NATIVE_INT, 1, &version);
     H5Tclose(format);
+    for (int i = 0; placed && i < draft->count; i++)
+        placed = place_tensor(file, &draft->tensors[i]);
     return placed;
 }
 
@@ -263,7 +216,7 @@ static bool write_file(writer *w, gn_error *err)
 {
     if (!reserve(w, w->metadata_bytes, err))
         return false;
-    hid_t file = create_file(w);
+    hid_t file = gn_h5_create(w->comm, w->draft->temporary);
     bool written = all_did(w, file >= 0 && lay_out(file, w->draft), err) &&
                    reserve(w, w->metadata_bytes + w->data_bytes, err) &&
                    all_did(w, write_data(w, file), err);
@@ -287,7 +240,6 @@ bool gn_checkpoint_write(gn_comm *comm, const char *path, gn_checkpoint_state st
     w.parts[state.count] = text_part(&w, state.run);
     describe(&w);
 
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     gn_watchdog_wait_begin();
     bool written = write_file(&w, err);
     gn_watchdog_wait_end();
