@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "metrics/feature_set.h"
 #include "metrics/metric.h"
@@ -137,18 +138,34 @@ void gn_metrics_free(gn_metrics *metrics)
     free(metrics);
 }
 
-int64_t gn_metrics_arena(const gn_metrics *metrics, const gn_target *target, bool roomy)
+bool gn_metrics_make_room(const gn_metrics *metrics, const gn_device *device, bool roomy,
+                          gn_footprint *footprint, gn_error *err)
 {
-    int64_t most = 0;
+    int64_t fixed = gn_footprint_total(*footprint) - footprint->arena_bytes;
     GN_EACH (extractor, metrics->extractors) {
-        int64_t bytes = gn_extractor_arena(*extractor, target, roomy);
-        most = GN_MAX(most, bytes);
+        int64_t least = gn_extractor_arena(*extractor, &device->target, false);
+        if (fixed + least > device->budget)
+            return gn_fail(err,
+                           "with %s for the metrics a rank needs %s, but may take %s. Give "
+                           "--memory=%lldM or more, or take --metrics=swd.",
+                           gn_extractor_about(*extractor)->net->name,
+                           gn_bytes_text(fixed + least).s, gn_bytes_text(device->budget).s,
+                           (long long)gn_ceil_div(fixed + least, 1 << 20));
+        int64_t wish = roomy ? gn_extractor_arena(*extractor, &device->target, true) : least;
+        wish = GN_MAX(least, GN_MIN(wish, device->budget - fixed));
+        footprint->arena_bytes = GN_MAX(footprint->arena_bytes, wish);
     }
-    return most;
+    return true;
 }
 
 bool gn_metrics_save_features(gn_metrics *metrics, const char *path, gn_error *err)
 {
+    char *folder = gn_parent_folder(path);
+    if (metrics->comm->rank == 0)
+        gn_make_folder(folder, err);
+    free(folder);
+    if (!gn_comm_agree(metrics->comm, err))
+        return false;
     metrics->features_path = path;
     GN_EACH (e, metrics->entries)
         if (e->extractor) {

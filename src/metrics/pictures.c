@@ -40,16 +40,48 @@ static bool read_samples(const gn_pictures *pictures, const int64_t *items, int 
     return !gn_failed(err);
 }
 
-gn_pictures gn_pictures_of(const gn_sampler *sampler, int side)
+static gn_feed steadied(gn_feed feed)
 {
-    gn_pictures pictures = {.shape = gn_sampler_shape(sampler, side),
-                            .count = gn_sampler_epoch(sampler),
-                            .batch = 32,
-                            .read = read_samples,
-                            .context = (void *)sampler,
-                            .side = side};
-    pictures.shape.depth = 8;
-    return pictures;
+    feed.order = GN_ORDER_SERIAL;
+    feed.flip = GN_FLIP_NEVER;
+    feed.labels = false;
+    feed.zoom_probability = 0;
+    if (feed.crop != GN_CROP_NONE)
+        feed.crop = GN_CROP_CENTER;
+    if (feed.resize == GN_RESIZE_EXACT) {
+        feed.load_width = feed.width;
+        feed.load_height = feed.height;
+    }
+    return feed;
+}
+
+bool gn_pictures_open(gn_pictures *pictures, const gn_dataset *data, gn_feed feed, int side,
+                      gn_error *err)
+{
+    feed = steadied(feed);
+    gn_sampler *sampler = gn_sampler_new(data, &feed, 0, err);
+    if (!sampler)
+        return false;
+    const gn_dataset_info *about = gn_dataset_about(data);
+    int domain = about->domains == 2 && feed.swap ? 1 - side : side;
+    int64_t count = GN_MIN(about->domain[domain].count, gn_sampler_epoch(sampler));
+    gn_text view = gn_textf("%d %lld %d %d %d %g %g", domain, (long long)count, feed.resize,
+                            feed.load_width, feed.bicubic, about->low, about->high);
+    *pictures = (gn_pictures){.shape = gn_sampler_shape(sampler, side),
+                              .count = count,
+                              .batch = 32,
+                              .identity = gn_random_key(about->identity, view.s),
+                              .read = read_samples,
+                              .context = sampler,
+                              .side = side};
+    pictures->shape.depth = 8;
+    return true;
+}
+
+void gn_pictures_close(gn_pictures *pictures)
+{
+    gn_sampler_free(pictures->context);
+    *pictures = (gn_pictures){0};
 }
 
 uint8_t *gn_pictures_read(const gn_pictures *pictures, int64_t chosen, int64_t first, int count,

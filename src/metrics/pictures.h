@@ -19,9 +19,11 @@ struct gn_pictures {
     int side;
 };
 
-/* One side of a sampler whose order is serial and whose feed has nothing random. The sampler is
- * borrowed. */
-gn_pictures gn_pictures_of(const gn_sampler *sampler, int side);
+/* One side of `data` as `feed` shows it, but in order, and with no random crop or flip. `data`
+ * must outlive the pictures. Fails alike on every rank, and then needs no closing. */
+bool gn_pictures_open(gn_pictures *pictures, const gn_dataset *data, gn_feed feed, int side,
+                      gn_error *err);
+void gn_pictures_close(gn_pictures *pictures); /* accepts {0} */
 
 /* Pictures [first, first + count) of a fixed random choice of `chosen` among all. The caller frees
  * the pixels; NULL on failure. Not collective. */
