@@ -10,9 +10,9 @@ dependencies:
   - pkg-config
   - openmpi=5
   - hdf5=*=mpi_openmpi*
-  - onednn>=3
-  - liblapack
-  - libopenblas=*=*openmp*
+  - onednn=3.*=omp*
+  - liblapack=*=*netlib # OpenBLAS would start threads in every rank
+  - libblas=*=*netlib
   - jansson
   - xxhash
   - nettle

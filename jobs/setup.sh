@@ -12,6 +12,7 @@ DEBIAN_PACKAGES=(
     libwebp-dev libtiff-dev libgif-dev
 )
 CONDA_FOLDER=$PWD/.env
+CMAKE_FLAGS=()
 GANGLION_BUILD=$(realpath -m "${GANGLION_BUILD:-build}")
 export GANGLION_BUILD
 
@@ -81,6 +82,7 @@ use_conda_environment() {
     fi
     export PATH=$CONDA_FOLDER/bin:$PATH CMAKE_PREFIX_PATH=$CONDA_FOLDER
     export PKG_CONFIG_PATH=$CONDA_FOLDER/lib/pkgconfig:$CONDA_FOLDER/share/pkgconfig
+    CMAKE_FLAGS=("-DOpenMP_gomp_LIBRARY=$CONDA_FOLDER/lib/libgomp.so.1") # the one oneDNN uses
 }
 
 # Provides the libraries. Arguments are further Debian packages that the caller wants.
@@ -120,7 +122,7 @@ use_python_tools() {
 
 # Arguments go to CMake.
 configure() {
-    cmake -S . -B "$GANGLION_BUILD" "$@"
+    cmake -S . -B "$GANGLION_BUILD" "${CMAKE_FLAGS[@]}" "$@"
 }
 
 build() {
