@@ -1,4 +1,4 @@
-/* pack.h: a folder, archive or IDX file to one data set file. */
+/* pack.h: a folder, archive, IDX file or HDF5 array to one data set file. */
 #ifndef GN_DATA_TOOLS_PACK_H
 #define GN_DATA_TOOLS_PACK_H
 
@@ -25,12 +25,13 @@ typedef struct {
     bool encoded;
     int64_t max_images;
     bool skip_bad;
-    int threads;
+    int threads; /* of each rank */
 
     /* For `train`, which packs what it is given. */
     bool reuse;           /* keep an `out` that was packed from the same files in the same way */
+    bool split_if_any;    /* take the whole source if it lacks `split` */
     bool want_labels;     /* take the folders' names where nothing else gives labels */
-    bool encode_if_mixed; /* store pictures of several sizes encoded, instead of failing */
+    bool encode_if_large; /* store pictures that are large, or of several sizes, encoded */
 } gn_pack_spec;
 
 /* Collective. Prints progress and a summary. `out` appears only once it is whole, and a failure

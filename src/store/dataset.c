@@ -322,7 +322,7 @@ gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err)
         gn_watchdog_wait_begin();
         hid_t file = gn_h5_open(comm, path);
         if (file < 0)
-            gn_fail(err, "%s is cut short or damaged. Pack or copy it again.", path);
+            gn_fail(err, "%s is cut short or damaged. Make or copy it again.", path);
         else if (!gn_dataset_read_index(data, file, err))
             gn_error_prefix(err, "cannot use %s", path);
         H5Fclose(file);

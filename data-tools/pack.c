@@ -1,0 +1,111 @@
+#include <string.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cluster/launch.h"
+#include "data-tools/packing.h"
+#include "store/dataset.h"
+
+static bool check_out(const gn_pack_spec *spec, const char *folder, gn_error *err)
+{
+    struct stat in, out;
+    if (stat(spec->out, &out) != 0)
+        return gn_make_folder(folder, err);
+    if (!S_ISREG(out.st_mode))
+        return gn_fail(err, "%s is %s. Name the file to write, such as data.h5.", spec->out,
+                       S_ISDIR(out.st_mode) ? "a folder" : "no ordinary file");
+    if (stat(spec->source, &in) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+        return gn_fail(err, "%s is the source itself. Name another file to write.", spec->out);
+    return gn_make_folder(folder, err);
+}
+
+/* A hash of the settings, and of the files' names, sizes and times. `source` is NULL for HDF5. */
+static uint64_t origin_of(const gn_pack_spec *spec, const gn_source *source)
+{
+    struct stat file = {0};
+    if (!source)
+        stat(spec->source, &file);
+    int64_t settings[] = {spec->width,       spec->height,          spec->transform,
+                          spec->channels,    spec->depth,           spec->folder_labels,
+                          spec->layout,      spec->encoded,         spec->max_images,
+                          spec->skip_bad,    file.st_size,          file.st_mtime,
+                          spec->want_labels, spec->encode_if_large, file.st_mtim.tv_nsec};
+    uint64_t hash = XXH3_64bits(settings, sizeof settings);
+    if (spec->split)
+        hash = XXH3_64bits_withSeed(spec->split, strlen(spec->split), hash);
+    for (int i = 0; source && i < source->entries.count; i++) {
+        const gn_entry *entry = &source->entries.at[i];
+        int64_t facts[] = {entry->size, entry->modified, entry->label};
+        hash = XXH3_64bits_withSeed(entry->name, strlen(entry->name), hash);
+        hash = XXH3_64bits_withSeed(facts, sizeof facts, hash);
+    }
+    return hash;
+}
+
+static bool is_current(gn_comm *comm, const char *path, uint64_t origin)
+{
+    gn_error absent = {0};
+    gn_dataset *data = gn_dataset_open(comm, path, &absent);
+    int64_t current = data && gn_dataset_about(data)->origin == origin;
+    gn_dataset_close(data);
+    gn_comm_reduce_ints(comm, &current, 1, GN_COMM_MIN);
+    return current;
+}
+
+/* It describes the file as a reader finds it. */
+static bool summarise(gn_comm *comm, const char *path, int skipped, int64_t ignored, double seconds,
+                      gn_error *err)
+{
+    gn_dataset *data = gn_dataset_open(comm, path, err);
+    if (!data)
+        return false;
+    char *summary = gn_dataset_summary(data);
+    gn_info("Packed %s (%s) in %s: %s.", path,
+            gn_bytes_text(gn_dataset_about(data)->stored_bytes).s, gn_duration_text(seconds).s,
+            summary);
+    if (skipped > 0)
+        gn_info("Skipped %d %s.", skipped, skipped == 1 ? "file" : "files");
+    if (ignored > 0)
+        gn_info("Ignored %lld %s.", (long long)ignored,
+                ignored == 1 ? "file that is not an image" : "files that are not images");
+    free(summary);
+    gn_dataset_close(data);
+    return true;
+}
+
+static bool fill(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, double start,
+                 gn_error *err)
+{
+    /* Only a file that may be reused records times, so that others depend on content alone. */
+    uint64_t origin = spec->reuse ? origin_of(spec, source) : 0;
+    if (spec->reuse && is_current(comm, spec->out, origin))
+        return true;
+    int skipped = 0;
+    bool packed = source ? gn_pack_pictures(comm, source, spec, origin, &skipped, err)
+                         : gn_pack_arrays(comm, spec, origin, err);
+    return packed &&
+           summarise(comm, spec->out, skipped, source ? source->ignored : 0, gn_now() - start, err);
+}
+
+bool gn_pack(gn_comm *comm, const gn_pack_spec *given, gn_error *err)
+{
+    double start = gn_now();
+    gn_pack_spec spec = *given;
+    spec.threads = spec.threads ? spec.threads : gn_launch_cores(comm);
+    char *folder = gn_parent_folder(spec.out);
+    bool is_hdf5 = gn_dataset_is_hdf5(spec.source);
+    gn_comm_broadcast(comm, &is_hdf5, sizeof is_hdf5, 0);
+    /* A run's folder may lie among its images, and its sample sheets are none of them. */
+    gn_source *source =
+        is_hdf5 ? NULL : gn_source_open(comm, spec.source, spec.reuse ? folder : NULL, err);
+    if (!gn_failed(err) && comm->rank == 0)
+        check_out(&spec, folder, err);
+    bool packed = gn_comm_agree(comm, err) && fill(comm, source, &spec, start, err);
+    gn_source_close(source);
+    free(folder);
+    return packed;
+}

@@ -1,0 +1,15 @@
+/* packing.h: the two ways to fill a data set. Private to pack.c, which chooses. Both collective. */
+#ifndef GN_DATA_TOOLS_PACKING_H
+#define GN_DATA_TOOLS_PACKING_H
+
+#include "data-tools/pack.h"
+#include "data-tools/source.h"
+
+/* Counts the pictures that it left out in `skipped`. */
+bool gn_pack_pictures(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, uint64_t origin,
+                      int *skipped, gn_error *err);
+
+/* Copies the arrays of an HDF5 file, however they are stored, to contiguous ones. */
+bool gn_pack_arrays(gn_comm *comm, const gn_pack_spec *spec, uint64_t origin, gn_error *err);
+
+#endif
