@@ -90,7 +90,7 @@ void gn_image_paste(gn_image *to, int left, int top, const gn_image *from, gn_bo
  * rows of `columns`. Unused cells are black. */
 gn_image gn_image_sheet(const gn_image *first, int count, int columns);
 
-/* Resizing. At 8 bits every value equals Pillow's. All channels are treated alike. */
+/* Resizing. At 8 bits every value equals Pillow 12's. All channels are treated alike. */
 
 typedef enum { GN_BILINEAR, GN_BICUBIC, GN_LANCZOS } gn_filter;
 

@@ -90,9 +90,8 @@ static bool lay_out_domain(gn_dataset_writer *w, int d, hid_t file)
     const gn_dataset_info *info = &w->plan->info;
     const char *name = gn_domain_group(info->domains, d), **names = w->plan->domain[d].names;
     gn_dims list = {1, {info->domain[d].count}};
-    hid_t group = info->domains == 1
-                      ? H5Gopen2(file, name, H5P_DEFAULT)
-                      : H5Gcreate2(file, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t group =
+        info->domains == 1 ? H5Gopen2(file, name, H5P_DEFAULT) : gn_h5_new_group(file, name);
     bool made = (!names || gn_h5_put_strings(group, "names", names, list.dim[0])) &&
                 locate(gn_h5_new_array(group, "checksums", H5T_NATIVE_UINT64, list, NULL),
                        &w->place[d].checksums) &&

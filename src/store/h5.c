@@ -71,6 +71,14 @@ hid_t gn_h5_open(const gn_comm *comm, const char *path)
     return file;
 }
 
+/* Without the times of creation, equal content gives equal files. */
+static hid_t timeless(hid_t kind)
+{
+    hid_t properties = H5Pcreate(kind);
+    H5Pset_obj_track_times(properties, false);
+    return properties;
+}
+
 hid_t gn_h5_create(const gn_comm *comm, const char *path)
 {
     hid_t access = file_access(comm);
@@ -78,9 +86,19 @@ hid_t gn_h5_create(const gn_comm *comm, const char *path)
     H5Pset_meta_block_size(access, 0); /* no slack, which no checksum would cover */
     H5Pset_small_data_block_size(access, 0);
     H5Pset_coll_metadata_write(access, comm && comm->size > 1);
-    hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    hid_t creation = timeless(H5P_FILE_CREATE);
+    hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, creation, access);
+    H5Pclose(creation);
     H5Pclose(access);
     return file;
+}
+
+hid_t gn_h5_new_group(hid_t file, const char *name)
+{
+    hid_t creation = timeless(H5P_GROUP_CREATE);
+    hid_t group = H5Gcreate2(file, name, H5P_DEFAULT, creation, H5P_DEFAULT);
+    H5Pclose(creation);
+    return group;
 }
 
 bool gn_h5_has(hid_t group, const char *name)
@@ -175,10 +193,9 @@ hid_t gn_h5_new_array(hid_t group, const char *name, hid_t type, gn_dims shape, 
     hsize_t sides[GN_STORED_MAX_RANK];
     for (int i = 0; i < shape.rank; i++)
         sides[i] = (hsize_t)shape.dim[i];
-    hid_t layout = H5Pcreate(H5P_DATASET_CREATE), links = H5Pcreate(H5P_LINK_CREATE);
+    hid_t layout = timeless(H5P_DATASET_CREATE), links = H5Pcreate(H5P_LINK_CREATE);
     H5Pset_alloc_time(layout, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(layout, H5D_FILL_TIME_NEVER);
-    H5Pset_obj_track_times(layout, false);
     H5Pset_create_intermediate_group(links, true);
     hid_t space = H5Screate_simple(shape.rank, sides, NULL);
     hid_t array = H5Dcreate2(group, name, type, space, links, layout, H5P_DEFAULT);

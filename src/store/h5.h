@@ -12,6 +12,7 @@
 hid_t gn_h5_open(const gn_comm *comm, const char *path);
 hid_t gn_h5_create(const gn_comm *comm, const char *path);
 
+hid_t gn_h5_new_group(hid_t file, const char *name); /* the caller closes it */
 bool gn_h5_has(hid_t group, const char *name);
 
 /* Attributes of `count` numbers; one is a scalar. */
