@@ -1,0 +1,12 @@
+/* ada.h: the "bgc" augmentation pipe of ADA (Karras et al. 2020, Training Generative Adversarial
+ * Networks with Limited Data, appendix B), with static shapes. */
+#ifndef GN_MODELS_ADA_H
+#define GN_MODELS_ADA_H
+
+#include "models/net.h"
+
+/* Each step acts with probability `p`, a scalar. `side` starts the names of the draws. Three or
+ * four channels are colour, with alpha left as it is; any other number are each a grey picture. */
+gn_val gn_ada(gn_scope *scope, const char *side, gn_val image, gn_val p);
+
+#endif

@@ -1,0 +1,151 @@
+#include "models/scope.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#include "models/scope_internal.h"
+
+gn_scope *gn_scope_new(gn_scope_spec spec)
+{
+    gn_scope *scope = GN_NEW(gn_scope, 1);
+    scope->spec = spec;
+    scope->graph = gn_graph_new(spec.ranks);
+    scope->after = gn_graph_new(spec.ranks);
+    scope->granule = 1;
+    return scope;
+}
+
+bool gn_scope_finish(gn_scope *scope, gn_error *err)
+{
+    if (scope->loss.graph)
+        gn_report_mean(scope, gn_textf("loss_%s", scope->spec.name).s, scope->loss);
+    GN_EACH (assignment, scope->assignments)
+        gn_store(gn_state_variable(gn_state_of(scope), assignment->name.s)->offset,
+                 assignment->value);
+    return gn_graph_check(scope->graph, err) && gn_graph_check(scope->after, err);
+}
+
+void gn_scope_free(gn_scope *scope)
+{
+    if (!scope)
+        return;
+    gn_graph_free(scope->graph);
+    gn_graph_free(scope->after);
+    free(scope->assignments.at);
+    free(scope);
+}
+
+gn_graph *gn_graph_of(const gn_scope *scope)
+{
+    return scope->graph;
+}
+
+gn_graph *gn_graph_after(const gn_scope *scope)
+{
+    return scope->after;
+}
+
+gn_dtype gn_half_type(const gn_scope *scope)
+{
+    return scope->spec.half;
+}
+
+int64_t gn_padded_width(const gn_scope *scope, int64_t channels)
+{
+    return gn_round_up(channels, GN_MAX(scope->spec.channel_multiple, 1));
+}
+
+static gn_place port_place(gn_scope *scope, const char *port, gn_type type)
+{
+    int64_t row = gn_type_bytes(type) / type.shape.d[GN_N];
+    return (gn_place){gn_state_region(gn_state_of(scope), port, row * scope->spec.dealing.slots),
+                      gn_pass_stride(scope, row)};
+}
+
+gn_val gn_input(gn_scope *scope, const char *port, gn_type type)
+{
+    type.shape.d[GN_N] = gn_slots(scope);
+    return gn_load_samples(scope->graph, type, port_place(scope, port, type));
+}
+
+void gn_output(gn_scope *scope, const char *port, gn_val rows)
+{
+    rows = gn_broadcast(rows, gn_with_axis(gn_shape_of(rows), GN_N, gn_slots(scope)));
+    gn_store_samples(port_place(scope, port, (gn_type){gn_shape_of(rows), gn_dtype_of(rows)}),
+                     rows);
+}
+
+gn_val gn_setting(gn_scope *scope, const char *name, gn_shape shape)
+{
+    gn_type type = {shape, GN_F32};
+    return gn_load(scope->graph, type,
+                   gn_state_region(gn_state_of(scope), name, gn_type_bytes(type)));
+}
+
+gn_val gn_clock(gn_scope *scope)
+{
+    return gn_load(scope->graph, (gn_type){gn_nhwc(1, 1, 1, 4), GN_U32},
+                   gn_state_region(gn_state_of(scope), "dials", sizeof(gn_dials)));
+}
+
+gn_val gn_knob(gn_scope *scope, const char *name, gn_knob_fn *fn, const void *user)
+{
+    gn_registry *registry = scope->spec.registry;
+    int index = 0;
+    while (index < registry->knobs.count && strcmp(registry->knobs.at[index].name.s, name) != 0)
+        index++;
+    if (index == registry->knobs.count)
+        GN_PUSH(registry->knobs, (gn_knob_entry){gn_textf("%s", name), fn, user});
+    GN_ASSERT(index < GN_MAX_KNOBS);
+    return gn_load(scope->graph, (gn_type){GN_SCALAR, GN_F32},
+                   gn_state_region(&registry->state, "dials", sizeof(gn_dials)) +
+                       (int64_t)(offsetof(gn_dials, knobs) + (size_t)index * sizeof(float)));
+}
+
+void gn_minimize(gn_scope *scope, gn_val term, gn_val scale)
+{
+    term = gn_cast(term, GN_F32);
+    gn_backward(gn_masked(scope, gn_mul(term, scale)));
+    scope->loss = scope->loss.graph ? gn_add(scope->loss, term) : term;
+}
+
+void gn_report_mean(gn_scope *scope, const char *name, gn_val per_sample)
+{
+    gn_registry *registry = scope->spec.registry;
+    int index = 0;
+    while (index < registry->meters.count && strcmp(registry->meters.at[index].s, name) != 0)
+        index++;
+    if (index == registry->meters.count)
+        GN_PUSH(registry->meters, gn_textf("%s", name));
+    GN_ASSERT(index < GN_MAX_METERS);
+
+    const gn_shape row = gn_nhwc(1, 1, 1, 4);
+    gn_graph *graph = scope->graph;
+    gn_val value = gn_broadcast(gn_cast(per_sample, GN_F32), gn_nhwc(gn_slots(scope), 1, 1, 4));
+    gn_val counted = gn_add(gn_mul(value, gn_table(graph, row, (float[]){1, 0, 0, 0})),
+                            gn_table(graph, row, (float[]){0, 1, 0, 0}));
+    gn_val meter =
+        gn_select(gn_is_finite(value), counted, gn_table(graph, row, (float[]){0, 0, 1, 0}));
+    int64_t meters = gn_state_region(&registry->state, "meters", GN_MAX_METERS * sizeof(gn_meter));
+    gn_accumulate(meters + index * (int64_t)sizeof(gn_meter),
+                  gn_sum(gn_masked(scope, meter), GN_SAMPLES));
+}
+
+void gn_show(gn_scope *scope, const char *name, gn_val per_sample, int axes)
+{
+    const gn_hooks *hooks = scope->spec.hooks;
+    if (hooks)
+        hooks->observe(hooks->user, scope, name, per_sample, axes);
+}
+
+gn_val gn_named(gn_scope *scope, const char *name, gn_val per_sample)
+{
+    const gn_hooks *hooks = scope->spec.hooks;
+    return hooks ? hooks->replace(hooks->user, scope, name, per_sample, true) : per_sample;
+}
+
+gn_val gn_named_shared(gn_scope *scope, const char *name, gn_val x)
+{
+    const gn_hooks *hooks = scope->spec.hooks;
+    return hooks ? hooks->replace(hooks->user, scope, name, x, false) : x;
+}

@@ -1,0 +1,174 @@
+#include "recipes/recipe.h"
+
+#include <string.h>
+
+#include "recipes/families.h"
+
+static const gn_family *const families[] = {
+    &gn_stylegan2_family,
+    &gn_stylegan3_t_family,
+    &gn_stylegan3_r_family,
+};
+
+const gn_option gn_recipe_options[] = {
+    {"cfg", GN_CHOICE, NULL, "the model; with it, --help lists that model's flags too",
+     .values = "stylegan2|stylegan3-t|stylegan3-r|pix2pix|cyclegan|lightweight|alexnet|alexnet-bn|"
+               "vgg-a|vgg-d",
+     .required = true},
+    {"batch", GN_INT, "32", "images per pass, over all ranks", 1, 1 << 20,
+     .aliases = "batch-size|batchSize"},
+    {"resolution", GN_SIZE, "256", "of the pictures; the data's, where that decides it", 1, 16384,
+     .aliases = "crop-size|cropSize|image-size"},
+    {"channels", GN_INT, "3", "of the pictures; the data's, where that decides it", 1, 4096},
+    {"classes", GN_INT, "0", "width of the labels; the data's, where that decides it", 0, 1 << 20,
+     .aliases = "nClasses"},
+    {"depth", GN_CHOICE, "8", "bits of generated pictures; 16 for data deeper than 8",
+     .values = "8|16"},
+    {"seed", GN_INT, "0", "of the weights, the draws and the order of the data", 0, 4294967295.0,
+     .aliases = "manualSeed"},
+    {0},
+};
+
+static const gn_family *find_family(const char *cfg)
+{
+    for (size_t i = 0; cfg && i < GN_COUNT(families); i++)
+        if (strcmp(families[i]->name, cfg) == 0)
+            return families[i];
+    return NULL;
+}
+
+bool gn_recipe_declare(gn_options *options, const char *cfg, gn_error *err)
+{
+    gn_options_add(options, gn_recipe_options);
+    if (!cfg)
+        return true;
+    if (!gn_option_set(options, "cfg", cfg, err))
+        return false;
+    const gn_family *family = find_family(gn_option_text(options, "cfg"));
+    if (!family)
+        return gn_fail_usage(err, "this build has no --cfg=%s.", cfg);
+    for (size_t i = 0; i < GN_COUNT(family->options); i++)
+        gn_options_add(options, family->options[i]);
+    return true;
+}
+
+gn_feed gn_recipe_wants(const gn_options *options)
+{
+    gn_feed feed = {0};
+    find_family(gn_option_text(options, "cfg"))->wants(options, &feed);
+    return feed;
+}
+
+gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_error *err)
+{
+    const gn_family *family = find_family(gn_option_text(options, "cfg"));
+    gn_recipe *recipe = GN_NEW(gn_recipe, 1);
+    *recipe = (gn_recipe){.name = family->name,
+                          .data = data ? *data : (gn_data_facts){.depth = 8, .high = 255},
+                          .feed = gn_recipe_wants(options),
+                          .low = -1,
+                          .high = 1,
+                          .batch = gn_option_int(options, "batch"),
+                          .gpu_precision = GN_TF32};
+    if (recipe->data.depth > 8)
+        gn_option_suggest(options, "depth", "16");
+    if (family->configure(recipe, options, err))
+        return recipe;
+    gn_recipe_free(recipe);
+    return NULL;
+}
+
+void gn_recipe_free(gn_recipe *recipe)
+{
+    if (recipe)
+        free(recipe->model);
+    free(recipe);
+}
+
+bool gn_phase_due(const gn_phase *phase, int64_t step)
+{
+    return !phase->due || phase->due(step);
+}
+
+int64_t gn_images_per_step(const gn_recipe *recipe)
+{
+    int64_t draws = 0;
+    for (const gn_phase *phase = recipe->phases; phase->name; phase++)
+        if (phase->takes_data && gn_phase_due(phase, 0))
+            draws += GN_MAX(phase->passes, 1);
+    return draws * recipe->batch;
+}
+
+bool gn_option_from_data(const gn_recipe *recipe, gn_options *options, const char *name, int value,
+                         gn_error *err)
+{
+    if (value <= 0)
+        return true;
+    if (gn_option_given(options, name) && gn_option_int(options, name) != value)
+        return gn_fail_usage(err,
+                             "--%s=%s, but %s has %d. Leave the flag out, or pack the data to "
+                             "match.",
+                             name, gn_option_text(options, name), recipe->data.path, value);
+    gn_option_suggest(options, name, "%d", value);
+    return true;
+}
+
+gn_text gn_picture_port(int side)
+{
+    return gn_textf("picture%d", side);
+}
+
+gn_text gn_drawn_label_port(const char *phase)
+{
+    return gn_textf("%s/label", phase);
+}
+
+gn_type gn_picture_type(const gn_recipe *recipe, int side)
+{
+    const gn_feed *feed = &recipe->feed;
+    int depth = recipe->data.depth;
+    return (gn_type){gn_nhwc(1, feed->height, feed->width, feed->channels[side]), depth == 8 ? GN_U8
+                                                                                  : depth == 16
+                                                                                      ? GN_U16
+                                                                                      : GN_F32};
+}
+
+gn_val gn_real(gn_scope *scope, const gn_recipe *recipe, const char *name, int side)
+{
+    gn_val stored = gn_input(scope, gn_picture_port(side).s, gn_picture_type(recipe, side));
+    double scale = (recipe->high - recipe->low) / (recipe->data.high - recipe->data.low);
+    return gn_named(scope, name, gn_affine(stored, scale, recipe->low - scale * recipe->data.low));
+}
+
+static gn_val label_from(gn_scope *scope, const gn_recipe *recipe, const char *name,
+                         const char *port)
+{
+    if (recipe->classes == 0)
+        return GN_NONE;
+    return gn_named(scope, name,
+                    gn_input(scope, port, (gn_type){gn_nhwc(1, 1, 1, recipe->classes), GN_F32}));
+}
+
+gn_val gn_real_label(gn_scope *scope, const gn_recipe *recipe, const char *name)
+{
+    return label_from(scope, recipe, name, GN_PORT_LABEL);
+}
+
+gn_val gn_drawn_label(gn_scope *scope, const gn_recipe *recipe, const char *name)
+{
+    return label_from(scope, recipe, name, gn_drawn_label_port(scope->spec.name).s);
+}
+
+gn_val gn_loss_scale(gn_scope *scope, const gn_recipe *recipe)
+{
+    if (recipe->loss_scale > 0)
+        return gn_constant(scope->graph, recipe->loss_scale);
+    /* Declared in every precision, so that a run can change its precision. */
+    gn_val adaptive = gn_buffer(gn_net_of(scope, ""), GN_LOSS_SCALE, GN_NO_DIMS, GN_FILLED(4096));
+    return gn_half_type(scope) == GN_F16 ? adaptive : gn_constant(scope->graph, 1);
+}
+
+void gn_add_loss(gn_scope *scope, const gn_recipe *recipe, gn_val term)
+{
+    gn_minimize(scope, term, gn_loss_scale(scope, recipe));
+}
