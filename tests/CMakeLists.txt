@@ -1,3 +1,6 @@
+add_executable(replay replay/main.c replay/taps.c)
+target_link_libraries(replay PRIVATE ganglion_core)
+
 if(NOT GANGLION_TESTS)
     return()
 endif()

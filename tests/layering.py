@@ -11,7 +11,7 @@ ORDER = [
     "data-tools",
     "train",
     "metrics convert",
-    "recipes",
+    "recipes engine",
     "models",
     "data",
     "store",
@@ -30,7 +30,7 @@ DEVICES = "cpu cuda dnnl oneapi cudnn nccl"
 PURE = f"{DEVICES} cluster runtime store data mpi hdf5"
 HIDDEN = {
     "data-tools": "graph compile",
-    "train": f"{DEVICES} models",
+    "train": DEVICES,
     "recipes": PURE,
     "models": PURE,
     "cpu": "cluster mpi",
@@ -39,6 +39,8 @@ HIDDEN = {
     "compile": PURE,
     "graph": PURE,
 }
+# Plain data, which the pure folders may describe their needs in.
+PLAIN = ["data/feed.h", "store/tensors.h"]
 
 
 def violations(path: Path) -> Iterator[str]:
@@ -49,6 +51,8 @@ def violations(path: Path) -> Iterator[str]:
     for number, line in enumerate(path.read_text().splitlines(), 1):
         include = re.match(r'\s*#\s*include\s*[<"]([a-z0-9-]+)([/._])', line)
         if not include or include[1] == folder:
+            continue
+        if any(f'"{header}"' in line for header in PLAIN):
             continue
         used, is_folder = include[1], include[2] == "/"
         above = is_folder and LEVEL.get(used, len(ORDER)) <= LEVEL[folder]

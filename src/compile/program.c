@@ -47,9 +47,9 @@ static void minimise(fitting *fit, int64_t floor, int64_t plain_bytes)
 }
 
 static int64_t fit_arena(gn_schedule *schedule, const gn_program *program, const gn_target *target,
-                         int64_t limit)
+                         gn_compile_options options)
 {
-    int64_t plain_bytes = gn_place_tensors(schedule);
+    int64_t limit = options.arena_limit, plain_bytes = gn_place_tensors(schedule);
     if (limit <= 0 || plain_bytes <= limit)
         return plain_bytes;
 
@@ -58,7 +58,7 @@ static int64_t fit_arena(gn_schedule *schedule, const gn_program *program, const
         fit.costs[i] = gn_kernel_cost(&program->kernels.at[i], target);
     int64_t floor = gn_arena_floor(schedule);
     approach(&fit, limit, floor);
-    if (fit.best_bytes > limit)
+    if (fit.best_bytes > limit && !options.hasty)
         minimise(&fit, floor, plain_bytes);
     if (fit.best.tasks.count > 0) {
         gn_schedule_free(schedule);
@@ -90,6 +90,7 @@ static void append_pass(gn_program *program, const gn_schedule *schedule, const 
         const gn_kernel *kernel = &program->kernels.at[task->kernel];
         program->flops += gn_kernel_flops(kernel);
         program->repeated_flops += task->repeated ? gn_kernel_flops(kernel) : 0;
+        program->repeated_calls += task->repeated;
         program->traffic += gn_kernel_traffic(kernel);
         program->cost += gn_kernel_cost(kernel, target);
         program->scratch_bytes = GN_MAX(program->scratch_bytes, kernel->scratch_bytes);
@@ -111,7 +112,7 @@ gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compil
     free(groups.at);
     gn_graph_free(simple);
 
-    program->arena_bytes = fit_arena(&schedule, program, target, options.arena_limit);
+    program->arena_bytes = fit_arena(&schedule, program, target, options);
     for (int pass = 0; pass < GN_MAX(options.passes, 1); pass++)
         append_pass(program, &schedule, target, pass);
     gn_schedule_free(&schedule);

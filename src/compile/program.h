@@ -33,7 +33,8 @@ typedef struct {
     int64_t scratch_bytes; /* the largest kernel workspace; it is part of the arena */
     double flops, traffic;
     double repeated_flops; /* the part of `flops` that is recomputation */
-    double cost;           /* estimated seconds, to compare plans by */
+    int repeated_calls;
+    double cost; /* estimated seconds, to compare plans by */
 } gn_program;
 
 /* Zeros mean one pass, no slices and no limit. */
@@ -41,6 +42,7 @@ typedef struct {
     int passes;          /* the graph runs this often, over the next samples each time */
     int64_t slice;       /* per-sample work runs on this many samples at a time */
     int64_t arena_limit; /* recompute to stay within this. The result may still exceed it */
+    bool hasty;          /* if it does, it need not be the smallest possible */
 } gn_compile_options;
 
 /* Drops dead nodes, fuses, orders, fits the limit and places every tensor by its lifetime.

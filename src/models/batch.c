@@ -14,12 +14,17 @@ int64_t gn_samples(const gn_scope *scope)
 
 gn_text gn_places_name(gn_dealing dealing)
 {
-    return gn_textf("places/%lld", (long long)dealing.samples);
+    return gn_textf("places/%lld/%lld", (long long)dealing.samples, (long long)dealing.slots);
 }
 
 gn_text gn_mask_name(gn_dealing dealing)
 {
-    return gn_textf("mask/%lld", (long long)dealing.samples);
+    return gn_textf("mask/%lld/%lld", (long long)dealing.samples, (long long)dealing.slots);
+}
+
+gn_text gn_sum_name(const char *scope_name, int index)
+{
+    return gn_textf("%s/sum%d", scope_name, index);
 }
 
 static gn_val places(gn_scope *scope)
@@ -101,7 +106,7 @@ gn_val gn_batch_mean_after(gn_scope *scope, gn_val per_sample)
 {
     gn_val sum = gn_sum(gn_masked(scope, per_sample), GN_SAMPLES);
     gn_type type = {gn_shape_of(sum), GN_F32};
-    gn_text name = gn_textf("%s/sum%d", scope->spec.name, scope->sums++);
+    gn_text name = gn_sum_name(scope->spec.name, scope->sums++);
     int64_t offset = gn_state_region(gn_state_of(scope), name.s, gn_type_bytes(type));
     gn_accumulate(offset, sum);
     gn_val total = gn_load(scope->after, type, offset);

@@ -78,7 +78,7 @@ struct gn_scope {
     /* What building showed. */
     int64_t granule;  /* a micro-batch must be a multiple of this */
     bool whole_batch; /* and slices would save nothing */
-    int sums;         /* regions "<name>/sum0" ..., to be summed over the ranks before `after` */
+    int sums;         /* regions, by gn_sum_name, to be summed over the ranks before `after` */
 
     int carried;
     gn_val loss;
@@ -119,5 +119,7 @@ int64_t gn_gradient_offset(const gn_state *state, const char *const trains[GN_MA
  * spare. The host fills them. */
 gn_text gn_places_name(gn_dealing dealing);
 gn_text gn_mask_name(gn_dealing dealing);
+
+gn_text gn_sum_name(const char *scope_name, int index);
 
 #endif

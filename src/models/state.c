@@ -63,6 +63,11 @@ int64_t gn_state_region(gn_state *state, const char *name, int64_t bytes)
     return offset;
 }
 
+int64_t gn_region_end(const gn_region *region)
+{
+    return region->offset + gn_round_up(region->bytes, LINE_FLOATS * sizeof(float));
+}
+
 static int network_of(gn_state *state, const gn_variable *variable)
 {
     const char *dot = strchr(variable->name.s, '.');
@@ -150,6 +155,31 @@ void gn_state_lay_out(gn_state *state, int ranks, const char *averaged, const ch
     if (averaged)
         add_average(state, averaged, average);
     state->laid_out = true;
+}
+
+int64_t gn_state_add_moments(gn_state *state, const char *network, const char *kind, int rank,
+                             int ranks)
+{
+    const int64_t unit = sizeof(float);
+    const gn_network_layout *layout = gn_state_network(state, network);
+    int64_t base = reserve(state, layout->weight_floats / ranks * unit);
+    const gn_bucket *bucket = layout->buckets.at;
+    for (int i = 0, count = state->variables.count; i < count; i++) {
+        gn_variable v = state->variables.at[i];
+        if (v.role != GN_WEIGHT || &state->networks.at[v.network] != layout)
+            continue;
+        int64_t first = (v.offset - layout->offset) / unit, elements = v.end;
+        while (first >= bucket->first + bucket->count)
+            bucket++;
+        int64_t part = bucket->count / ranks, own = bucket->first + rank * part;
+        gn_variable moment = {gn_textf("%s/%s", kind, v.name.s), v.dims, GN_MOMENT, .network = -1};
+        moment.begin = GN_MIN(GN_MAX(own - first, 0), elements);
+        moment.end = GN_MIN(GN_MAX(own + part - first, 0), elements);
+        moment.offset =
+            base + (bucket->first / ranks + GN_MIN(GN_MAX(first - own, 0), part)) * unit;
+        GN_PUSH(state->variables, moment);
+    }
+    return base;
 }
 
 void gn_state_initial_values(const gn_state *state, const gn_variable *variable, uint64_t seed,

@@ -23,6 +23,7 @@ struct gn_init {
 typedef enum {
     GN_WEIGHT,
     GN_BUFFER,     /* saved, but gets no gradient */
+    GN_MOMENT,     /* an optimiser's, of a weight; a rank holds the part that it optimises */
     GN_PER_SAMPLE, /* a buffer with a row for each place of the batch; a rank holds its own */
 } gn_role;
 
@@ -79,8 +80,15 @@ const gn_variable *gn_state_declare(gn_state *state, gn_variable variable, int64
 /* The region's offset. A new one is added. */
 int64_t gn_state_region(gn_state *state, const char *name, int64_t bytes);
 
+int64_t gn_region_end(const gn_region *region); /* with its padding */
+
 /* Places the networks, and adds a copy of `averaged` called `average` unless those are NULL. */
 void gn_state_lay_out(gn_state *state, int ranks, const char *averaged, const char *average);
+
+/* Adds a variable "<kind>/<weight>" for each weight of the network, and gives the offset of the
+ * rank's parts of its buckets, which follow each other. */
+int64_t gn_state_add_moments(gn_state *state, const char *network, const char *kind, int rank,
+                             int ranks);
 
 /* Fills all of the variable's elements. An average starts equal to its original. */
 void gn_state_initial_values(const gn_state *state, const gn_variable *variable, uint64_t seed,

@@ -139,7 +139,7 @@ void gn_machine_wait(gn_machine *machine)
 
 void gn_machine_write(gn_machine *machine, int64_t offset, const void *from, int64_t bytes)
 {
-    GN_ASSERT(offset >= 0 && offset + bytes <= machine->footprint.state_bytes);
+    GN_ASSERT(offset >= 0 && offset + bytes <= gn_footprint_total(machine->footprint));
     if (bytes > 0)
         machine->device->backend->upload(machine->device->state, machine->state + offset, from,
                                          (size_t)bytes);
@@ -147,10 +147,15 @@ void gn_machine_write(gn_machine *machine, int64_t offset, const void *from, int
 
 void gn_machine_read(gn_machine *machine, int64_t offset, void *to, int64_t bytes)
 {
-    GN_ASSERT(offset >= 0 && offset + bytes <= machine->footprint.state_bytes);
+    GN_ASSERT(offset >= 0 && offset + bytes <= gn_footprint_total(machine->footprint));
     if (bytes > 0)
         machine->device->backend->download(machine->device->state, to, machine->state + offset,
                                            (size_t)bytes);
+}
+
+int64_t gn_machine_arena(const gn_machine *machine)
+{
+    return machine->arena - machine->state;
 }
 
 void *gn_machine_view(gn_machine *machine, int64_t offset)

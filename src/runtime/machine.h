@@ -40,6 +40,9 @@ void gn_machine_wait(gn_machine *machine);
 void gn_machine_write(gn_machine *machine, int64_t offset, const void *from, int64_t bytes);
 void gn_machine_read(gn_machine *machine, int64_t offset, void *to, int64_t bytes);
 
+/* The offset at which those two reach the arena. */
+int64_t gn_machine_arena(const gn_machine *machine);
+
 /* State in place, where the device's memory is the host's; else NULL. */
 void *gn_machine_view(gn_machine *machine, int64_t offset);
 

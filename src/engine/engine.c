@@ -1,0 +1,274 @@
+#include <string.h>
+
+#include "engine/internal.h"
+#include "graph/node.h"
+
+gn_engine *gn_engine_new(gn_device *device, int rank, int ranks, const gn_hooks *hooks)
+{
+    gn_engine *engine = GN_NEW(gn_engine, 1);
+    *engine = (gn_engine){.device = device, .rank = rank, .ranks = ranks, .hooks = hooks};
+    return engine;
+}
+
+void gn_engine_free(gn_engine *engine)
+{
+    if (!engine)
+        return;
+    if (!engine->host)
+        gn_machine_free(engine->machine);
+    GN_EACH (guest, engine->guests)
+        gn_engine_free(*guest);
+    GN_EACH (entry, engine->routines) {
+        gn_program_free(entry->programs[0]);
+        gn_program_free(entry->programs[1]);
+    }
+    gn_state_free(&engine->registry.state);
+    free(engine->registry.knobs.at);
+    free(engine->registry.meters.at);
+    free(engine->routines.at);
+    free(engine->guests.at);
+    free(engine);
+}
+
+gn_engine *gn_engine_guest(gn_engine *host)
+{
+    GN_ASSERT(host->registry.state.laid_out && !host->host);
+    gn_engine *guest = gn_engine_new(host->device, host->rank, host->ranks, NULL);
+    guest->host = host;
+    guest->registry.state.host = &host->registry.state;
+    guest->registry.state.end = GN_GUEST_BASE;
+    GN_PUSH(host->guests, guest);
+    return guest;
+}
+
+gn_dealing gn_engine_deal(const gn_engine *engine, int64_t samples, int group)
+{
+    int64_t slots = gn_ceil_div(samples, engine->ranks);
+    /* Whole groups allow micro-batches, which is worth an eighth more slots. */
+    int64_t rounded = gn_round_up(slots, GN_MAX(group, 1));
+    if (8 * (rounded - slots) <= slots)
+        slots = rounded;
+    return (gn_dealing){samples, slots, slots * engine->rank};
+}
+
+gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int64_t micro_batch,
+                           gn_error *err)
+{
+    const gn_target *target = &engine->device->target;
+    const gn_routine *routine = &entry->spec;
+    gn_scope_spec spec = {entry->name.s,
+                          routine->draws ? routine->draws : entry->name.s,
+                          &engine->registry,
+                          engine->hooks,
+                          engine->ranks,
+                          routine->dealing,
+                          micro_batch,
+                          target->precision == GN_FP16    ? GN_F16
+                          : target->precision == GN_BFP16 ? GN_BF16
+                                                          : GN_F32,
+                          target->channel_multiple};
+    memcpy(spec.trains, routine->trains, sizeof spec.trains);
+    gn_scope *scope = gn_scope_new(spec);
+    routine->build(scope, routine->user);
+    if (gn_scope_finish(scope, err))
+        return scope;
+    gn_scope_free(scope);
+    return NULL;
+}
+
+static int64_t table_bytes(const gn_graph *graph)
+{
+    int64_t bytes = 0;
+    GN_EACH (node, graph->nodes)
+        if (node->op == GN_OP_TABLE)
+            bytes += gn_round_up(gn_type_bytes(gn_node_type(node)), GN_ALIGNMENT);
+    return bytes;
+}
+
+int gn_engine_add(gn_engine *engine, gn_routine routine)
+{
+    if (routine.dealing.slots == 0)
+        routine.dealing = (gn_dealing){1, 1};
+    gn_routine_entry entry = {routine, gn_textf("%s", routine.name)};
+    gn_scope *scope = gn_build_routine(engine, &entry, routine.dealing.slots, &engine->error);
+    if (scope) {
+        entry.granule = scope->granule;
+        entry.whole_batch = scope->whole_batch;
+        entry.sums = scope->sums;
+        /* The backward pass, not built yet, may bring a few of its own. */
+        entry.table_room =
+            table_bytes(scope->graph) + table_bytes(scope->after) + 4L * GN_ALIGNMENT;
+    }
+    gn_scope_free(scope);
+    GN_PUSH(engine->routines, entry);
+    return engine->routines.count - 1;
+}
+
+bool gn_engine_lay_out(gn_engine *engine, const char *averaged, const char *average, gn_error *err)
+{
+    if (gn_failed(&engine->error)) {
+        gn_error_set(err, engine->error.status, "%s", engine->error.message);
+        return false;
+    }
+    if (!engine->registry.state.laid_out)
+        gn_state_lay_out(&engine->registry.state, engine->ranks, averaged, average);
+    return true;
+}
+
+gn_state *gn_engine_state(gn_engine *engine)
+{
+    return &engine->registry.state;
+}
+
+gn_machine *gn_engine_machine(const gn_engine *engine)
+{
+    return engine->machine;
+}
+
+static void write_places(gn_engine *engine)
+{
+    GN_EACH (entry, engine->routines) {
+        gn_dealing dealing = entry->spec.dealing;
+        float *places = GN_NEW(float, dealing.slots), *mask = GN_NEW(float, dealing.slots);
+        for (int64_t slot = 0; slot < dealing.slots; slot++) {
+            places[slot] = (float)GN_MIN(dealing.first + slot, dealing.samples - 1);
+            mask[slot] = dealing.first + slot < dealing.samples;
+        }
+        gn_engine_put(engine, gn_places_name(dealing).s, places);
+        gn_engine_put(engine, gn_mask_name(dealing).s, mask);
+        free(places);
+        free(mask);
+    }
+}
+
+static bool load_programs(gn_engine *engine, gn_machine *machine, gn_error *err)
+{
+    engine->machine = machine;
+    GN_EACH (entry, engine->routines) {
+        for (int i = 0; i < 2; i++) {
+            entry->loaded[i] = -1;
+            if (entry->programs[i]->calls.count == 0)
+                continue;
+            entry->loaded[i] = gn_machine_load(machine, entry->name.s, entry->programs[i], err);
+            if (entry->loaded[i] < 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+bool gn_engine_start(gn_engine *engine, gn_error *err)
+{
+    gn_machine *machine = gn_machine_new(engine->device, engine->footprint, err);
+    if (!machine || !load_programs(engine, machine, err))
+        return false;
+    GN_EACH (guest, engine->guests)
+        if (!load_programs(*guest, machine, err))
+            return false;
+    write_places(engine);
+    return true;
+}
+
+static void clear(gn_engine *engine, const char *name)
+{
+    const gn_region *region = gn_state_find_region(&engine->registry.state, name);
+    if (!region)
+        return;
+    void *zeros = gn_alloc((size_t)region->bytes, 1);
+    gn_engine_put(engine, name, zeros);
+    free(zeros);
+}
+
+void gn_engine_enter(gn_engine *guest)
+{
+    GN_EACH (entry, guest->routines) {
+        for (int i = 0; i < 2; i++)
+            gn_engine_write(guest, entry->tables_at[i], entry->programs[i]->tables,
+                            entry->table_bytes[i]);
+        for (int i = 0; i < entry->sums; i++)
+            clear(guest, gn_sum_name(entry->name.s, i).s);
+    }
+    clear(guest, "meters");
+    write_places(guest);
+}
+
+void gn_engine_set_moment(gn_engine *engine, uint64_t seed, gn_moment at, int pass)
+{
+    gn_dials dials = {{(uint32_t)seed, (uint32_t)at.step, (uint32_t)pass}};
+    for (int i = 0; i < engine->registry.knobs.count; i++) {
+        const gn_knob_entry *knob = &engine->registry.knobs.at[i];
+        dials.knobs[i] = (float)knob->fn(knob->user, at);
+    }
+    gn_engine_put(engine, "dials", &dials);
+}
+
+void gn_engine_run(gn_engine *engine, int routine)
+{
+    for (int i = 0; i < 2; i++)
+        if (engine->routines.at[routine].loaded[i] >= 0)
+            gn_machine_run(engine->machine, engine->routines.at[routine].loaded[i]);
+}
+
+static int64_t block_offset(const gn_engine *engine, int64_t offset)
+{
+    return offset < GN_GUEST_BASE ? offset
+                                  : offset - GN_GUEST_BASE + gn_machine_arena(engine->machine);
+}
+
+void gn_engine_write(gn_engine *engine, int64_t offset, const void *from, int64_t bytes)
+{
+    gn_machine_write(engine->machine, block_offset(engine, offset), from, bytes);
+}
+
+void gn_engine_read(gn_engine *engine, int64_t offset, void *to, int64_t bytes)
+{
+    gn_machine_read(engine->machine, block_offset(engine, offset), to, bytes);
+}
+
+void *gn_engine_view(gn_engine *engine, int64_t offset)
+{
+    return gn_machine_view(engine->machine, block_offset(engine, offset));
+}
+
+bool gn_engine_has(const gn_engine *engine, const char *region)
+{
+    return gn_state_find_region(&engine->registry.state, region) != NULL;
+}
+
+void gn_engine_put(gn_engine *engine, const char *region, const void *from)
+{
+    const gn_region *found = gn_state_find_region(&engine->registry.state, region);
+    if (found)
+        gn_engine_write(engine, found->offset, from, found->bytes);
+}
+
+void gn_engine_get(gn_engine *engine, const char *region, void *to)
+{
+    const gn_region *found = gn_state_find_region(&engine->registry.state, region);
+    GN_ASSERT(found);
+    gn_engine_read(engine, found->offset, to, found->bytes);
+}
+
+int gn_engine_take_readings(gn_engine *engine, gn_reading readings[GN_MAX_METERS])
+{
+    int count = engine->registry.meters.count, taken = 0;
+    if (count == 0)
+        return 0;
+    gn_meter meters[GN_MAX_METERS];
+    double totals[GN_MAX_METERS][3];
+    gn_engine_get(engine, "meters", meters);
+    clear(engine, "meters");
+    for (int i = 0; i < count; i++) {
+        totals[i][0] = meters[i].sum;
+        totals[i][1] = meters[i].finite;
+        totals[i][2] = meters[i].not_finite;
+    }
+    if (engine->ranks > 1)
+        gn_comm_reduce_reals(engine->device->comm, &totals[0][0], 3 * count, GN_COMM_SUM);
+    for (int i = 0; i < count; i++)
+        if (totals[i][1] + totals[i][2] > 0)
+            readings[taken++] =
+                (gn_reading){engine->registry.meters.at[i].s, totals[i][0] / totals[i][1],
+                             (int64_t)totals[i][1], (int64_t)totals[i][2]};
+    return taken;
+}

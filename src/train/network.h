@@ -1,0 +1,31 @@
+/* network.h: a trained model, opened for use.
+ *
+ * Open it, add routines to its engine (built with recipe->uses), then start it. Only the tensors
+ * that those routines use are read. All three calls are collective, and fail on every rank alike.
+ */
+#ifndef GN_TRAIN_NETWORK_H
+#define GN_TRAIN_NETWORK_H
+
+#include "engine/engine.h"
+#include "recipes/recipe.h"
+
+typedef struct {
+    gn_checkpoint *checkpoint;
+    gn_options *options; /* those of the run that made it */
+    gn_recipe *recipe;
+    gn_device *device;
+    gn_engine *engine;
+} gn_network;
+
+/* `path` is a checkpoint or a run's folder, and `flags` has gn_device_options. With `together` the
+ * ranks share each routine's samples; else each rank has an engine of its own. */
+gn_network *gn_network_open(gn_comm *comm, const char *path, const gn_options *flags, bool together,
+                            gn_error *err);
+bool gn_network_start(gn_network *network, gn_error *err);
+void gn_network_close(gn_network *network); /* accepts NULL */
+
+/* The recipe that stored options describe, and those options, which the caller frees too.
+ * Not collective. */
+gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_error *err);
+
+#endif

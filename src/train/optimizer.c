@@ -1,0 +1,266 @@
+#include "train/optimizer.h"
+
+enum { LANE = 16, CALM_UPDATES = 2000 };
+
+static const int64_t FLOAT_BYTES = sizeof(float);
+
+gn_bound_optimizer gn_bind_optimizer(const gn_recipe *recipe, const gn_optimizer *rule,
+                                     gn_state *state, int rank, int ranks)
+{
+    gn_bound_optimizer bound = {recipe, rule, -1, -1};
+    bool adam = rule->rule == GN_ADAM;
+    if (!adam || rule->beta1 > 0)
+        bound.first_moments =
+            gn_state_add_moments(state, rule->network, adam ? "adam_m" : "velocity", rank, ranks);
+    if (adam)
+        bound.second_moments = gn_state_add_moments(state, rule->network, "adam_v", rank, ranks);
+    return bound;
+}
+
+int64_t gn_gradient_bytes(const gn_state *state, const gn_phase *phase)
+{
+    int64_t floats = 0;
+    for (int i = 0; i < GN_MAX_TRAINED && phase->trains[i]; i++)
+        floats += gn_state_network(state, phase->trains[i])->weight_floats;
+    return floats * FLOAT_BYTES;
+}
+
+double gn_gradient_factor(const gn_recipe *recipe, const gn_phase *phase)
+{
+    double samples = (double)(phase->samples > 0 ? phase->samples : recipe->batch);
+    return (phase->weight > 0 ? phase->weight : 1) / (samples * GN_MAX(phase->passes, 1));
+}
+
+gn_text gn_skips_name(const gn_phase *phase)
+{
+    return gn_textf("skips/%s", phase->name);
+}
+
+/* Runs of floats are rows of one cache line, which suits the backends' sums. */
+static gn_type run_of(int64_t floats)
+{
+    return (gn_type){gn_nhwc(1, 1, floats / LANE, LANE), GN_F32};
+}
+
+void gn_build_clearing(gn_scope *scope, const void *update)
+{
+    const gn_update *u = update;
+    gn_shape shape = run_of(gn_gradient_bytes(u->state, u->phase) / FLOAT_BYTES).shape;
+    gn_store(gn_state_find_region(u->state, "gradient")->offset,
+             gn_broadcast(gn_constant(scope->graph, 0), shape));
+}
+
+static gn_rates rates_at(const void *bound, gn_moment at)
+{
+    const gn_bound_optimizer *b = bound;
+    return b->rule->schedule ? b->rule->schedule(b->recipe, at) : b->rule->rates;
+}
+
+static double rate_at(const void *bound, gn_moment at)
+{
+    return rates_at(bound, at).rate;
+}
+
+static double momentum_at(const void *bound, gn_moment at)
+{
+    return rates_at(bound, at).momentum;
+}
+
+static double decay_at(const void *bound, gn_moment at)
+{
+    return rates_at(bound, at).decay;
+}
+
+/* This rank's part of one bucket of one network. */
+typedef struct {
+    gn_type type;
+    int64_t weights, gradient, moments; /* the last is relative to a kind of moment */
+} shard;
+
+static const gn_network_layout *network_of(const gn_update *u, int trained)
+{
+    return gn_state_network(u->state, u->phase->trains[trained]);
+}
+
+static int64_t gradient_of(const gn_update *u, int trained)
+{
+    return gn_gradient_offset(u->state, u->phase->trains, u->phase->trains[trained]);
+}
+
+static shard shard_of(const gn_update *u, int trained, const gn_bucket *bucket)
+{
+    int64_t floats = bucket->count / u->ranks;
+    int64_t start = (bucket->first + u->rank * floats) * FLOAT_BYTES;
+    return (shard){run_of(floats), network_of(u, trained)->offset + start,
+                   gradient_of(u, trained) + start, bucket->first / u->ranks * FLOAT_BYTES};
+}
+
+/* What every part of one update shares. */
+typedef struct {
+    gn_scope *scope;
+    gn_val factor;
+    gn_val sound; /* whether to update at all; GN_NONE where gradients are cleaned instead */
+} context;
+
+static void replace(const context *c, int64_t offset, gn_val old, gn_val next)
+{
+    gn_store(offset, c->sound.graph ? gn_select(c->sound, next, old) : next);
+}
+
+static gn_val counter(const context *c, const char *name, int64_t *offset)
+{
+    gn_val value = gn_buffer(gn_net_of(c->scope, ""), name, GN_NO_DIMS, GN_FILLED(0));
+    *offset = gn_state_variable(&c->scope->spec.registry->state, name)->offset;
+    return value;
+}
+
+static gn_val gradient(const context *c, shard s)
+{
+    gn_val g = gn_mul(gn_load(c->scope->graph, s.type, s.gradient), c->factor);
+    return c->sound.graph ? g : gn_clean(g, 1e5);
+}
+
+static gn_val knob(const context *c, const gn_bound_optimizer *b, const char *name, gn_knob_fn *fn)
+{
+    return gn_knob(c->scope, gn_textf("%s/%s", name, b->rule->network).s, fn, b);
+}
+
+/* moment = beta moment + (1 - beta) x */
+static gn_val decayed(const context *c, gn_type type, int64_t offset, double beta, gn_val x)
+{
+    gn_val old = gn_load(c->scope->graph, type, offset), kept = gn_mul_const(old, beta);
+    gn_val next = gn_add(kept, gn_mul_const(x, 1 - beta));
+    replace(c, offset, old, next);
+    return next;
+}
+
+static gn_val unbiasing(gn_val steps, double beta)
+{
+    return gn_affine(gn_exp(gn_mul_const(steps, log(beta))), -1, 1);
+}
+
+static void adam(const context *c, const gn_update *u, int trained)
+{
+    const gn_bound_optimizer *b = u->optimizers[trained];
+    double beta1 = b->rule->beta1, beta2 = b->rule->beta2;
+    int64_t steps_at = 0;
+    gn_val before = counter(c, gn_textf("adam_steps/%s", b->rule->network).s, &steps_at);
+    gn_val steps = gn_add_const(before, 1), rate = knob(c, b, "rate", rate_at);
+    replace(c, steps_at, before, steps);
+    if (beta1 > 0)
+        rate = gn_div(rate, unbiasing(steps, beta1));
+    gn_val correction = gn_rsqrt(unbiasing(steps, beta2));
+
+    GN_EACH (bucket, network_of(u, trained)->buckets) {
+        shard s = shard_of(u, trained, bucket);
+        gn_val g = gradient(c, s), weights = gn_load(c->scope->graph, s.type, s.weights);
+        gn_val v = decayed(c, s.type, b->second_moments + s.moments, beta2, gn_square(g));
+        gn_val m = beta1 > 0 ? decayed(c, s.type, b->first_moments + s.moments, beta1, g) : g;
+        gn_val size = gn_add_const(gn_mul(gn_sqrt(v), correction), 1e-8);
+        replace(c, s.weights, weights, gn_sub(weights, gn_div(gn_mul(m, rate), size)));
+    }
+}
+
+static void sgd(const context *c, const gn_update *u, int trained)
+{
+    const gn_bound_optimizer *b = u->optimizers[trained];
+    GN_EACH (bucket, network_of(u, trained)->buckets) {
+        shard s = shard_of(u, trained, bucket);
+        gn_val weights = gn_load(c->scope->graph, s.type, s.weights);
+        gn_val old = gn_load(c->scope->graph, s.type, b->first_moments + s.moments);
+        gn_val v = gradient(c, s);
+        v = gn_add(v, gn_mul(old, knob(c, b, "momentum", momentum_at)));
+        v = gn_add(v, gn_mul(weights, knob(c, b, "decay", decay_at)));
+        replace(c, b->first_moments + s.moments, old, v);
+        replace(c, s.weights, weights, gn_sub(weights, gn_mul(v, knob(c, b, "rate", rate_at))));
+    }
+}
+
+/* 1 if every rank's gradients are finite, and so are the squares that Adam keeps. */
+static gn_val soundness(const context *c, const gn_update *u)
+{
+    gn_graph *graph = c->scope->graph;
+    gn_val energy = gn_constant(graph, 0);
+    for (int i = 0; i < GN_MAX_TRAINED && u->optimizers[i]; i++) {
+        GN_EACH (bucket, network_of(u, i)->buckets) {
+            shard s = shard_of(u, i, bucket);
+            gn_val g = gn_mul(gn_load(graph, s.type, s.gradient), c->factor);
+            energy = gn_add(energy, gn_sum(gn_square(g), GN_PIXELS));
+        }
+    }
+    return gn_is_finite(gn_all_reduce(gn_sum(energy, GN_CHANNELS)));
+}
+
+/* Counts skips. In fp16 a skip halves the loss scale, and a long calm doubles it. */
+static void note_soundness(const context *c, const gn_update *u, gn_val scale)
+{
+    gn_val zero = gn_constant(c->scope->graph, 0);
+    int64_t skips_at = 0, calm_at = 0;
+    gn_val skips = counter(c, gn_skips_name(u->phase).s, &skips_at);
+    gn_val calm = gn_add_const(counter(c, "calm_updates", &calm_at), 1);
+    gn_store(skips_at, gn_select(c->sound, zero, gn_add_const(skips, 1)));
+    if (gn_half_type(c->scope) != GN_F16)
+        return;
+    gn_val waiting = gn_less(calm, gn_constant(c->scope->graph, CALM_UPDATES));
+    gn_val next =
+        gn_select(c->sound, gn_mul(scale, gn_affine(waiting, -1, 2)), gn_mul_const(scale, 0.5));
+    gn_store(calm_at, gn_mul(gn_mul(calm, waiting), c->sound));
+    gn_store(gn_state_variable(u->state, GN_LOSS_SCALE)->offset, gn_clamp(next, 0x1p-4, 0x1p24));
+}
+
+void gn_build_update(gn_scope *scope, const void *update)
+{
+    const gn_update *u = update;
+    gn_val scale = gn_loss_scale(scope, u->recipe);
+    context c = {scope,
+                 gn_div(gn_constant(scope->graph, gn_gradient_factor(u->recipe, u->phase)), scale)};
+    if (u->recipe->loss_scale == 0) {
+        c.sound = soundness(&c, u);
+        note_soundness(&c, u, scale);
+    }
+    for (int i = 0; i < GN_MAX_TRAINED && u->optimizers[i]; i++)
+        (u->optimizers[i]->rule->rule == GN_ADAM ? adam : sgd)(&c, u, i);
+}
+
+static void exchange_buckets(gn_program *program, const gn_update *u, gn_op op)
+{
+    for (int i = 0; i < GN_MAX_TRAINED && u->optimizers[i]; i++) {
+        int64_t base = op == GN_OP_ALL_GATHER ? network_of(u, i)->offset : gradient_of(u, i);
+        GN_EACH (bucket, network_of(u, i)->buckets)
+            gn_program_exchange(program, op, base + bucket->first * FLOAT_BYTES, bucket->count,
+                                u->rank, u->ranks);
+    }
+}
+
+void gn_scatter_gradients(gn_program *program, const void *update)
+{
+    exchange_buckets(program, update, GN_OP_REDUCE_SCATTER);
+}
+
+void gn_gather_weights(gn_program *program, const void *update)
+{
+    exchange_buckets(program, update, GN_OP_ALL_GATHER);
+}
+
+static double keep_at(const void *recipe, gn_moment at)
+{
+    return ((const gn_recipe *)recipe)->average.keep(recipe, at);
+}
+
+void gn_build_average(gn_scope *scope, const void *recipe)
+{
+    const gn_average *average = &((const gn_recipe *)recipe)->average;
+    const gn_state *state = &scope->spec.registry->state;
+    const gn_network_layout *from = gn_state_network(state, average->network);
+    int64_t to = gn_state_network(state, average->name)->offset;
+    int64_t copied = average->with_buffers ? 0 : from->buffer_floats;
+    int64_t averaged = from->weight_floats + from->buffer_floats - copied;
+
+    gn_graph *graph = scope->graph;
+    gn_val latest = gn_load(graph, run_of(averaged), from->offset);
+    gn_val old = gn_load(graph, run_of(averaged), to);
+    gn_store(to, gn_lerp(latest, old, gn_knob(scope, "keep", keep_at, recipe)));
+    if (copied > 0)
+        gn_store(to + averaged * FLOAT_BYTES,
+                 gn_load(graph, run_of(copied), from->offset + averaged * FLOAT_BYTES));
+}
