@@ -20,3 +20,6 @@ foreach(source ${programs})
     target_link_libraries(${name} PRIVATE unit_support)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
 endforeach()
+
+add_executable(bench_loader EXCLUDE_FROM_ALL bench/loader.c)
+target_link_libraries(bench_loader PRIVATE ganglion_core)

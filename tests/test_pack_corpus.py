@@ -18,7 +18,8 @@ def packed_images(path):
             for prefix, group in groups.items()
             for name, image in zip(group["names"].asstr(), group["images"][:], strict=True)
         }
-        return images, dict(zip(images, file["labels"][:].tolist())) if "labels" in file else {}
+        labels = zip(images, file["labels"][:].tolist(), strict=True) if "labels" in file else []
+        return images, dict(labels)
 
 
 def check_scenario(ganglion, corpus, scenario, out):

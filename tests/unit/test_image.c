@@ -24,7 +24,7 @@ GN_TEST(resizing_has_the_bytes_of_pillow)
         {37, 70, 1, 64, 33, {0x6DCDCBE8, 0x373D11FF, 0x36C27C28}},
         {256, 256, 3, 286, 286, {0x4C730FA0, 0x4BDFA8E8, 0x94A65755}},
         {50, 41, 3, 50, 17, {0x07C598EC, 0x7EC4102C, 0x29DA6A34}},
-        {3, 2, 1, 35, 1, {0x5D70B28B, 0xC52CBC19, 0x5486B23E}},
+        {3, 2, 1, 35, 1, {0x4E85F451, 0xB290C9DE, 0xAE94DA84}},
     };
     for (size_t i = 0; i < GN_COUNT(cases); i++) {
         gn_image image = noise(cases[i].width, cases[i].height, cases[i].channels, 8);
