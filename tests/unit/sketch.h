@@ -56,6 +56,10 @@ void sketch_evaluate(const sketch *s, double **states);
 void sketch_expect_on_device(const sketch *s, gn_device *device, const gn_program *program,
                              double tolerance);
 
+/* The same, against this rank's state from sketch_evaluate: one evaluation serves many devices. */
+void sketch_expect_state(const sketch *s, gn_device *device, const gn_program *program,
+                         double *expected, double tolerance);
+
 /* Joins the job and opens the device that a test program's command line asks for: the CPU unless
  * --device says otherwise. --only=PATTERN picks tests by name. Exits on failure. */
 gn_device *sketch_open_device(int argc, char **argv);

@@ -109,25 +109,31 @@ static void expect_close(const sketch *s, const sketch_slot *slot, double *expec
     }
 }
 
-void sketch_expect_on_device(const sketch *s, gn_device *device, const gn_program *program,
-                             double tolerance)
+void sketch_expect_state(const sketch *s, gn_device *device, const gn_program *program,
+                         double *expected, double tolerance)
 {
     int rank = device->comm->rank;
-    double *expected[SKETCH_MAX_RANKS] = {0};
-    sketch_evaluate(s, expected);
     uint8_t *before = encode_state(s, rank), *after = run(s, device, program, before);
     GN_EACH (slot, s->slots) {
         if (!slot->output)
             continue;
-        expect_close(s, slot, expected[rank], after, tolerance);
+        expect_close(s, slot, expected, after, tolerance);
         memcpy(before + slot->offset, after + slot->offset, (size_t)gn_type_bytes(slot->type));
     }
     if (memcmp(before, after, (size_t)s->bytes) != 0)
         fail_msg("%s: the program wrote outside its outputs", s->name);
-    for (int other = 0; other < SKETCH_MAX_RANKS; other++)
-        free(expected[other]);
     free(before);
     free(after);
+}
+
+void sketch_expect_on_device(const sketch *s, gn_device *device, const gn_program *program,
+                             double tolerance)
+{
+    double *expected[SKETCH_MAX_RANKS] = {0};
+    sketch_evaluate(s, expected);
+    sketch_expect_state(s, device, program, expected[device->comm->rank], tolerance);
+    for (int rank = 0; rank < SKETCH_MAX_RANKS; rank++)
+        free(expected[rank]);
 }
 
 gn_device *sketch_open_device(int argc, char **argv)

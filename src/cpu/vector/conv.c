@@ -1,7 +1,45 @@
-/* Picks the method for a convolution. */
+/* Picks the method for a convolution, and does what the methods share. */
 #include "cpu/vector/conv.h"
 
 #include "cpu/vector/ops.h"
+
+static void clear_x(const void *context, gn_range lines, int thread)
+{
+    (void)thread;
+    const convolution *conv = context;
+    int64_t line = conv->width * conv->inputs;
+    fill_run(conv->x + lines.first * line, 0, gn_length(lines) * line);
+}
+
+void conv_scatter(const convolution *conv, conv_split *split, int64_t tasks, gn_worker *worker,
+                  const void *plan)
+{
+    int64_t lines = conv->samples * conv->height;
+    gn_parallel(conv->job, lines, lines * conv->width * conv->inputs, clear_x, conv);
+    for (split->half = 0; split->half < split->halves; split->half++)
+        gn_parallel(conv->job, tasks, conv_work(conv), worker, plan);
+}
+
+typedef struct {
+    const convolution *conv;
+    int64_t parts;
+} gradient_parts;
+
+static void add_parts(const void *context, gn_range weights, int thread)
+{
+    (void)thread;
+    const gradient_parts *sum = context;
+    for (int64_t part = 1; part < sum->parts; part++)
+        add_run(sum->conv->w + weights.first, gradient_part(sum->conv, part) + weights.first,
+                gn_length(weights));
+}
+
+void conv_add_parts(const convolution *conv, int64_t parts)
+{
+    int64_t weights = conv_weights(conv);
+    gn_parallel(conv->job, weights, (parts - 1) * weights, add_parts,
+                &(gradient_parts){conv, parts});
+}
 
 static convolution describe(const gn_kernel *kernel, int threads)
 {
@@ -29,11 +67,14 @@ static convolution describe(const gn_kernel *kernel, int threads)
 }
 
 /* At stride 1, x and y can change places if the kernel is turned round. The direct method wants
- * the thin side to be x, where the taps fill its vectors. */
+ * the thin side to be x, where the taps fill its vectors. Without taps, dw wants it to be y. */
 static bool better_turned(const convolution *conv)
 {
-    return conv->stride == 1 && conv->outputs < LANES && conv->outputs < conv->inputs &&
-           (conv->taps > 1 || conv->op == GN_OP_CONV_DW);
+    if (conv->stride > 1)
+        return false;
+    if (conv->taps > 1)
+        return conv->outputs < LANES && conv->outputs < conv->inputs;
+    return conv->op == GN_OP_CONV_DW && conv->inputs < LANES && conv->inputs < conv->outputs;
 }
 
 static convolution turned(const convolution *conv)
@@ -82,6 +123,10 @@ static int64_t turned_scratch(const convolution *conv)
 
 static conv_method method_for(const convolution *conv)
 {
+    if (winograd_pays(conv))
+        return winograd_method;
+    if (conv_pixels(conv) <= 32)
+        return dense_method;
     return better_turned(conv) ? (conv_method){run_turned, turned_scratch} : direct_method;
 }
 

@@ -18,15 +18,6 @@ typedef struct {
     float *x, *w, *y, *scratch;
 } convolution;
 
-/* `scratch` counts floats, and looks at no address. */
-typedef struct {
-    void (*run)(const convolution *conv);
-    int64_t (*scratch)(const convolution *conv);
-} conv_method;
-
-#define direct_method PER_ISA(gn_conv_direct)
-extern const conv_method direct_method;
-
 INLINE int64_t conv_pixels(const convolution *conv)
 {
     return conv->samples * conv->rows * conv->columns;
@@ -41,6 +32,94 @@ INLINE int64_t conv_weights(const convolution *conv)
 INLINE int64_t conv_work(const convolution *conv)
 {
     return (conv_pixels(conv) / 4 + 1) * conv_weights(conv);
+}
+
+/* Where w's kernel from `input` to `output` begins. */
+INLINE int64_t kernel_at(const convolution *conv, int64_t output, int64_t input)
+{
+    return (output * conv->inputs + input) * conv->taps;
+}
+
+INLINE lookahead kernels_ahead(const convolution *conv, gn_range outputs, gn_range inputs,
+                               int64_t steps)
+{
+    return lookahead_of(conv->w + kernel_at(conv, outputs.first, inputs.first), gn_length(outputs),
+                        gn_length(inputs) * conv->taps, conv->inputs * conv->taps, steps);
+}
+
+/* `scratch` counts floats, and looks at no address. */
+typedef struct {
+    void (*run)(const convolution *conv);
+    int64_t (*scratch)(const convolution *conv);
+} conv_method;
+
+#define direct_method PER_ISA(gn_conv_direct)
+#define dense_method PER_ISA(gn_conv_dense)
+#define gather_patches PER_ISA(gn_gather_patches)
+#define scatter_patches PER_ISA(gn_scatter_patches)
+#define winograd_method PER_ISA(gn_conv_winograd)
+#define winograd_pays PER_ISA(gn_conv_winograd_pays)
+#define conv_scatter PER_ISA(gn_conv_scatter)
+#define conv_add_parts PER_ISA(gn_conv_add_parts)
+
+extern const conv_method dense_method, direct_method, winograd_method;
+bool winograd_pays(const convolution *conv);
+
+/* The patch of a pixel of y is what it sees of x, in the order (tap, input). Gathering may overrun
+ * a patch by a vector. Scattering adds to x. */
+void gather_patches(const convolution *conv, gn_range pixels, gn_range inputs, float *patches,
+                    int64_t patch_row);
+void scatter_patches(const convolution *conv, gn_range pixels, gn_range inputs, float *patches,
+                     int64_t patch_row);
+
+/* Threads share the pixels of y, or its tiles, in `parts`. For dx, neighbouring parts add into the
+ * same rows of x unless they are whole samples. Then each runs as two halves, and all first halves
+ * are done before any second. */
+typedef struct {
+    int64_t parts, halves, half;
+} conv_split;
+
+INLINE conv_split split_in(const convolution *conv, int64_t parts)
+{
+    bool overlap = conv->op == GN_OP_CONV_DX && conv->taps > 1 && conv->samples % parts != 0;
+    return (conv_split){parts, overlap ? 2 : 1, 0};
+}
+
+INLINE gn_range part_of(conv_split split, int64_t count, int64_t part)
+{
+    return gn_share(count, split.parts * split.halves, part * split.halves + split.half);
+}
+
+/* Clears x, and runs the tasks for each half. `split` lies in `plan`. */
+void conv_scatter(const convolution *conv, conv_split *split, int64_t tasks, gn_worker *worker,
+                  const void *plan);
+
+/* For dw, part 0 goes to w and the others to copies at the start of the scratch. */
+INLINE float *gradient_part(const convolution *conv, int64_t part)
+{
+    return part ? conv->scratch + (part - 1) * padded_row(conv_weights(conv)) : conv->w;
+}
+
+INLINE int64_t gradient_copy_floats(const convolution *conv, int64_t parts)
+{
+    return conv->op == GN_OP_CONV_DW ? (parts - 1) * padded_row(conv_weights(conv)) : 0;
+}
+
+void conv_add_parts(const convolution *conv, int64_t parts);
+
+/* Stores or adds `count` inputs' gradients, given as from[tap][input] with rows `from_row` apart.
+ * `line` has room for them and a vector more. */
+INLINE void store_gradient(const convolution *conv, float *to, bool add, const float *from,
+                           int64_t from_row, int64_t count, float *line)
+{
+    const int64_t floats = count * conv->taps;
+    const float gain = conv->gain;
+    if (conv->taps > 1) {
+        transpose(line, conv->taps, from, from_row, conv->taps, count, 1);
+        from = line;
+    }
+    for (int64_t i = 0; i < floats; i += LANES)
+        store_part(to + i, load(from + i) * gain + (add ? load(to + i) : splat(0)), floats - i);
 }
 
 #endif

@@ -44,6 +44,9 @@ INLINE void multiply_block(const product *p, int64_t row, int64_t column, int ro
 INLINE void multiply_rows(const product *p, int64_t row, int rows)
 {
     for (int64_t column = 0; column < p->columns; column += BLOCK_COLUMNS) {
+        for (int i = 0; i < 2; i++)
+            if (p->ahead[i])
+                look_ahead(p->ahead[i]);
         int64_t vectors = gn_ceil_div(p->columns - column, LANES);
         if (vectors >= BLOCK_VECTORS)
             multiply_block(p, row, column, rows, BLOCK_VECTORS);
