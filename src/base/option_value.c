@@ -153,6 +153,8 @@ bool gn_option_convert(const gn_option *option, const char *text, gn_option_valu
     case GN_CHOICE:
         spelling = find_word(option->values, text, strlen(text));
         valid = spelling != NULL;
+        for (const char *c = option->values; valid && c < spelling; c++)
+            value->number += *c == '|';
         break;
     case GN_BYTES:
         valid = read_bytes(text, &value->number);

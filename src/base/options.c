@@ -243,6 +243,11 @@ bool gn_option_is(const gn_options *options, const char *name, const char *value
     return text && strcmp(text, value) == 0;
 }
 
+int gn_option_choice(const gn_options *options, const char *name)
+{
+    return (int)gn_option_real(options, name);
+}
+
 const gn_option *gn_options_at(const gn_options *options, int index)
 {
     return index < options->flags.count ? options->flags.at[index].option : NULL;

@@ -76,6 +76,7 @@ double gn_option_real(const gn_options *options, const char *name); /* also seco
 gn_size gn_option_size(const gn_options *options, const char *name);
 const char *gn_option_text(const gn_options *options, const char *name); /* of any type */
 bool gn_option_is(const gn_options *options, const char *name, const char *value);
+int gn_option_choice(const gn_options *options, const char *name); /* its place among `values` */
 
 /* The declared flags in order, for help and completion; NULL past the last. */
 const gn_option *gn_options_at(const gn_options *options, int index);

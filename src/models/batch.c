@@ -102,6 +102,14 @@ gn_val gn_pass_uniform(gn_scope *scope, const char *name, int64_t c)
     return draw(scope, name, gn_constant(scope->graph, 0), gn_nhwc(1, 1, 1, c), false);
 }
 
+gn_val gn_fixed_normal(gn_scope *scope, const char *name, int64_t h, int64_t w, int64_t c)
+{
+    gn_val zero = gn_constant(scope->graph, 0);
+    return gn_random(zero, gn_cast(gn_broadcast(zero, gn_nhwc(1, 1, 1, 4)), GN_U32),
+                     gn_nhwc(1, h, w, c),
+                     (gn_random_attrs){(uint32_t)gn_random_key(0, name), true});
+}
+
 gn_val gn_batch_mean_after(gn_scope *scope, gn_val per_sample)
 {
     gn_val sum = gn_sum(gn_masked(scope, per_sample), GN_SAMPLES);

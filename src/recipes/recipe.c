@@ -5,9 +5,9 @@
 #include "recipes/families.h"
 
 static const gn_family *const families[] = {
-    &gn_stylegan2_family,
-    &gn_stylegan3_t_family,
-    &gn_stylegan3_r_family,
+    &gn_stylegan2_family, &gn_stylegan3_t_family, &gn_stylegan3_r_family, &gn_pix2pix_family,
+    &gn_cyclegan_family,  &gn_lightweight_family, &gn_alexnet_family,     &gn_alexnet_bn_family,
+    &gn_vgg_a_family,     &gn_vgg_d_family,
 };
 
 const gn_option gn_recipe_options[] = {

@@ -55,9 +55,12 @@ typedef struct {
     int depth;
     double low, high;
     const char *path;
-} gn_data_facts;
 
-typedef enum { GN_NOISE_CONST, GN_NOISE_RANDOM, GN_NOISE_NONE } gn_noise_mode;
+    /* Collective, or NULL. Of the samples that recipe->feed makes, within [0, 1]: the average of
+     * each channel's mean, and of its deviation within a sample. */
+    bool (*measure)(const gn_recipe *recipe, double *mean, double *deviation, gn_error *err);
+    void *source; /* for `measure` */
+} gn_data_facts;
 
 /* Using a trained model. A family fills in the one that it has. Pictures are [slots,H,W,C] within
  * the recipe's `low` and `high`. */

@@ -41,6 +41,7 @@ GN_TEST(every_spelling_of_a_flag_works_and_the_last_counts)
                            "--no_flip", "out", "--", "--gamma");
     assert_int_equal(gn_option_int(o, "batch"), 9);
     assert_true(gn_option_is(o, "gan-mode", "least_squares"));
+    assert_int_equal(gn_option_choice(o, "gan-mode"), 1);
     assert_true(gn_option_on(o, "no-flip"));
     assert_false(gn_option_present(o, "gamma"));
     assert_int_equal(gn_operand_count(o), 3);

@@ -1,0 +1,99 @@
+#include "models/attention.h"
+
+#include "models/layers.h"
+
+enum { HEADS = 8, DEPTH = 64, WIDTH = HEADS * DEPTH, NEIGHBOURS = 9 };
+
+static const double TEMPERATURE = 8; /* sqrt(DEPTH) */
+
+/* Part `index` of a projection to `parts` x WIDTH channels. Cutting the weights, and not the
+ * result, saves a copy. */
+static gn_val project(gn_net net, gn_val x, int index, int parts)
+{
+    gn_val w = gn_he_kernel(net, (int64_t)parts * WIDTH, gn_dim(x, GN_C), 1);
+    return gn_conv(x, gn_slice(w, 0, (int64_t)index * WIDTH, WIDTH), (gn_conv_spec){0});
+}
+
+/* x at each pixel's neighbour j, or 0 outside. A pixel takes up `columns` of x's. */
+static gn_val neighbour(gn_val x, int j, int64_t columns)
+{
+    return gn_window(x, gn_nhwc(0, j / 3 - 1, (j % 3 - 1) * columns, 0), gn_shape_of(x));
+}
+
+static gn_val depthwise(gn_net net, gn_val x)
+{
+    int64_t channels = gn_dim(x, GN_C);
+    gn_val taps = gn_transpose(gn_he_kernel(net, channels, 1, 3), 1, 2, 3, 0); /* [1,3,3,C] */
+    gn_val y = gn_constant(x.graph, 0);
+    for (int j = 0; j < NEIGHBOURS; j++) {
+        gn_val tap = gn_window(taps, gn_nhwc(0, j / 3, j % 3, 0), gn_nhwc(1, 1, 1, channels));
+        y = gn_add(y, gn_mul(neighbour(x, j, 1), tap));
+    }
+    return y;
+}
+
+/* [N,H,W,WIDTH] to [N,HEADS,pixels,DEPTH]. */
+static gn_val by_head(gn_val x)
+{
+    gn_shape split = gn_nhwc(gn_dim(x, GN_N), gn_dim(x, GN_H) * gn_dim(x, GN_W), HEADS, DEPTH);
+    return gn_transpose(gn_reshape(x, split), 0, 2, 1, 3);
+}
+
+static gn_val global_part(gn_net net, gn_val h)
+{
+    gn_val smooth = depthwise(gn_part(net, "to_lin_kv.net.0"), h);
+    gn_net kv = gn_part(net, "to_lin_kv.net.1");
+    gn_val q = project(gn_part(net, "to_lin_q"), h, 0, 1);
+    gn_val k = by_head(gn_softmax(project(kv, smooth, 0, 2), GN_PIXELS));
+    gn_val v = by_head(project(kv, smooth, 1, 2));
+    gn_val context = gn_mul_const(gn_matmul(k, v, (gn_matmul_attrs){.transpose_a = true}),
+                                  1 / TEMPERATURE); /* [N,HEADS,DEPTH,DEPTH] */
+    gn_val a = gn_matmul(gn_softmax(by_head(q), GN_CHANNELS), context, (gn_matmul_attrs){0});
+    return gn_reshape(gn_transpose(a, 0, 2, 1, 3), gn_shape_of(q));
+}
+
+/* Each head is a column of its own, [N,H,W HEADS,DEPTH], so that a score is a sum over channels. */
+static gn_val local_part(gn_net net, gn_val h)
+{
+    gn_shape merged = gn_with_axis(gn_shape_of(h), GN_C, WIDTH);
+    gn_shape split = gn_nhwc(merged.d[GN_N], merged.d[GN_H], merged.d[GN_W] * HEADS, DEPTH);
+    gn_val q = gn_reshape(project(gn_part(net, "to_q"), h, 0, 1), split);
+    gn_val k = gn_reshape(project(gn_part(net, "to_kv"), h, 0, 2), split);
+    gn_val v = gn_reshape(project(gn_part(net, "to_kv"), h, 1, 2), split);
+
+    gn_val weights[NEIGHBOURS], top = GN_NONE, total = gn_constant(h.graph, 0), b = total;
+    for (int j = 0; j < NEIGHBOURS; j++) {
+        weights[j] = gn_sum(gn_mul(q, neighbour(k, j, HEADS)), GN_CHANNELS);
+        top = j == 0 ? weights[j] : gn_max(top, weights[j]);
+    }
+    for (int j = 0; j < NEIGHBOURS; j++) {
+        weights[j] = gn_exp(gn_mul_const(gn_sub(weights[j], gn_detach(top)), 1 / TEMPERATURE));
+        total = gn_add(total, weights[j]);
+    }
+    for (int j = 0; j < NEIGHBOURS; j++)
+        weights[j] = gn_div(weights[j], total);
+    for (int j = 0; j < NEIGHBOURS; j++)
+        b = gn_add(b, gn_mul(neighbour(v, j, HEADS), weights[j]));
+    return gn_reshape(b, merged);
+}
+
+static gn_val gelu(gn_val x)
+{
+    return gn_mul(x, gn_affine(gn_erf(gn_mul_const(x, M_SQRT1_2)), 0.5, 0.5));
+}
+
+gn_val gn_attend(gn_net net, gn_val x)
+{
+    int64_t channels = gn_dim(x, GN_C);
+    gn_net norm = gn_part(net, "norm"), fn = gn_part(net, "fn"), out = gn_part(fn, "to_out");
+    gn_shape row = gn_nhwc(1, 1, 1, channels);
+    gn_val g = gn_reshape(gn_weight(norm, "g", GN_DIMS(1, channels, 1, 1), GN_FILLED(1)), row);
+    gn_val b = gn_reshape(gn_weight(norm, "b", GN_DIMS(1, channels, 1, 1), GN_FILLED(0)), row);
+    gn_val h = gn_add(gn_mul(gn_standardized(x, GN_CHANNELS), g), b);
+
+    gn_val far = gn_cast(gelu(global_part(fn, h)), gn_dtype_of(x)), near = local_part(fn, h);
+    gn_val w = gn_he_kernel(out, channels, 2L * WIDTH, 1);
+    gn_val y = gn_conv(far, gn_slice(w, 1, 0, WIDTH), (gn_conv_spec){0});
+    y = gn_add(y, gn_conv(near, gn_slice(w, 1, WIDTH, WIDTH), (gn_conv_spec){0}));
+    return gn_add(x, gn_biased(out, y, gn_within_fan(2L * WIDTH), false));
+}

@@ -1,0 +1,22 @@
+/* diffaugment.h: differentiable augmentation (Zhao et al. 2020) as lightweight-gan applies it:
+ * to a whole pass or not at all, with a flip of the whole pass first. */
+#ifndef GN_MODELS_DIFFAUGMENT_H
+#define GN_MODELS_DIFFAUGMENT_H
+
+#include "models/net.h"
+
+enum { GN_MAX_AUGMENTATIONS = 8 };
+
+typedef struct {
+    double probability;
+    int count;
+    int steps[GN_MAX_AUGMENTATIONS]; /* as gn_augmentation_name counts them */
+} gn_diffaugment;
+
+/* The name of a kind of step, or NULL past the last. */
+const char *gn_augmentation_name(int index);
+
+/* Pictures are square. `side` starts the names of the draws. */
+gn_val gn_diffaugmented(gn_scope *scope, const gn_diffaugment *plan, const char *side, gn_val x);
+
+#endif

@@ -1,0 +1,164 @@
+/* CycleGAN (Zhu et al. 2017). Networks are named after the side that their generator reads: G_A
+ * maps A to B, and D_A judges B pictures. */
+#include "recipes/families.h"
+#include "recipes/translation.h"
+
+static const gn_option flags[] = {
+    GN_NET_G_FLAG("resnet_9blocks"),
+    GN_NORM_FLAG("instance"),
+    GN_GAN_MODE_FLAG("lsgan"),
+    GN_DATASET_MODE_FLAG("unaligned"),
+    {"no-dropout", GN_SWITCH, "1", "CycleGAN never has dropout"},
+    {"lambda-A", GN_REAL, "10", "weight of the cycle from A to A"},
+    {"lambda-B", GN_REAL, "10", "weight of the cycle from B to B"},
+    {"lambda-identity", GN_REAL, "0.5", "weight of leaving a target alone, relative to those"},
+    {"pool-size", GN_INT, "50", "earlier fakes that D sees again", 0, 1 << 20},
+    {0},
+};
+
+static const char *const generators[] = {"G_A", "G_B"}, *const judges[] = {"D_A", "D_B"};
+
+static gn_text named(const char *stem, int side)
+{
+    return gn_textf("%s_%c", stem, "AB"[side]);
+}
+
+static gn_val real_of(gn_scope *scope, const gn_recipe *recipe, int side)
+{
+    return gn_real(scope, recipe, named("real", side).s, side);
+}
+
+static gn_val generate(gn_scope *scope, const gn_recipe *recipe, int from, gn_val picture)
+{
+    return gn_translation_generate(scope, recipe, generators[from], picture, !from,
+                                   GN_BATCH_TRACKED);
+}
+
+static void cycle(gn_scope *scope, const gn_recipe *recipe, int side)
+{
+    const gn_translation *s = recipe->model;
+    gn_val real = real_of(scope, recipe, side), fake = generate(scope, recipe, side, real);
+    gn_output(scope, named("fake", !side).s, fake);
+    gn_val back = generate(scope, recipe, !side, fake);
+    gn_val distance =
+        gn_distance_loss(scope, named("loss_cycle", side).s, back, real, s->lambda[side]);
+    gn_val logits = gn_translation_judge(scope, recipe, judges[side], fake);
+    gn_val fooling = gn_adversarial_loss(scope, recipe, named("loss_G", side).s, logits, true);
+    gn_show(scope, named("fake", !side).s, fake, 4);
+    gn_show(scope, named("rec", side).s, back, 4);
+    gn_add_loss(scope, recipe, gn_add(distance, fooling));
+}
+
+static void identity(gn_scope *scope, const gn_recipe *recipe, int side)
+{
+    const gn_translation *s = recipe->model;
+    gn_val target = real_of(scope, recipe, !side), kept = generate(scope, recipe, side, target);
+    gn_add_loss(scope, recipe,
+                gn_distance_loss(scope, named("loss_idt", side).s, kept, target,
+                                 s->lambda_identity * s->lambda[!side]));
+}
+
+static void g_main(gn_scope *scope, const gn_recipe *recipe)
+{
+    const gn_translation *s = recipe->model;
+    for (int side = 0; side < 2; side++)
+        cycle(scope, recipe, side);
+    for (int side = 0; side < 2 && s->lambda_identity > 0; side++)
+        identity(scope, recipe, side);
+}
+
+/* Every step adds one fake to each place's pool, until that is full. */
+static double pool_fill(const void *settings, gn_moment at)
+{
+    return (double)GN_MIN(at.step, ((const gn_translation *)settings)->pool);
+}
+
+/* The history of Shrivastava et al. 2017: a full pool swaps half of the fakes for earlier ones. */
+static gn_val through_pool(gn_scope *scope, const gn_translation *s, const char *name, gn_val fake)
+{
+    gn_graph *graph = fake.graph;
+    int64_t slots = gn_dim(fake, GN_N), size = gn_elements(gn_shape_of(fake)) / slots;
+    gn_val zero = gn_constant(graph, 0), u = gn_uniform(scope, name, 1, 1, 2);
+    gn_val fill = gn_knob(scope, "pool_fill", pool_fill, s);
+    gn_val filling = gn_less(fill, gn_constant(graph, (double)s->pool));
+    gn_val heads = gn_less(gn_slice(u, GN_C, 0, 1), gn_constant(graph, 0.5));
+    gn_val drawn = gn_floor(gn_mul_const(gn_slice(u, GN_C, 1, 1), (double)s->pool));
+    gn_val entry = gn_select(filling, fill, gn_select(heads, drawn, gn_constant(graph, -1)));
+    gn_val chosen = gn_equal(gn_iota(graph, GN_H, s->pool), entry);
+
+    gn_val pool = gn_sample_buffer(scope, name, gn_nhwc(slots, s->pool, 1, size));
+    gn_val earlier = gn_sum(gn_select(chosen, pool, zero), GN_ROWS);
+    gn_val latest = gn_clean(gn_reshape(fake, gn_nhwc(slots, 1, 1, size)), 1);
+    gn_set_sample_buffer(scope, name, gn_select(chosen, latest, pool));
+    return gn_select(gn_select(filling, zero, heads), gn_reshape(earlier, gn_shape_of(fake)), fake);
+}
+
+static gn_val teach(gn_scope *scope, const gn_recipe *recipe, int side, gn_val picture, bool real)
+{
+    gn_val logits = gn_translation_judge(scope, recipe, judges[side], picture);
+    gn_val loss = gn_mul_const(gn_adversarial_loss(scope, recipe, NULL, logits, real), 0.5);
+    gn_add_loss(scope, recipe, loss);
+    return loss;
+}
+
+static void d_main(gn_scope *scope, const gn_recipe *recipe)
+{
+    const gn_translation *s = recipe->model;
+    for (int side = 0; side < 2; side++) {
+        gn_val real = real_of(scope, recipe, !side);
+        gn_val fake = gn_input(scope, named("fake", !side).s, (gn_type){gn_shape_of(real), GN_F32});
+        if (s->pool > 0)
+            fake = through_pool(scope, s, named("pool", !side).s, fake);
+        fake = gn_named(scope, named("fake", !side).s, fake);
+        gn_val loss = teach(scope, recipe, side, real, true);
+        loss = gn_add(loss, teach(scope, recipe, side, fake, false));
+        gn_report_mean(scope, named("loss_D", side).s, loss);
+        gn_add_gradient_penalty(scope, recipe, judges[side], real, fake);
+    }
+}
+
+static gn_val translate(gn_scope *scope, const gn_recipe *recipe, gn_val picture, bool backwards,
+                        bool eval)
+{
+    return gn_translation_generate(scope, recipe, generators[backwards], picture, !backwards,
+                                   eval ? GN_RUNNING : GN_EACH_ALONE);
+}
+
+static void probe_generate(gn_scope *scope, const gn_recipe *recipe)
+{
+    for (int side = 0; side < 2; side++) {
+        gn_val real = real_of(scope, recipe, side);
+        gn_text name = named("fake", !side);
+        gn_show(scope, name.s, translate(scope, recipe, real, side, false), 4);
+        gn_show(scope, gn_textf("%s_eval", name.s).s, translate(scope, recipe, real, side, true),
+                4);
+    }
+}
+
+static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
+{
+    if (!gn_option_on(options, "no-dropout"))
+        return gn_fail_usage(err, "CycleGAN has no dropout. Leave --no-dropout out.");
+    gn_translation *s = gn_translation_configure(
+        recipe, options, (const char *[]){"G_A", "G_B", "D_A", "D_B", NULL}, err);
+    if (!s)
+        return false;
+    s->lambda[0] = gn_option_real(options, "lambda-A");
+    s->lambda[1] = gn_option_real(options, "lambda-B");
+    s->lambda_identity = gn_option_real(options, "lambda-identity");
+    s->pool = gn_ceil_div(gn_option_int(options, "pool-size"), recipe->batch);
+    const int *channels = recipe->feed.channels;
+    if (s->lambda_identity > 0 && channels[0] != channels[1])
+        return gn_fail_usage(err,
+                             "the identity loss needs equal channels, and the domains have %d and "
+                             "%d. Use --lambda-identity=0, or --channels=%d.",
+                             channels[0], channels[1], GN_MAX(channels[0], channels[1]));
+    recipe->phases[0] = (gn_phase){"g_main", g_main, {"G_A", "G_B"}, .takes_data = true};
+    recipe->phases[1] = (gn_phase){"d_main", d_main, {"D_A", "D_B"}};
+    recipe->probes[0] = (gn_phase){"generate", probe_generate};
+    recipe->uses.translate = translate;
+    return true;
+}
+
+const gn_family gn_cyclegan_family = {
+    "cyclegan", {gn_translation_options, flags}, gn_translation_wants, configure};

@@ -1,0 +1,92 @@
+/* pix2pix (Isola et al. 2017): G maps A to B, and D judges the pair. */
+#include "recipes/families.h"
+#include "recipes/translation.h"
+
+static const gn_option flags[] = {
+    GN_NET_G_FLAG("unet_256"),
+    GN_NORM_FLAG("batch"),
+    GN_GAN_MODE_FLAG("vanilla"),
+    GN_DATASET_MODE_FLAG("aligned"),
+    {"no-dropout", GN_SWITCH, "0", "leave the dropout out of G"},
+    {"lambda-L1", GN_REAL, "100", "weight of the distance to the target"},
+    {"pool-size", GN_INT, "0", "without effect: pix2pix has no pool"},
+    {0},
+};
+
+typedef struct {
+    gn_val real_a, real_b, fake_b;
+} pictures;
+
+static pictures translated(gn_scope *scope, const gn_recipe *recipe, gn_statistics statistics)
+{
+    pictures p;
+    p.real_a = gn_real(scope, recipe, "real_A", 0);
+    p.real_b = gn_real(scope, recipe, "real_B", 1);
+    p.fake_b = gn_translation_generate(scope, recipe, "G", p.real_a, 1, statistics);
+    return p;
+}
+
+static void teach(gn_scope *scope, const gn_recipe *recipe, gn_val pair, bool real)
+{
+    const char *kind = real ? "real" : "fake";
+    gn_val logits = gn_translation_judge(scope, recipe, "D", pair);
+    gn_val loss = gn_adversarial_loss(scope, recipe, gn_textf("loss_D_%s", kind).s, logits, real);
+    gn_show(scope, gn_textf("logits_%s", kind).s, logits, 4);
+    gn_add_loss(scope, recipe, gn_mul_const(loss, 0.5));
+}
+
+static void d_main(gn_scope *scope, const gn_recipe *recipe)
+{
+    pictures p = translated(scope, recipe, GN_BATCH);
+    gn_val fake = gn_concat(p.real_a, p.fake_b, GN_C);
+    teach(scope, recipe, fake, false);
+    gn_val real = gn_concat(p.real_a, p.real_b, GN_C);
+    teach(scope, recipe, real, true);
+    gn_add_gradient_penalty(scope, recipe, "D", real, fake);
+}
+
+/* G runs again with the same draws, so that its activations need not outlive D's update. */
+static void g_main(gn_scope *scope, const gn_recipe *recipe)
+{
+    const gn_translation *s = recipe->model;
+    pictures p = translated(scope, recipe, GN_BATCH_TRACKED);
+    gn_val logits = gn_translation_judge(scope, recipe, "D", gn_concat(p.real_a, p.fake_b, GN_C));
+    gn_val fooling = gn_adversarial_loss(scope, recipe, "loss_G_GAN", logits, true);
+    gn_val distance = gn_distance_loss(scope, "loss_G_L1", p.fake_b, p.real_b, s->lambda_l1);
+    gn_show(scope, "fake_B", p.fake_b, 4);
+    gn_add_loss(scope, recipe, gn_add(fooling, distance));
+}
+
+static gn_val translate(gn_scope *scope, const gn_recipe *recipe, gn_val picture, bool backwards,
+                        bool eval)
+{
+    if (backwards)
+        return gn_graph_refuse(picture.graph, "a pix2pix network goes only the way that it was "
+                                              "trained. Leave --direction out.");
+    return gn_translation_generate(scope, recipe, "G", picture, 1,
+                                   eval ? GN_RUNNING : GN_EACH_ALONE);
+}
+
+static void probe_generate(gn_scope *scope, const gn_recipe *recipe)
+{
+    gn_val real_a = gn_real(scope, recipe, "real_A", 0);
+    gn_show(scope, "fake_B", translate(scope, recipe, real_a, false, false), 4);
+    gn_show(scope, "fake_B_eval", translate(scope, recipe, real_a, false, true), 4);
+}
+
+static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
+{
+    gn_translation *s =
+        gn_translation_configure(recipe, options, (const char *[]){"G", "D", NULL}, err);
+    if (!s)
+        return false;
+    s->lambda_l1 = gn_option_real(options, "lambda-L1");
+    recipe->phases[0] = (gn_phase){"d_main", d_main, {"D"}, .takes_data = true};
+    recipe->phases[1] = (gn_phase){"g_main", g_main, {"G"}, .draws = "d_main"};
+    recipe->probes[0] = (gn_phase){"generate", probe_generate};
+    recipe->uses.translate = translate;
+    return true;
+}
+
+const gn_family gn_pix2pix_family = {
+    "pix2pix", {gn_translation_options, flags}, gn_translation_wants, configure};
