@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -85,6 +86,9 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         return gn_fail_usage(err, "--transform needs a size to aim for, such as --resolution=256.");
     if (spec.folder_labels && spec.layout != GN_LAYOUT_SINGLE)
         return gn_fail_usage(err, "two-domain data has no labels: drop --labels or --layout.");
+    /* Else every photograph gets fresh pages from the kernel, which takes as long as decoding. */
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, INT32_MAX);
     leave_no_draft(spec.out);
     return gn_pack(comm, &spec, err);
 }

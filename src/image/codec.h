@@ -78,16 +78,8 @@ static inline uint32_t gn_level_product(uint32_t a, uint32_t b, int depth)
     return depth == 8 ? (a * b + UINT8_MAX / 2) / UINT8_MAX : (a * b + UINT16_MAX / 2) / UINT16_MAX;
 }
 
-/* The usual sizes are spelled out, so that they compile to moves instead of calls. */
-static inline void gn_copy_pixel(void *to, const void *from, size_t bytes)
-{
-    if (bytes == 3)
-        memcpy(to, from, 3);
-    else if (bytes == 1)
-        memcpy(to, from, 1);
-    else
-        memcpy(to, from, bytes);
-}
+/* Gathers `count` pixels of `size` bytes that lie `step` apart. */
+void gn_gather_pixels(char *to, const char *from, ptrdiff_t step, int count, size_t size);
 
 /* An unsigned number of up to four bytes. */
 static inline uint32_t gn_unpack(const uint8_t *bytes, int count, bool big_endian)

@@ -1,9 +1,11 @@
 /* orientation.c: which way up a camera was held. */
 #include <string.h>
 
+#include "base/memory.h"
 #include "image/codec.h"
 
 enum { ORIENTATION_TAG = 274, ENTRY_BYTES = 12, TYPE_LONG = 4 };
+enum { CACHED_ROWS = 256 }; /* that a transposition reads at a time */
 
 /* EXIF is a TIFF file: byte order, 42, the first directory's offset; there a count and entries. */
 int gn_exif_orientation(const uint8_t *exif, size_t size)
@@ -53,9 +55,10 @@ void gn_image_orient(gn_image *image, int orientation)
     ptrdiff_t right = transposed ? along : across, down = transposed ? across : along;
 
     *image = gn_image_new(image->width, image->height, stored.channels, stored.depth);
-    char *out = image->pixels;
-    for (int y = 0; y < image->height; y++)
-        for (int x = 0; x < image->width; x++, out += pixel)
-            gn_copy_pixel(out, corner + y * down + x * right, pixel);
+    int strip = transposed ? CACHED_ROWS : image->width;
+    for (int x = 0; x < image->width; x += strip)
+        for (int y = 0; y < image->height; y++)
+            gn_gather_pixels(gn_image_at(image, x, y), corner + y * down + x * right, right,
+                             GN_MIN(strip, image->width - x), pixel);
     gn_image_free(&stored);
 }

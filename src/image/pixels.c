@@ -96,7 +96,8 @@ void gn_palette_expand(const gn_palette *palette, const uint8_t *indices, int co
                        uint8_t *out)
 {
     for (int i = 0; i < count; i++, out += channels) {
-        gn_copy_pixel(out, palette->rgb[indices[i]], channels < 3 ? 1 : 3);
+        for (int c = 0; c < (channels < 3 ? 1 : 3); c++)
+            out[c] = palette->rgb[indices[i]][c];
         if (channels % 2 == 0)
             out[channels - 1] = (uint8_t)(UINT8_MAX - palette->clarity[indices[i]]);
     }
@@ -121,6 +122,23 @@ gn_image gn_image_crop(const gn_image *image, gn_box box)
     return part;
 }
 
+void gn_gather_pixels(char *to, const char *from, ptrdiff_t step, int count, size_t size)
+{
+    int i = 1;
+    memcpy(to, from, size);
+    if (size == 1) {
+        for (; i < count; i++)
+            to[i] = from[i * step];
+    } else if (size <= 4) {
+        /* One move a pixel. The next overwrites the excess, so only the ends need care. */
+#pragma GCC unroll 4
+        for (; i < count - 1; i++)
+            memcpy(to + (size_t)i * size, from + i * step, 4);
+    }
+    for (; i < count; i++)
+        memcpy(to + (size_t)i * size, from + i * step, size);
+}
+
 void gn_image_flip(gn_image *image)
 {
     size_t pixel = gn_pixel_bytes(image), length = gn_row_bytes(image);
@@ -128,8 +146,7 @@ void gn_image_flip(gn_image *image)
     for (int y = 0; y < image->height; y++) {
         char *row = gn_image_at(image, 0, y);
         memcpy(copy, row, length);
-        for (size_t at = 0; at < length; at += pixel)
-            gn_copy_pixel(row + at, copy + length - pixel - at, pixel);
+        gn_gather_pixels(row, copy + length - pixel, -(ptrdiff_t)pixel, image->width, pixel);
     }
     free(copy);
 }

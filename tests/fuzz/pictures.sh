@@ -7,9 +7,9 @@ cd "$(dirname "$0")/../.."
 work=build/fuzz-pictures
 python3 tests/picture_files.py "$work/corpus"
 read -ra libraries <<<"$(pkg-config --cflags --libs hdf5-openmpi ompi-c jansson libarchive zlib \
-    libjpeg libpng libwebp libwebpdemux libtiff-4)"
+    libjpeg libpng libwebp libwebpdemux libwebpmux libtiff-4 libxxhash)"
 clang -g -O1 -D_GNU_SOURCE -I. -Isrc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -ffunction-sections -Wl,--gc-sections tests/fuzz/pictures.c src/image/*.c src/store/h5.c \
+    tests/fuzz/pictures.c src/image/*.c src/store/{h5,tensors}.c \
     data-tools/{source*,catalogue,survey,labels*}.c src/cluster/*.c src/base/*.c \
     "${libraries[@]}" -lgif -lm -o "$work/fuzzer"
 "$work/fuzzer" -max_total_time="${1:-600}" -timeout=20 -rss_limit_mb=4096 \
