@@ -35,8 +35,7 @@ target_link_libraries(ganglion_core PUBLIC ganglion_settings ganglion_dependenci
 include(cmake/CpuKernels.cmake)
 embed_text(ganglion_core gn_report_html ${PROJECT_SOURCE_DIR}/src/train/report.html)
 
-# How GPUs are planned for is part of the program, with or without the module that drives them.
-target_sources(ganglion_core PRIVATE cuda/route.c cuda/target.c cuda/walk.c)
+add_subdirectory(cuda)
 
 add_executable(ganglion src/cli/main.c)
 target_link_libraries(ganglion PRIVATE ganglion_core)

@@ -127,6 +127,8 @@ static void divide_scratch(gn_conv_route *route, const gn_conv_problem *conv)
 static gn_conv_route cudnn_route(const gn_target *target, const gn_conv_problem *conv,
                                  gn_conv_attrs attrs)
 {
+    /* The fp16 recipe is the original's, whose float32 layers are strict. */
+    bool relaxed = target->precision == GN_TF32 || target->precision == GN_BFP16;
     bool single = conv->dtype == GN_F32;
     int64_t multiple = 16 / gn_dtype_bytes(conv->dtype);
     int64_t o = gn_round_up(conv->w.d[0], multiple), i = gn_round_up(conv->w.d[1], multiple);
@@ -137,8 +139,7 @@ static gn_conv_route cudnn_route(const gn_target *target, const gn_conv_problem 
         .y = gn_with_axis(conv->y, GN_C, o),
         .stages_x = i != conv->w.d[1],
         .stages_y = o != conv->w.d[0],
-        /* The fp16 recipe is the original's, whose float32 layers are strict. */
-        .tensor_cores = !single || target->precision == GN_TF32 || target->precision == GN_BFP16,
+        .tensor_cores = !single || (relaxed && target->variant >= 80),
     };
     route.packs_w = !single || route.stages_x || route.stages_y || conv->w.d[2] * conv->w.d[3] > 1;
     choose_padding(&route, attrs.stride, (int64_t[]){attrs.pad_top, attrs.pad_left});

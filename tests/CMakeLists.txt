@@ -1,6 +1,10 @@
 add_executable(replay replay/main.c replay/taps.c)
 target_link_libraries(replay PRIVATE ganglion_core)
 
+if(TARGET ganglion_cuda AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_subdirectory(rig)
+endif()
+
 if(NOT GANGLION_TESTS)
     return()
 endif()

@@ -7,6 +7,8 @@
 #include "cluster/exchange.h"
 #include "cluster/launch.h"
 #include "cpu/cpu.h"
+#include "cuda/target.h"
+#include "runtime/cuda_module.h"
 
 const gn_option gn_device_options[] = {
     {"device", GN_CHOICE, "auto", "where to compute; auto takes the GPUs if there are any",
@@ -105,9 +107,10 @@ static gn_backend_request request_for(gn_device *device, const gn_options *optio
  * the reason in `why`. Collective. */
 static const gn_backend *find_cuda(gn_comm *comm, gn_error *why)
 {
-    (void)comm;
-    gn_error_set(why, GN_EXIT_FAILED, "this build has no CUDA backend");
-    return NULL;
+    const gn_cuda_module *module = gn_cuda_module_load(why);
+    if (module)
+        module->probe(why);
+    return gn_comm_agree(comm, why) && module ? &module->backend : NULL;
 }
 
 static const gn_backend *choose_backend(gn_comm *comm, const gn_options *options, gn_error *err)
@@ -158,14 +161,18 @@ gn_device *gn_device_open(gn_comm *comm, const gn_options *options, gn_precision
 gn_device *gn_device_describe(const gn_options *options, const char *gpu_model, int ranks,
                               gn_precision gpu_precision)
 {
-    (void)gpu_model, (void)gpu_precision;
     gn_device *device = GN_NEW(gn_device, 1);
     gn_comm alone = GN_COMM_ALONE;
     int threads = gn_option_present(options, "threads")
                       ? (int)gn_option_int(options, "threads")
                       : GN_MAX(1, gn_launch_cores(&alone) / ranks);
-    device->target = gn_cpu_target(threads);
-    device->budget = budget_of(options, gn_launch_memory(&alone) / ranks - host_reserve);
+    gn_target *target = &device->target;
+    *target = gn_option_is(options, "device", "cuda")
+                  ? gn_cuda_described_target(gpu_model, precision_of(options, gpu_precision), ranks)
+                  : gn_cpu_target(threads);
+    device->budget =
+        budget_of(options, target->gpu ? target->memory_bytes - target->reserve_bytes
+                                       : gn_launch_memory(&alone) / ranks - host_reserve);
     snprintf(device->description, sizeof device->description, "%s", device->target.name);
     return device;
 }

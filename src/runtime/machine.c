@@ -1,5 +1,7 @@
 #include "runtime/machine.h"
 
+#include "cluster/watchdog.h"
+
 typedef struct {
     char *name;
     const gn_program *program;
@@ -123,7 +125,10 @@ void gn_machine_run(gn_machine *machine, int program)
     gn_device *device = machine->device;
     binding *b = &machine->bindings.at[program];
     if (!machine->profiling) {
-        device->backend->run(device->state, b->executable);
+        if (device->target.gpu) /* behind a stalled collective the queue fills, and this blocks */
+            GN_WATCHED(device->backend->run(device->state, b->executable));
+        else
+            device->backend->run(device->state, b->executable);
         return;
     }
     if (!b->profile)

@@ -1,0 +1,98 @@
+# The CUDA backend: a module that the program opens with dlopen.
+
+# How GPUs are planned for is part of the program, with or without the module.
+target_sources(ganglion_core PRIVATE form.c route.c target.c walk.c)
+
+set(GANGLION_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO where it can be")
+if(NOT GANGLION_CUDA)
+    message(STATUS "CUDA backend: left out, as GANGLION_CUDA is off")
+    return()
+endif()
+
+find_package(CUDAToolkit 12 QUIET)
+set(hints HINTS ENV CUDNN_ROOT ENV NCCL_ROOT ENV NCCL_HOME ${CUDAToolkit_LIBRARY_DIR}/..
+    ${CUDAToolkit_INCLUDE_DIRS})
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h ${hints} PATH_SUFFIXES include)
+find_path(NCCL_INCLUDE_DIR nccl.h ${hints} PATH_SUFFIXES include)
+find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 ${hints} PATH_SUFFIXES lib lib64)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 ${hints} PATH_SUFFIXES lib lib64)
+if(CUDAToolkit_FOUND AND NOT CMAKE_CUDA_COMPILER)
+    include(CheckLanguage)
+    set(ENV{PATH} "$ENV{PATH}:${CUDAToolkit_BIN_DIR}")
+    unset(CMAKE_CUDA_COMPILER CACHE)
+    check_language(CUDA)
+endif()
+
+if(NOT CUDAToolkit_FOUND)
+    set(missing "the CUDA Toolkit, 12 or newer (CUDAToolkit_ROOT)")
+elseif(NOT CMAKE_CUDA_COMPILER)
+    set(missing "an nvcc that works with this C++ compiler (CUDAHOSTCXX)")
+elseif(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
+    set(missing "cuDNN 9 (CUDNN_ROOT)")
+elseif(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+    set(missing "NCCL (NCCL_ROOT)")
+endif()
+if(missing AND GANGLION_CUDA STREQUAL AUTO)
+    message(STATUS "CUDA backend: left out, for want of ${missing}")
+    return()
+elseif(missing)
+    message(FATAL_ERROR "GANGLION_CUDA is on, but CMake did not find ${missing}")
+endif()
+
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+enable_language(CUDA)
+
+set(known 80 90)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)
+    list(PREPEND known 70)
+endif()
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND known 100 120)
+endif()
+set(GANGLION_CUDA_ARCHITECTURES ${known} CACHE STRING "The cards to compile for, as 80;90")
+list(JOIN GANGLION_CUDA_ARCHITECTURES ", sm_" cards)
+message(STATUS "CUDA backend: built with CUDA ${CUDAToolkit_VERSION} for sm_${cards}")
+
+# The kernels use nothing newer than sm_80, so its PTX is made once and assembled for each later
+# card. It is also kept, for cards that this compiler does not know.
+set(later compute_80)
+foreach(card ${GANGLION_CUDA_ARCHITECTURES})
+    if(card LESS 80)
+        list(APPEND cuda_flags -gencode=arch=compute_${card},code=sm_${card})
+    else()
+        string(APPEND later ,sm_${card})
+    endif()
+endforeach()
+list(APPEND cuda_flags -gencode=arch=compute_80,code=[${later}] -Xptxas=--warn-on-spills
+    -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-Wno-unknown-pragmas
+    $<$<BOOL:${GANGLION_WERROR}>:--Werror=all-warnings>)
+
+# The kernels of the shipped recipes' maps. The files change only when the maps do.
+add_executable(generate_maps generator/main.c generator/emit.c)
+target_link_libraries(generate_maps PRIVATE ganglion_core)
+set_target_properties(generate_maps PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/maps0.cu ${CMAKE_CURRENT_BINARY_DIR}/maps1.cu)
+add_custom_command(OUTPUT maps.stamp BYPRODUCTS ${generated} DEPENDS generate_maps
+    COMMAND generate_maps ${generated} COMMAND ${CMAKE_COMMAND} -E touch maps.stamp)
+add_custom_target(generated_maps DEPENDS maps.stamp)
+
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE
+    ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
+target_link_libraries(cuda_headers INTERFACE ganglion_settings)
+
+add_library(cuda_host OBJECT choice.c conv.c engines.c executable.c fabric.c gpu.c map.c module.c
+    ops.c staging.c)
+target_link_libraries(cuda_host PUBLIC cuda_headers)
+
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
+add_library(ganglion_cuda MODULE ${kernels} ${generated})
+add_dependencies(ganglion_cuda generated_maps)
+set_target_properties(ganglion_cuda PROPERTIES OUTPUT_NAME ganglion-cuda CUDA_STANDARD 17)
+target_compile_options(ganglion_cuda PRIVATE ${cuda_flags})
+target_link_options(ganglion_cuda PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined,--as-needed)
+target_link_libraries(ganglion_cuda PRIVATE cuda_host ganglion_core ${CUDNN_LIBRARY} ${NCCL_LIBRARY})
+
+# For the rig in tests/.
+set(GANGLION_CUDA_KERNELS ${kernels} ${generated} PARENT_SCOPE)

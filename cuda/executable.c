@@ -1,0 +1,131 @@
+/* A program on the GPU. Its first run is launch by launch, which also loads the kernels and lets
+ * cuDNN set itself up. Then each stretch between collectives is captured as a CUDA Graph, which
+ * later runs replay. Arguments freeze at capture, as they may: all that changes is in state. */
+#include <nvtx3/nvToolsExt.h>
+
+#include "cuda/gpu.h"
+
+enum { FEWEST_CAPTURED = 3 }; /* steps */
+
+typedef struct {
+    int begin, end;
+    cudaGraphExec_t graph; /* or NULL */
+} segment;
+
+struct gn_executable {
+    const char *name;
+    gn_step *steps;
+    int count;
+    GN_LIST(segment) segments;
+    bool captured;
+};
+
+static void divide(gn_executable *e)
+{
+    bool open = false;
+    for (int i = 0; i < e->count; i++) {
+        bool collective = gn_op_is_collective(e->steps[i].kernel->op);
+        if (collective || !open)
+            GN_PUSH(e->segments, (segment){.begin = i});
+        e->segments.at[e->segments.count - 1].end = i + 1;
+        open = !collective;
+    }
+}
+
+gn_executable *gn_gpu_load(gn_gpu *gpu, const char *name, const gn_kernel *kernels,
+                           int kernel_count, const gn_launch *launches, int launch_count,
+                           gn_error *err)
+{
+    gn_executable *e = GN_NEW(gn_executable, 1);
+    *e = (gn_executable){name, GN_NEW(gn_step, launch_count), launch_count};
+    for (int i = 0; i < launch_count; i++) {
+        GN_ASSERT(launches[i].kernel < kernel_count);
+        e->steps[i] = (gn_step){&kernels[launches[i].kernel], &launches[i]};
+        if (!gn_step_prepare(gpu, &e->steps[i], err)) {
+            gn_gpu_unload(gpu, e);
+            return NULL;
+        }
+    }
+    divide(e);
+    return e;
+}
+
+void gn_gpu_unload(gn_gpu *gpu, gn_executable *e)
+{
+    gpu->doing = "a copy";
+    GN_EACH (s, e->segments)
+        if (s->graph)
+            GN_CUDA(gpu, cudaGraphExecDestroy(s->graph));
+    free(e->segments.at);
+    free(e->steps);
+    free(e);
+}
+
+static void enqueue(gn_gpu *gpu, const gn_executable *e, int begin, int end)
+{
+    for (int i = begin; i < end; i++) {
+        nvtxRangePushA(gn_op_name(e->steps[i].kernel->op));
+        gn_step_enqueue(gpu, &e->steps[i]);
+        nvtxRangePop();
+    }
+}
+
+static void capture(gn_gpu *gpu, const gn_executable *e, segment *s)
+{
+    cudaGraph_t graph = NULL;
+    gpu->doing = "the capture of a CUDA Graph, which --cuda-graphs=0 turns off";
+    GN_CUDA(gpu, cudaStreamBeginCapture(gpu->stream, cudaStreamCaptureModeThreadLocal));
+    enqueue(gpu, e, s->begin, s->end);
+    GN_CUDA(gpu, cudaStreamEndCapture(gpu->stream, &graph));
+    GN_CUDA(gpu, cudaGraphInstantiateWithFlags(&s->graph, graph, 0));
+    GN_CUDA(gpu, cudaGraphDestroy(graph));
+    GN_CUDA(gpu, cudaGraphUpload(s->graph, gpu->stream));
+    gpu->doing = e->name;
+}
+
+void gn_gpu_run(gn_gpu *gpu, gn_executable *e)
+{
+    gpu->doing = e->name;
+    nvtxRangePushA(e->name);
+    GN_EACH (s, e->segments) {
+        if (s->graph)
+            GN_CUDA(gpu, cudaGraphLaunch(s->graph, gpu->stream));
+        else
+            enqueue(gpu, e, s->begin, s->end);
+    }
+    gn_fabric_join(gpu);
+    nvtxRangePop();
+
+    if (gpu->request.graphs && !e->captured) {
+        gn_gpu_wait(gpu); /* so that a fault of the run is not taken for one of the capture */
+        GN_EACH (s, e->segments)
+            if (s->end - s->begin >= FEWEST_CAPTURED)
+                capture(gpu, e, s);
+        e->captured = true;
+    }
+}
+
+void gn_gpu_profile(gn_gpu *gpu, gn_executable *e, gn_launch_profile *entries)
+{
+    cudaEvent_t *marks = GN_NEW(cudaEvent_t, e->count + 1);
+    for (int i = 0; i <= e->count; i++)
+        marks[i] = gn_gpu_event(gpu, true);
+    gpu->doing = e->name;
+    nvtxRangePushA(e->name);
+    GN_CUDA(gpu, cudaEventRecord(marks[0], gpu->stream));
+    for (int i = 0; i < e->count; i++) {
+        enqueue(gpu, e, i, i + 1);
+        gn_fabric_join(gpu);
+        GN_CUDA(gpu, cudaEventRecord(marks[i + 1], gpu->stream));
+    }
+    nvtxRangePop();
+
+    gn_gpu_await(gpu, marks[e->count]);
+    for (int i = 0; i < e->count; i++) {
+        entries[i].seconds += gn_gpu_seconds(gpu, marks[i], marks[i + 1]);
+        entries[i].interpreted = e->steps[i].kernel->op == GN_OP_MAP && !e->steps[i].compiled;
+    }
+    for (int i = 0; i <= e->count; i++)
+        cudaEventDestroy(marks[i]);
+    free(marks);
+}

@@ -1,0 +1,12 @@
+/* emit.h: writes the CUDA source of a map's kernel. */
+#ifndef GN_CUDA_GENERATOR_EMIT_H
+#define GN_CUDA_GENERATOR_EMIT_H
+
+#include <stdio.h>
+
+#include "cuda/form.h"
+
+/* The kernel map_<number>, which serves every map with this one's signature at `width`. */
+void gn_emit_map(FILE *out, int number, const gn_form *form, int width);
+
+#endif

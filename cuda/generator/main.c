@@ -1,0 +1,147 @@
+/* generate_maps FILE.cu...: a build step. It plans the shipped recipes for a GPU, and writes a
+ * kernel for each signature among their maps, spread over the given files. */
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "cuda/generator/emit.h"
+#include "train/flags.h"
+#include "train/trainer.h"
+
+/* The maps of any other run are mostly among these, and the rest are interpreted. */
+static const struct {
+    const char *flags;
+    int ranks;
+} runs[] = {
+    {"--cfg=stylegan2 --resolution=1024", 1},
+    {"--cfg=stylegan2 --resolution=1024", 8},
+    {"--cfg=pix2pix", 1},
+    {"--cfg=cyclegan", 1},
+};
+
+typedef struct {
+    gn_signature signature;
+    gn_kernel kernel;
+    int width;
+} entry;
+
+typedef GN_LIST(entry) catalogue;
+
+static void add_map(catalogue *maps, const gn_kernel *kernel)
+{
+    gn_form form = gn_form_of(kernel);
+    int width = gn_form_best_width(&form);
+    gn_signature signature = gn_form_signature(&form, width);
+    GN_EACH (known, *maps)
+        if (strcmp(known->signature.s, signature.s) == 0)
+            return;
+    GN_PUSH(*maps, (entry){signature, *kernel, width});
+}
+
+static void add_program(catalogue *maps, const gn_program *program)
+{
+    if (!program)
+        return;
+    GN_EACH (kernel, program->kernels)
+        if (kernel->op == GN_OP_MAP)
+            add_map(maps, kernel);
+}
+
+static void add_recipe(catalogue *maps, const gn_recipe *recipe, const gn_options *options,
+                       int ranks, gn_error *err)
+{
+    gn_device *device = gn_device_describe(options, "h100", ranks, recipe->gpu_precision);
+    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, ranks, NULL, err);
+    if (trainer &&
+        gn_engine_plan(trainer->engine, gn_option_int(options, "batch-gpu"), NULL, err)) {
+        gn_routine_plan plan;
+        for (int i = 0; gn_engine_routine(trainer->engine, i, &plan); i++) {
+            add_program(maps, plan.program);
+            add_program(maps, plan.after);
+        }
+    }
+    gn_trainer_free(trainer);
+    gn_device_close(device);
+}
+
+static void add_run(catalogue *maps, const char *flags, int ranks, gn_error *err)
+{
+    char *line = gn_format("--device=cuda %s", flags);
+    GN_LIST(char *) words = {0};
+    for (char *rest = line; rest;)
+        GN_PUSH(words, strsep(&rest, " "));
+    gn_options *options = gn_options_new();
+    gn_recipe *recipe = NULL;
+    if (gn_declare_training(options, words.count, words.at, err) &&
+        gn_options_parse(options, words.count, words.at, err) &&
+        (recipe = gn_recipe_new(options, NULL, err)))
+        add_recipe(maps, recipe, options, ranks, err);
+    if (gn_failed(err))
+        gn_error_prefix(err, "planning %s", flags);
+    gn_recipe_free(recipe);
+    gn_options_free(options);
+    free(words.at);
+    free(line);
+}
+
+static int by_signature(const void *a, const void *b)
+{
+    return strcmp(((const entry *)a)->signature.s, ((const entry *)b)->signature.s);
+}
+
+static void emit_table(FILE *out, const catalogue *maps)
+{
+    for (int i = 0; i < maps->count; i++)
+        fprintf(out, "__global__ void map_%d(GN_ARGUMENTS Map);\n", i);
+    fputs("\nconst gn_compiled_map gn_compiled_maps[] = {\n", out);
+    for (int i = 0; i < maps->count; i++)
+        fprintf(out, "    {\"%s\", map_%d},\n", maps->at[i].signature.s, i);
+    fprintf(out, "};\nconst int gn_compiled_map_count = %d;\n", maps->count);
+}
+
+/* A file that would not change is left alone, so that it is not compiled again. */
+static bool write_share(const char *path, const catalogue *maps, int share, int shares,
+                        gn_error *err)
+{
+    char *text = NULL;
+    size_t size = 0, old_size = 0;
+    FILE *out = open_memstream(&text, &size);
+    GN_ASSERT(out);
+    fputs("/* Written by cuda/generator. */\n#include \"cuda/kernels/map.cuh\"\n\n", out);
+    for (int i = share; i < maps->count; i += shares) {
+        gn_form form = gn_form_of(&maps->at[i].kernel);
+        gn_emit_map(out, i, &form, maps->at[i].width);
+    }
+    if (share == 0)
+        emit_table(out, maps);
+    fclose(out);
+
+    char *old = gn_read_file(path, &old_size, &(gn_error){0});
+    bool done = (old && strcmp(old, text) == 0) || gn_write_file(path, text, size, err);
+    free(old);
+    free(text);
+    return done;
+}
+
+int main(int argc, char **argv)
+{
+    gn_error err = {0};
+    catalogue maps = {0};
+    for (size_t i = 0; i < GN_COUNT(runs) && !gn_failed(&err); i++) {
+        add_run(&maps, runs[i].flags, runs[i].ranks, &err);
+        if (getenv("DBG"))
+            fprintf(stderr, "%d %s %d\n", maps.count, runs[i].flags, runs[i].ranks);
+    }
+    if (gn_failed(&err) || !maps.at) {
+        gn_log_error(&err);
+        free(maps.at);
+        return GN_EXIT_FAILED;
+    }
+    qsort(maps.at, (size_t)maps.count, sizeof(entry), by_signature);
+    for (int i = 1; i < argc && !gn_failed(&err); i++)
+        write_share(argv[i], &maps, i - 1, argc - 1, &err);
+    if (gn_failed(&err))
+        gn_log_error(&err);
+    free(maps.at);
+    return (int)err.status;
+}

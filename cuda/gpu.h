@@ -1,0 +1,124 @@
+/* gpu.h: the module's parts, as they see each other. compile/backend.h has the contracts.
+ *
+ * Every CUDA call comes from the thread that opened the backend, after it has set the device. */
+#ifndef GN_CUDA_GPU_H
+#define GN_CUDA_GPU_H
+
+#include <cuda_runtime_api.h>
+
+#include "base/memory.h"
+#include "compile/backend.h"
+#include "cuda/kernels/launch.h"
+
+typedef gn_backend_state gn_gpu;
+typedef struct gn_staging gn_staging;
+typedef struct gn_fabric gn_fabric;
+typedef struct gn_engines gn_engines;
+
+struct gn_backend_state {
+    gn_backend_request request;
+    gn_target target;
+    int device;
+    char place[96];    /* "GPU 1 on node12" */
+    const char *doing; /* the program last queued, for messages */
+    cudaStream_t stream;
+    cudaEvent_t idle;
+    void *block;
+    gn_staging *staging;
+    gn_fabric *fabric; /* NULL until there is a collective */
+    gn_engines *engines;
+};
+
+/* gpu.c */
+
+/* Ends the job. NCCL's kernels end with the process. */
+__attribute__((noreturn)) void gn_gpu_fatal(const gn_gpu *gpu, const char *format, ...)
+    GN_PRINTF(2, 3);
+void gn_gpu_check(const gn_gpu *gpu, cudaError_t status, const char *call);
+#define GN_CUDA(gpu, call) gn_gpu_check(gpu, call, #call)
+
+cudaEvent_t gn_gpu_event(const gn_gpu *gpu, bool timed);
+double gn_gpu_seconds(const gn_gpu *gpu, cudaEvent_t from, cudaEvent_t to);
+
+/* Waits by polling, so that an error in NCCL or a stall ends the job rather than hanging it. */
+void gn_gpu_await(const gn_gpu *gpu, cudaEvent_t event);
+void gn_gpu_wait(gn_gpu *gpu);
+
+gn_gpu *gn_gpu_open(const gn_backend_request *request, gn_backend_info *info, gn_error *err);
+void gn_gpu_close(gn_gpu *gpu);
+void *gn_gpu_allocate(gn_gpu *gpu, int64_t bytes, gn_error *err);
+int64_t gn_gpu_used_bytes(gn_gpu *gpu);
+
+/* choice.c: neither opens a context. */
+
+bool gn_gpu_probe(gn_error *err);
+
+/* This rank's device, which no other rank has. Collective; fails on all ranks or none. */
+bool gn_gpu_choose(const gn_cluster *cluster, int *device, struct cudaDeviceProp *card,
+                   gn_error *err);
+
+/* staging.c */
+
+gn_staging *gn_staging_new(const gn_gpu *gpu, gn_error *err);
+void gn_staging_free(gn_staging *staging);
+void gn_gpu_upload(gn_gpu *gpu, void *to, const void *from, size_t bytes);
+void gn_gpu_download(gn_gpu *gpu, void *to, const void *from, size_t bytes);
+
+/* fabric.c: NCCL. All but the first two do nothing without a communicator. */
+
+bool gn_fabric_open(gn_gpu *gpu, gn_error *err); /* collective */
+void gn_fabric_exchange(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *launch);
+void gn_fabric_join(gn_gpu *gpu); /* later kernels wait for all collectives so far */
+void gn_fabric_check(const gn_gpu *gpu);
+double gn_fabric_seconds(gn_gpu *gpu);
+void gn_fabric_close(gn_gpu *gpu);
+
+/* engines.c: cuDNN. Plans belong to the gn_engines, and equal problems share one. */
+
+typedef struct gn_conv_plan gn_conv_plan;
+gn_engines *gn_engines_new(const gn_gpu *gpu, gn_error *err);
+void gn_engines_free(gn_engines *engines);
+
+/* The result is gain times the convolution, added to what is there if `accumulate`. */
+typedef struct {
+    gn_op op;
+    gn_dtype dtype;
+    gn_shape x, w, y;
+    int64_t stride, pad_before[2], pad_after[2], workspace_bytes;
+    float gain;
+    int16_t accumulate, tensor_cores;
+} gn_conv_request;
+
+const gn_conv_plan *gn_engines_plan(gn_gpu *gpu, const gn_conv_request *request, gn_error *err);
+void gn_engines_run(gn_gpu *gpu, const gn_conv_plan *plan, void *x, void *w, void *y,
+                    void *workspace);
+
+/* A launch with all that could be decided ahead. */
+typedef struct {
+    const gn_kernel *kernel;
+    const gn_launch *launch;
+    const gn_conv_plan *plans[2];    /* for the first samples, and for later ones */
+    const gn_compiled_map *compiled; /* NULL for a map to interpret */
+    int width;
+} gn_step;
+
+/* conv.c, map.c, and ops.c for every op */
+
+bool gn_conv_prepare(gn_gpu *gpu, gn_step *step, gn_error *err);
+void gn_conv_enqueue(gn_gpu *gpu, const gn_step *step);
+void gn_filter_enqueue(gn_gpu *gpu, const gn_step *step);
+void gn_map_prepare(gn_step *step);
+void gn_map_enqueue(gn_gpu *gpu, const gn_step *step);
+bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err);
+void gn_step_enqueue(gn_gpu *gpu, const gn_step *step);
+
+/* executable.c */
+
+gn_executable *gn_gpu_load(gn_gpu *gpu, const char *name, const gn_kernel *kernels,
+                           int kernel_count, const gn_launch *launches, int launch_count,
+                           gn_error *err);
+void gn_gpu_unload(gn_gpu *gpu, gn_executable *executable);
+void gn_gpu_run(gn_gpu *gpu, gn_executable *executable);
+void gn_gpu_profile(gn_gpu *gpu, gn_executable *executable, gn_launch_profile *entries);
+
+#endif

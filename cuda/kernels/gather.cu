@@ -1,0 +1,296 @@
+/* gather.cu: ops that move elements: windows, mirrors, pools, shifts, permutations and weights. */
+#include "cuda/kernels/image.cuh"
+
+namespace
+{
+
+/* The output's channels come in vectors. The input's need not. */
+struct Window {
+    Image x, y;
+    int row, column;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        Floats<V> value = {};
+        if (x.holds(p.h + row, p.w + column)) {
+            GN_UNROLL for (int i = 0; i < V; i++)
+            {
+                if (p.c + i < x.channels)
+                    value[i] = x.get<1>(p.n, p.h + row, p.w + column, p.c + i)[0];
+            }
+        }
+        y.put(p, value);
+    }
+};
+
+struct Reflect {
+    Image x, y;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        int h = mirrored(p.h - (y.height - x.height) / 2, x.height);
+        int w = mirrored(p.w - (y.width - x.width) / 2, x.width);
+        store_any(y.at, y.dtype, y.index(p.n, p.h, p.w, p.c),
+                  load_any<V>(x.at, x.dtype, x.index(p.n, h, w, p.c)));
+    }
+};
+
+struct Fold {
+    Image y, x;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        int top = (y.height - x.height) / 2, left = (y.width - x.width) / 2, h, w;
+        Floats<V> sum = {};
+        GN_ROLLED for (int i = 0; i < 3; i++)
+        {
+            if (!mirror_image(p.h, x.height, i, h) || !y.holds(h + top, 0))
+                continue;
+            for (int j = 0; j < 3; j++)
+                if (mirror_image(p.w, x.width, j, w) && y.holds(0, w + left))
+                    add_scaled(sum, 1, y.get<V>(p.n, h + top, w + left, p.c));
+        }
+        x.put(p, sum);
+    }
+};
+
+/* For each channel, the pixel (row times width plus column) of the window's first largest key. */
+template <int V> GN_DEVICE Vector<int, V> winners(const Image &key, gn_pool_attrs pool, Position p)
+{
+    int top = p.h * pool.stride - pool.pad, left = p.w * pool.stride - pool.pad;
+    int bottom = least(top + pool.size, key.height), right = least(left + pool.size, key.width);
+    Vector<int, V> winner;
+    Floats<V> best = {};
+    GN_UNROLL for (int i = 0; i < V; i++) winner[i] = -1;
+    for (int h = most(top, 0); h < bottom; h++) {
+        GN_ROLLED for (int w = most(left, 0); w < right; w++)
+        {
+            Floats<V> value = key.get<V>(p.n, h, w, p.c);
+            GN_UNROLL for (int i = 0; i < V; i++)
+            {
+                if (winner[i] < 0 || value[i] > best[i]) {
+                    best[i] = value[i];
+                    winner[i] = h * key.width + w;
+                }
+            }
+        }
+    }
+    return winner;
+}
+
+struct Pool {
+    Image values, key, y;
+    gn_pool_attrs pool;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        Vector<int, V> winner = winners<V>(key, pool, p);
+        Floats<V> value;
+        GN_UNROLL for (int i = 0; i < V; i++)
+        {
+            value[i] = winner[i] < 0 ? 0 : values.get<1>(p.n, 0, winner[i], p.c + i)[0];
+        }
+        y.put(p, value);
+    }
+};
+
+struct Unpool {
+    Image y, key, x;
+    gn_pool_attrs pool;
+
+    GN_DEVICE int first_window(int i) const
+    {
+        return most(i + pool.pad - pool.size + pool.stride, 0) / pool.stride;
+    }
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        int last_h = least((p.h + pool.pad) / pool.stride, y.height - 1);
+        int last_w = least((p.w + pool.pad) / pool.stride, y.width - 1);
+        Floats<V> sum = {};
+        for (int h = first_window(p.h); h <= last_h; h++) {
+            GN_ROLLED for (int w = first_window(p.w); w <= last_w; w++)
+            {
+                Vector<int, V> winner = winners<V>(key, pool, {p.n, h, w, p.c});
+                Floats<V> value = y.get<V>(p.n, h, w, p.c);
+                GN_UNROLL for (int i = 0; i < V; i++)
+                {
+                    sum[i] += winner[i] == p.h * x.width + p.w ? value[i] : 0;
+                }
+            }
+        }
+        x.put(p, sum);
+    }
+};
+
+struct Shift {
+    Image x, y;
+    const float *moves;
+    bool wrap;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        const float *move = moves + 3 * p.n;
+        int h = p.h + (int)move[0], w = (int)move[2] * p.w + (int)move[1];
+        if (wrap) {
+            h = (h % x.height + x.height) % x.height;
+            w = (w % x.width + x.width) % x.width;
+        }
+        Floats<V> value = {};
+        if (x.holds(h, w))
+            value = load_any<V>(x.at, x.dtype, x.index(p.n, h, w, p.c));
+        store_any(y.at, y.dtype, y.index(p.n, p.h, p.w, p.c), value);
+    }
+};
+
+struct Random {
+    const float *places;
+    const uint32_t *clock;
+    gn_random_attrs attrs;
+    float *y;
+    int64_t sample;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        float draws[V];
+        gn_draw(clock, attrs.stream, (uint32_t)places[p.n], p.c / V, attrs.normal, draws);
+        GN_UNROLL for (int i = 0; i < V; i++)
+        {
+            if (p.c + i < sample)
+                y[p.n * sample + p.c + i] = draws[i];
+        }
+    }
+};
+
+/* Positions are those of the packed weights, (o, ky, kx, i). */
+struct Pack {
+    const float *w;
+    Image packed;
+    int outputs, inputs;
+    float gain;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        int taps = packed.height * packed.width;
+        int64_t index = ((int64_t)p.n * inputs + p.c) * taps + p.h * packed.width + p.w;
+        Floats<V> value;
+        GN_UNROLL for (int i = 0; i < V; i++)
+        {
+            value[i] = p.n < outputs && p.c + i < inputs ? gain * w[index + i * taps] : 0;
+        }
+        packed.put(p, value);
+    }
+};
+
+/* Positions are those of the plain weights, (o, 0, i, tap). */
+struct Unpack {
+    Image packed;
+    int inputs;
+    gn_sink sink;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        int64_t index = ((int64_t)p.n * inputs + p.w) * (packed.height * packed.width) + p.c;
+        deliver(sink, index, packed.get<1>(p.n, 0, p.c, p.w)[0]);
+    }
+};
+
+/* The output's first axis is the sample, and the others are flattened into the channels. */
+template <class T> struct Permute {
+    const T *x;
+    T *y;
+    int64_t sample, strides[GN_PERMUTE_RANK];
+    Divider lengths[GN_PERMUTE_RANK];
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        int64_t index = p.n * strides[0];
+        int rest = p.c;
+        GN_UNROLL for (int axis = GN_PERMUTE_RANK - 1; axis > 0; axis--)
+        {
+            index += lengths[axis].peel(rest) * strides[axis];
+        }
+        y[p.n * sample + p.c] = x[index];
+    }
+};
+
+template <class T>
+void permute(cudaStream_t stream, const void *x, const gn_permute_attrs *attrs, void *y)
+{
+    int64_t strides[GN_PERMUTE_RANK], elements = 1;
+    for (int axis = GN_PERMUTE_RANK - 1; axis >= 0; axis--) {
+        strides[axis] = elements;
+        elements *= attrs->dims[axis];
+    }
+    int64_t samples = attrs->dims[attrs->order[0]];
+    Permute<T> op = {(const T *)x, (T *)y, elements / samples, {}, {}};
+    for (int axis = 0; axis < GN_PERMUTE_RANK; axis++) {
+        op.strides[axis] = strides[attrs->order[axis]];
+        op.lengths[axis] = attrs->dims[attrs->order[axis]];
+    }
+    spread<1>(stream, gn_nhwc(samples, 1, 1, op.sample), op);
+}
+
+} // namespace
+
+void gn_launch_window(cudaStream_t stream, gn_view x, int64_t row, int64_t column, gn_view y)
+{
+    Window op = {x, y, (int)row, (int)column};
+    if (y.shape.d[GN_C] % 8 == 4)
+        spread<4>(stream, y.shape, op);
+    else
+        spread_vectors(stream, y.shape, op);
+}
+
+void gn_launch_reflect(cudaStream_t stream, gn_view x, gn_view y)
+{
+    spread_vectors(stream, y.shape, Reflect{x, y});
+}
+
+void gn_launch_fold(cudaStream_t stream, gn_view y, gn_view x)
+{
+    spread_vectors(stream, x.shape, Fold{y, x});
+}
+
+void gn_launch_pool(cudaStream_t stream, gn_view values, gn_view key, gn_pool_attrs attrs,
+                    gn_view y)
+{
+    spread_vectors(stream, y.shape, Pool{values, key, y, attrs});
+}
+
+void gn_launch_unpool(cudaStream_t stream, gn_view y, gn_view key, gn_pool_attrs attrs, gn_view x)
+{
+    spread_vectors(stream, x.shape, Unpool{y, key, x, attrs});
+}
+
+void gn_launch_shift(cudaStream_t stream, gn_view x, const float *moves, bool wrap, gn_view y)
+{
+    spread_vectors(stream, y.shape, Shift{x, y, moves, wrap});
+}
+
+void gn_launch_random(cudaStream_t stream, const float *places, const uint32_t *clock,
+                      gn_random_attrs attrs, gn_view y)
+{
+    int64_t samples = y.shape.d[GN_N], sample = gn_elements(y.shape) / samples;
+    spread<4>(stream, gn_nhwc(samples, 1, 1, sample),
+              Random{places, clock, attrs, (float *)y.at, sample});
+}
+
+void gn_launch_pack(cudaStream_t stream, gn_view w, float gain, gn_view packed)
+{
+    Pack op = {(const float *)w.at, packed, (int)w.shape.d[0], (int)w.shape.d[1], gain};
+    spread<4>(stream, packed.shape, op);
+}
+
+void gn_launch_unpack(cudaStream_t stream, gn_view packed, gn_shape w, gn_sink sink)
+{
+    spread<1>(stream, gn_nhwc(w.d[0], 1, w.d[1], w.d[2] * w.d[3]),
+              Unpack{packed, (int)w.d[1], sink});
+}
+
+void gn_launch_permute(cudaStream_t stream, gn_view x, const gn_permute_attrs *attrs, gn_view y)
+{
+    int64_t bytes = gn_dtype_bytes(x.dtype);
+    auto copy = bytes == 4 ? permute<uint32_t> : bytes == 2 ? permute<uint16_t> : permute<uint8_t>;
+    copy(stream, x.at, attrs, y.at);
+}

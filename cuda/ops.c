@@ -1,0 +1,95 @@
+/* From an op to the functions that queue it. */
+#include "cuda/gpu.h"
+
+static gn_view input(const gn_step *step, int i)
+{
+    return (gn_view){step->launch->in[i], step->kernel->in[i].shape, step->kernel->in[i].dtype};
+}
+
+static gn_view output(const gn_step *step)
+{
+    return (gn_view){step->launch->out[0], step->kernel->out[0].shape, step->kernel->out[0].dtype};
+}
+
+/* Kernels index within a sample by 32 bits. */
+static bool samples_fit(const gn_type *types, int count, gn_error *err)
+{
+    for (int i = 0; i < count; i++) {
+        int64_t elements = gn_elements(gn_with_axis(types[i].shape, GN_N, 1));
+        if (elements > INT32_MAX - (1 << 20))
+            return gn_fail(
+                err,
+                "a layer has %lld values for one image, and the CUDA backend takes under "
+                "2^31. Use a lower resolution or fewer channels.",
+                (long long)elements);
+    }
+    return true;
+}
+
+bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
+{
+    const gn_kernel *kernel = step->kernel;
+    if (gn_op_is_collective(kernel->op))
+        return gpu->fabric || gn_fabric_open(gpu, err); /* more ranks than one have it already */
+    if (!samples_fit(kernel->in, kernel->inputs, err) ||
+        !samples_fit(kernel->out, kernel->outputs, err))
+        return false;
+    if (kernel->op == GN_OP_MAP)
+        gn_map_prepare(step);
+    if (kernel->op == GN_OP_CONV || kernel->op == GN_OP_CONV_DX || kernel->op == GN_OP_CONV_DW)
+        return gn_conv_prepare(gpu, step, err);
+    return true;
+}
+
+static void filtered(gn_gpu *gpu, const gn_step *step)
+{
+    bool masks = step->kernel->op == GN_OP_FILTERED_MASK;
+    gn_filtered op = {.x = input(step, 0),
+                      .first = input(step, 1),
+                      .second = input(step, 2),
+                      .y = output(step),
+                      .signs = masks ? step->launch->in[3] : step->launch->out[1],
+                      .masks = masks,
+                      .attrs = step->kernel->attrs.filtered};
+    gn_launch_filtered(gpu->stream, &op, gn_route_filtered(step->kernel), step->launch->scratch);
+}
+
+void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
+{
+    const gn_kernel *kernel = step->kernel;
+    const gn_attrs *attrs = &kernel->attrs;
+    cudaStream_t stream = gpu->stream;
+    gn_view a = input(step, 0), b = input(step, 1), y = output(step);
+    void *scratch = step->launch->scratch;
+
+    // clang-format off
+    switch (kernel->op) {
+    case GN_OP_MAP:            gn_map_enqueue(gpu, step); break;
+    case GN_OP_FILTER:         gn_filter_enqueue(gpu, step); break;
+    case GN_OP_CONV:
+    case GN_OP_CONV_DX:
+    case GN_OP_CONV_DW:        gn_conv_enqueue(gpu, step); break;
+    case GN_OP_MATMUL:         gn_launch_product(stream, gn_matmul_product(kernel), a.at, b.at,
+                                                 (gn_sink){y.at, GN_F32, 1, false}, scratch); break;
+    case GN_OP_PERMUTE:        gn_launch_permute(stream, a, &attrs->permute, y); break;
+    case GN_OP_FIR:            gn_launch_fir(stream, a, b, attrs->fir, y, scratch); break;
+    case GN_OP_FILTERED_ACT:
+    case GN_OP_FILTERED_MASK:  filtered(gpu, step); break;
+    case GN_OP_REFLECT:        gn_launch_reflect(stream, a, y); break;
+    case GN_OP_FOLD:           gn_launch_fold(stream, a, y); break;
+    case GN_OP_POOL:           gn_launch_pool(stream, a, b, attrs->pool, y); break;
+    case GN_OP_UNPOOL:         gn_launch_unpool(stream, a, b, attrs->pool, y); break;
+    case GN_OP_WARP:           gn_launch_warp(stream, a, b.at, input(step, 2), y); break;
+    case GN_OP_UNWARP:         gn_launch_unwarp(stream, a, b.at, input(step, 2), y); break;
+    case GN_OP_SHIFT:          gn_launch_shift(stream, a, b.at, attrs->shift.wrap, y); break;
+    case GN_OP_RANDOM:         gn_launch_random(stream, a.at, b.at, attrs->random, y); break;
+    case GN_OP_ALL_GATHER:
+    case GN_OP_REDUCE_SCATTER:
+    case GN_OP_ALL_REDUCE:     gn_fabric_exchange(gpu, kernel, step->launch); break;
+    default:                   GN_UNREACHABLE();
+    }
+    // clang-format on
+    cudaError_t status = cudaGetLastError();
+    if (status != cudaErrorNotReady) /* left by polling, and no failure */
+        gn_gpu_check(gpu, status, gn_op_name(kernel->op));
+}

@@ -1,0 +1,161 @@
+/* Runs a kernel. One warp goes on through its shuffles to the next barrier before another starts,
+ * which is the schedule that punishes a missing barrier most. */
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "rig.h"
+
+uint3 threadIdx, blockIdx, blockDim;
+
+/* Saves the callee's registers and the stack pointer, and goes on with another stack's. */
+extern "C" void rig_switch(void **save, void *resume);
+asm(R"(
+    .pushsection .text
+    .hidden rig_switch
+rig_switch:
+    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
+    mov %rsp, (%rdi)
+    mov %rsi, %rsp
+    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
+    ret
+    .popsection
+)");
+
+namespace rig
+{
+namespace
+{
+
+enum { WARP = 32, MOST_THREADS = 1024, MOST_ARGUMENT_BYTES = 4096 };
+enum { STACK_BYTES = 128 << 10, GUARD_BYTES = 4096, SAVED_REGISTERS = 6 };
+enum State { READY, AT_SHUFFLE, AT_BARRIER, DONE };
+
+struct Fiber {
+    void *stack_pointer;
+    State state;
+    int tag; /* a barrier's line, or a shuffle's distance */
+    float offered, received;
+};
+
+Fiber fibers[MOST_THREADS], *current;
+void *scheduler;
+std::function<void()> body;
+
+void park(State state, int tag)
+{
+    current->state = state;
+    current->tag = tag;
+    rig_switch(&current->stack_pointer, scheduler);
+}
+
+[[noreturn]] void fiber_main()
+{
+    for (;;) {
+        body();
+        park(DONE, 0);
+    }
+}
+
+void *new_stack(int thread)
+{
+    auto *low = (char *)mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (low == MAP_FAILED || mprotect(low, GUARD_BYTES, PROT_NONE) != 0)
+        broken("no memory for a thread's stack");
+    int stagger = thread % 64 * 64; /* or all stacks would compete for one set of the cache */
+    auto **top = (void **)(low + STACK_BYTES - stagger) - 2;
+    *top = (void *)fiber_main;
+    return top - SAVED_REGISTERS;
+}
+
+unsigned in_order(unsigned i, unsigned count)
+{
+    return settings().reverse ? count - 1 - i : i;
+}
+
+/* Until each of its threads has ended or reached a barrier. */
+void run_warp(unsigned first)
+{
+    Fiber *lanes = fibers + first;
+    for (;;) {
+        int shuffling = 0;
+        for (unsigned i = 0; i < WARP; i++) {
+            threadIdx.x = first + in_order(i, WARP);
+            current = &fibers[threadIdx.x];
+            if (current->state == READY)
+                rig_switch(&scheduler, current->stack_pointer);
+            shuffling += current->state == AT_SHUFFLE;
+        }
+        if (shuffling == 0)
+            return;
+        for (int lane = 0; lane < WARP; lane++) {
+            if (shuffling < WARP || lanes[lane].tag != lanes[0].tag)
+                broken("not all lanes of a warp reach the same shuffle");
+            lanes[lane].received = lanes[lane ^ lanes[0].tag].offered;
+            lanes[lane].state = READY;
+        }
+    }
+}
+
+void run_block(unsigned threads)
+{
+    do {
+        std::for_each(fibers, fibers + threads, [](Fiber &fiber) { fiber.state = READY; });
+        for (unsigned warp = 0; warp < threads / WARP; warp++)
+            run_warp(in_order(warp, threads / WARP) * WARP);
+        for (unsigned i = 0; i < threads; i++)
+            if (fibers[i].state != fibers[0].state || fibers[i].tag != fibers[0].tag)
+                broken("not all threads reach the barrier of line %d",
+                       std::max(fibers[i].tag, fibers[0].tag));
+    } while (fibers[0].state != DONE);
+}
+
+void run_grid(unsigned blocks, unsigned threads)
+{
+    for (unsigned i = 0; i < threads; i++)
+        if (!fibers[i].stack_pointer)
+            fibers[i].stack_pointer = new_stack((int)i);
+    blockDim = {threads, 1, 1};
+    for (unsigned i = 0; i < blocks; i++) {
+        blockIdx.x = in_order(i, blocks);
+        run_block(threads);
+    }
+}
+
+} // namespace
+
+void barrier(int line)
+{
+    park(AT_BARRIER, line);
+}
+
+float shuffle_xor(unsigned mask, float value, int distance)
+{
+    if (mask != ~0U || distance >= WARP)
+        broken("a shuffle must be over one whole warp");
+    current->offered = value;
+    park(AT_SHUFFLE, distance);
+    return current->received;
+}
+
+cudaError_t launch(Thread thread, const void *kernel, const void *arguments, size_t bytes,
+                   dim3 grid, dim3 block, cudaStream_t stream)
+{
+    need_device("a kernel launch");
+    if (grid.x < 1 || grid.x > INT32_MAX || block.x < 1 || block.x > MOST_THREADS ||
+        block.x % WARP || grid.y * grid.z * block.y * block.z != 1 || bytes > MOST_ARGUMENT_BYTES)
+        broken("a launch of %u blocks of %u threads with %zu bytes of arguments", grid.x, block.x,
+               bytes);
+    std::vector<char> frozen((const char *)arguments, (const char *)arguments + bytes);
+    enqueue(stream, [=] {
+        counts.launches++;
+        body = [&] { thread(kernel, frozen.data()); };
+        if (!settings().dry)
+            run_grid(grid.x, block.x);
+        return true;
+    });
+    return cudaSuccess;
+}
+
+} // namespace rig

@@ -1,0 +1,218 @@
+/* NCCL over MPI. Before a collective moves anything, the ranks compare what they think it is.
+ *
+ * RIG_FAULT=nccl-error:N fails the last rank's N-th collective, nccl-stall:N makes it hang, and
+ * nccl-start fails that rank's communicator. */
+#define OMPI_SKIP_MPICXX
+#include <mpi.h>
+#include <nccl.h>
+#include <string.h>
+
+#include "rig.h"
+
+using namespace rig;
+
+struct ncclComm {
+    int rank, ranks;
+    MPI_Comm mpi;
+    long issued = 0, finished = 0;
+    ncclResult_t state = ncclSuccess;
+
+    bool has_fault(const std::string &name) const
+    {
+        return rank == ranks - 1 && settings().fault == name;
+    }
+};
+
+namespace
+{
+
+enum Kind : long { ALL_GATHER, REDUCE_SCATTER, ALL_REDUCE };
+const char *const names[] = {"an all-gather", "a reduce-scatter", "an all-reduce"};
+const char secret[] = "made by rank 0";
+ncclComm *communicator;
+
+struct Call {
+    Kind kind;
+    long count;
+};
+
+struct Collective {
+    Call call;
+    long number;
+    const float *in;
+    float *out;
+    size_t in_count, out_count;
+    std::vector<Call> calls = {};
+    std::vector<float> inputs = {}; /* of all ranks */
+    MPI_Request request = MPI_REQUEST_NULL;
+
+    bool arrived()
+    {
+        int done = 1;
+        if (communicator->ranks > 1)
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        return done;
+    }
+
+    template <class T> void gather(std::vector<T> &all, const T *mine, size_t count)
+    {
+        all.resize(count * communicator->ranks);
+        memcpy(&all[count * communicator->rank], mine, count * sizeof(T));
+        if (communicator->ranks > 1)
+            MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, all.data(), (int)(count * sizeof(T)),
+                           MPI_BYTE, communicator->mpi, &request);
+    }
+
+    void compare() const
+    {
+        for (Call other : calls)
+            if (other.kind != call.kind || other.count != call.count)
+                broken("collective %ld is %s of %ld on rank %d, but %s of %ld on another", number,
+                       names[call.kind], call.count, communicator->rank, names[other.kind],
+                       other.count);
+    }
+
+    void deliver() const
+    {
+        size_t first = call.kind == REDUCE_SCATTER ? communicator->rank * out_count : 0;
+        memcpy(out, &inputs[first], out_count * sizeof(float));
+        for (int rank = 1; call.kind != ALL_GATHER && rank < communicator->ranks; rank++)
+            for (size_t i = 0; i < out_count; i++)
+                out[i] += inputs[rank * in_count + first + i];
+    }
+
+    bool advance()
+    {
+        if (communicator->has_fault("nccl-error:" + std::to_string(number)))
+            communicator->state = ncclRemoteError;
+        if (communicator->state || communicator->has_fault("nccl-stall:" + std::to_string(number)))
+            return false;
+        if (calls.empty())
+            gather(calls, &call, 1);
+        if (inputs.empty() && arrived()) {
+            compare();
+            if (!settings().dry)
+                gather(inputs, in, in_count);
+        } else if (inputs.empty()) {
+            return false;
+        }
+        if (!arrived())
+            return false;
+        if (!settings().dry)
+            deliver();
+        communicator->finished++;
+        counts.collectives++;
+        return true;
+    }
+};
+
+ncclResult_t issue(Kind kind, const void *send, void *receive, size_t count, ncclDataType_t type,
+                   ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
+{
+    need_device(names[kind]);
+    need_no_capture(names[kind]);
+    if (comm != communicator || type != ncclFloat || op != ncclSum)
+        broken("%s that is not a sum of floats over the communicator", names[kind]);
+    auto *in = (const float *)send;
+    auto *out = (float *)receive;
+    size_t in_count = kind == REDUCE_SCATTER ? count * comm->ranks : count;
+    size_t out_count = kind == ALL_GATHER ? count * comm->ranks : count, mine = comm->rank * count;
+    need_operand({(char *)in, in_count * sizeof(float)}, names[kind]);
+    need_operand({(char *)out, out_count * sizeof(float)}, names[kind]);
+    bool in_place = kind == ALL_GATHER       ? in == out + mine
+                    : kind == REDUCE_SCATTER ? out == in + mine
+                                             : in == out;
+    if (!in_place && in < out + out_count && out < in + in_count)
+        broken("%s whose buffers overlap, but not at this rank's part", names[kind]);
+
+    auto collective = std::make_shared<Collective>(
+        Collective{{kind, (long)count}, ++comm->issued, in, out, in_count, out_count});
+    enqueue(stream, [=] { return collective->advance(); });
+    return ncclSuccess;
+}
+
+} // namespace
+
+bool rig::collectives_pending()
+{
+    return communicator && !communicator->state && communicator->finished < communicator->issued;
+}
+
+long rig::collectives_issued()
+{
+    return communicator ? communicator->issued : 0;
+}
+
+ncclResult_t ncclGetVersion(int *version)
+{
+    *version = NCCL_VERSION_CODE;
+    return ncclSuccess;
+}
+
+const char *ncclGetErrorString(ncclResult_t)
+{
+    return "a fault planted by the rig";
+}
+
+const char *ncclGetLastError(ncclComm_t)
+{
+    return "";
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
+{
+    strcpy(id->internal, secret);
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank)
+{
+    need_device(__func__);
+    if (communicator || strcmp(id.internal, secret) != 0)
+        broken("a second communicator, or an id that is not rank 0's");
+    ncclComm made = {rank, ranks, MPI_COMM_NULL};
+    if (ranks > 1)
+        MPI_Comm_dup(MPI_COMM_WORLD, &made.mpi);
+    if (made.has_fault("nccl-start"))
+        return ncclSystemError;
+    *comm = communicator = new ncclComm(made);
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t comm)
+{
+    delete comm;
+    communicator = nullptr;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm)
+{
+    if (collectives_pending())
+        broken("the communicator is destroyed with collectives under way");
+    return ncclCommAbort(comm);
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
+{
+    *state = comm->state;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclAllGather(const void *send, void *receive, size_t count, ncclDataType_t type,
+                           ncclComm_t comm, cudaStream_t stream)
+{
+    return issue(ALL_GATHER, send, receive, count, type, ncclSum, comm, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void *send, void *receive, size_t count, ncclDataType_t type,
+                               ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
+{
+    return issue(REDUCE_SCATTER, send, receive, count, type, op, comm, stream);
+}
+
+ncclResult_t ncclAllReduce(const void *send, void *receive, size_t count, ncclDataType_t type,
+                           ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
+{
+    return issue(ALL_REDUCE, send, receive, count, type, op, comm, stream);
+}
