@@ -132,6 +132,8 @@ bool gn_options_parse(gn_options *options, int count, char *const *words, gn_err
         else if (next &&
                  (f->option->type == GN_SWITCH ? gn_switch_word(next) >= 0 : !is_flag(next)))
             text = words[++i];
+        else if (f->option->bare)
+            text = f->option->bare;
         else if (f->option->type != GN_SWITCH)
             return gn_fail_usage(err, "--%s needs a value.", f->option->name);
         if (!assign(f, text, err))

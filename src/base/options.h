@@ -32,7 +32,8 @@ typedef struct {
     const char *values;  /* "a|b|c" for a choice; else the placeholder in help, such as "FILE" */
     const char *aliases; /* "crop_size|image_size" */
     bool required;
-    bool transient; /* may change between the starts of one run */
+    bool transient;   /* may change between the starts of one run */
+    const char *bare; /* what it means without a value, where it is no switch and may have none */
 } gn_option;
 
 typedef struct {

@@ -2,11 +2,17 @@
 
 extern const gn_command gn_pack_command;
 extern const gn_command gn_inspect_command;
+extern const gn_command gn_generate_command;
 extern const gn_command gn_eval_command;
 extern const gn_command gn_export_command;
 extern const gn_command gn_manual_command;
 
 const gn_command *const gn_commands[] = {
-    &gn_pack_command,   &gn_inspect_command, &gn_eval_command,
-    &gn_export_command, &gn_manual_command,  NULL,
+    &gn_pack_command,
+    &gn_inspect_command,
+    &gn_generate_command,
+    &gn_eval_command,
+    &gn_export_command,
+    &gn_manual_command,
+    NULL,
 };

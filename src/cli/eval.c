@@ -87,7 +87,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
 
 const gn_command gn_eval_command = {
     .name = "eval",
-    .summary = "scores a network, or a set of pictures, against real ones",
+    .summary = "score a network, or a set of pictures, against real ones",
     .example = "ganglion eval --network=runs/faces --data=faces.h5 --metrics=swd",
     .options = flags,
     .declare = declare,

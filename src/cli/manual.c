@@ -148,7 +148,7 @@ static const gn_option flags[] = {
 
 const gn_command gn_manual_command = {
     .name = "manual",
-    .summary = "prints every command's flags as one page",
+    .summary = "print every command's flags as one page",
     .example = "ganglion manual | man -l -",
     .options = flags,
     .run = run,

@@ -47,6 +47,17 @@ bool gn_network_start(gn_network *network, gn_error *err)
     return gn_comm_agree(comm, err);
 }
 
+bool gn_network_check_generates(const gn_network *network, gn_error *err)
+{
+    const gn_recipe *recipe = network->recipe;
+    return recipe->uses.synthesize ||
+           gn_fail_usage(err,
+                         "%s is a %s network, which takes pictures and not latents. Use "
+                         "`ganglion %s`.",
+                         gn_checkpoint_path(network->checkpoint), recipe->name,
+                         recipe->uses.translate ? "translate" : "eval");
+}
+
 void gn_network_close(gn_network *network)
 {
     if (!network)

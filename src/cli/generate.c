@@ -1,0 +1,330 @@
+#include <math.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "cli/command.h"
+#include "cli/storyboard.h"
+#include "image/webp_writer.h"
+#include "train/generator.h"
+#include "train/network.h"
+
+#define ANIMATION "interpolation.webp"
+
+static const gn_option flags[] = {
+    {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
+     .required = true},
+    {"outdir", GN_TEXT, NULL, "where the pictures go", .values = "DIR", .required = true},
+    {"seeds", GN_TEXT, NULL, "a picture for each, as in 0,1,4-6", .values = "LIST",
+     .aliases = "rows"},
+    {"latent", GN_TEXT, NULL, "latents from `ganglion project`, in place of seeds or before them",
+     .values = "FILE,...", .aliases = "projected-w"},
+    {"class", GN_TEXT, NULL, "for a conditional network: a class, a list of them, or all",
+     .values = "LIST"},
+    {"trunc", GN_REAL, "1", "truncation: towards 0, more typical and less varied", -100, 100,
+     .aliases = "truncation-psi"},
+    {"noise-mode", GN_CHOICE, "const", "the layers' noise; random follows the seed",
+     .values = "const|random|none"},
+    {"translate", GN_TEXT, "0,0", "StyleGAN3: a shift right and down, in sides of the picture",
+     .values = "X,Y"},
+    {"rotate", GN_REAL, "0", "StyleGAN3: a turn, in degrees", -1e6, 1e6},
+    {"grid", GN_TEXT, NULL, "one sheet, grid.png; bare, it picks its shape",
+     .values = "COLUMNSxROWS", .bare = "true"},
+    {"mix", GN_TEXT, NULL, "mixing.png: the seeds, each with the styles of each of these seeds",
+     .values = "LIST", .aliases = "cols"},
+    {"mix-layers", GN_TEXT, NULL, "the layers that take those styles; default the coarse half",
+     .values = "LIST", .aliases = "styles"},
+    {"interpolate", GN_INT, NULL,
+     "a loop through the seeds, " ANIMATION ", of N frames a seed; bare, 60", 0, 100000,
+     .aliases = "w-frames", .bare = "60"},
+    {"fps", GN_REAL, "30", "the animation's frames per second", 0.01, 100},
+    {"frames", GN_SWITCH, NULL, "write frame00000.png ... in place of the animation"},
+    {0},
+};
+
+typedef struct {
+    gn_comm *comm;
+    const gn_options *options;
+    gn_storyboard board;
+    gn_generator generator;
+    gn_image page;           /* on rank 0, the one being put together */
+    gn_animation *animation; /* on rank 0, where pages are its frames */
+    bool animated;
+} job;
+
+static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
+{
+    (void)count, (void)words, (void)err;
+    gn_options_add(options, gn_device_options);
+    return true;
+}
+
+/* Fills ws [slots, uses.ws, w_dim] with those of each cell's `from`, or of its `to`. */
+static void look_up(const job *j, const gn_cell *cells, bool to, float *ws)
+{
+    const gn_recipe *recipe = j->generator.recipe;
+    int slots = j->generator.slots, z_dim = recipe->uses.z_dim, w_dim = recipe->uses.w_dim;
+    float *z = gn_alloc((size_t)slots * z_dim, sizeof(float));
+    float *labels = gn_alloc((size_t)slots * recipe->classes, sizeof(float));
+    float *w = gn_alloc((size_t)slots * w_dim, sizeof(float));
+    for (int i = 0; i < slots; i++) {
+        const gn_latent *latent = to ? &cells[i].to : &cells[i].from;
+        gn_numpy_randn(z + i * z_dim, z_dim, latent->seed);
+        if (recipe->classes)
+            labels[i * recipe->classes + latent->class_index] = 1;
+    }
+    gn_generator_map(&j->generator, z, labels, (float)gn_option_real(j->options, "trunc"), w);
+    for (int i = 0; i < slots; i++) {
+        const float *saved = to ? cells[i].to.ws : cells[i].from.ws;
+        for (int layer = 0; layer < recipe->uses.ws; layer++, ws += w_dim)
+            memcpy(ws, saved ? saved + layer * w_dim : w + i * w_dim, w_dim * sizeof *ws);
+    }
+    free(w);
+    free(labels);
+    free(z);
+}
+
+/* Moves `a` towards `b`. Where w is z it keeps to the sphere, on which the network was trained. */
+static void interpolate(float *a, const float *b, int64_t count, double share, bool spherical)
+{
+    double ab = 0, aa = 0, bb = 0, keep = 1 - share, take = share;
+    for (int64_t i = 0; spherical && i < count; i++) {
+        ab += a[i] * b[i];
+        aa += a[i] * a[i];
+        bb += b[i] * b[i];
+    }
+    double angle = spherical ? acos(ab / sqrt(aa * bb)) : 0;
+    if (sin(angle) > 1e-4) {
+        keep = sin(keep * angle) / sin(angle);
+        take = sin(take * angle) / sin(angle);
+    }
+    for (int64_t i = 0; i < count; i++)
+        a[i] = (float)(keep * a[i] + take * b[i]);
+}
+
+/* Draws the generator's slots' worth of cells, from `first` on. */
+static void draw_cells(const job *j, int64_t first, void *pixels)
+{
+    const gn_uses *uses = &j->generator.recipe->uses;
+    int slots = j->generator.slots;
+    int64_t floats = j->board.ws_floats;
+    gn_cell *cells = GN_NEW(gn_cell, slots);
+    uint32_t *seeds = GN_NEW(uint32_t, slots);
+    float *ws = gn_alloc(2 * floats * slots, sizeof(float)), *others = ws + floats * slots;
+    for (int i = 0; i < slots; i++) {
+        cells[i] = gn_storyboard_cell(&j->board, first + i);
+        seeds[i] = j->board.kind == GN_FILM ? 0 : cells[i].from.seed; /* no flicker */
+    }
+    look_up(j, cells, false, ws);
+    if (j->board.kind == GN_FILM || j->board.kind == GN_MIXING)
+        look_up(j, cells, true, others);
+    for (int i = 0; i < slots; i++) {
+        float *mine = ws + i * floats, *other = others + i * floats;
+        if (cells[i].share > 0)
+            interpolate(mine, other, floats, cells[i].share, uses->ws == 1);
+        for (int k = 0; cells[i].mixed && k < j->board.layers.count; k++) {
+            int64_t at = (int64_t)j->board.layers.at[k] * uses->w_dim;
+            memcpy(mine + at, other + at, uses->w_dim * sizeof *mine);
+        }
+    }
+    gn_generator_draw(&j->generator, ws, seeds, pixels);
+    size_t size = gn_image_bytes(&j->generator.shape);
+    for (int i = 0; i < slots; i++)
+        if (cells[i].blank)
+            memset((char *)pixels + i * size, 0, size);
+    free(ws);
+    free(seeds);
+    free(cells);
+}
+
+static gn_image cell_image(const job *j, char *pixels, int64_t index)
+{
+    gn_image cell = j->generator.shape;
+    cell.pixels = pixels + index * gn_image_bytes(&cell);
+    return cell;
+}
+
+static void save_page(const job *j, const gn_image *page, int64_t index, gn_error *err)
+{
+    char *path = gn_format("%s/%s", gn_option_text(j->options, "outdir"),
+                           gn_storyboard_file(&j->board, index).s);
+    gn_image_save_png(page, path, err);
+    free(path);
+}
+
+/* Where a page is one cell, the rank that drew it saves it. */
+static void save_cells(const job *j, char *pixels, int64_t first, int64_t count, gn_error *err)
+{
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t i = 0; i < count; i++) {
+        gn_error mine = {0};
+        gn_image cell = cell_image(j, pixels, i);
+        save_page(j, &cell, first + i, &mine);
+        if (gn_failed(&mine)) {
+#pragma omp critical
+            gn_fail(err, "%s", mine.message);
+        }
+    }
+}
+
+static void paste_cells(job *j, char *pixels, int64_t first, int64_t count, gn_error *err)
+{
+    int64_t per_page = (int64_t)j->board.columns * j->board.rows;
+    for (int64_t i = 0; i < count && !gn_failed(err); i++) {
+        gn_image cell = cell_image(j, pixels, i);
+        int place = (int)((first + i) % per_page);
+        gn_image_paste(&j->page, place % j->board.columns * cell.width,
+                       place / j->board.columns * cell.height, &cell, gn_image_box(&cell));
+        if (place == per_page - 1 && j->animated)
+            gn_animation_add(j->animation, &j->page);
+        else if (place == per_page - 1)
+            save_page(j, &j->page, (first + i) / per_page, err);
+    }
+}
+
+static int64_t cell_count(const gn_storyboard *board)
+{
+    return board->pages * board->columns * board->rows;
+}
+
+static bool assembles(const job *j)
+{
+    return j->animated || cell_count(&j->board) > j->board.pages;
+}
+
+static void draw_all(job *j, gn_error *err)
+{
+    gn_comm *comm = j->comm;
+    int64_t total = cell_count(&j->board), slots = j->generator.slots, round = slots * comm->size;
+    size_t bytes = slots * gn_image_bytes(&j->generator.shape);
+    char *mine = gn_alloc(bytes, 1), *all = gn_alloc(assembles(j) ? comm->size : 0, bytes);
+    for (int64_t first = 0; first < total && gn_comm_agree(comm, err); first += round) {
+        int64_t my_first = first + slots * comm->rank;
+        if (my_first < total)
+            draw_cells(j, my_first, mine);
+        if (assembles(j))
+            gn_comm_gather(comm, mine, bytes, all);
+        else
+            save_cells(j, mine, my_first, GN_MIN(slots, total - my_first), err);
+        if (j->page.pixels)
+            paste_cells(j, all, first, GN_MIN(round, total - first), err);
+        gn_progress((double)(first + round) / (double)total, "%s pictures", gn_count_text(total).s);
+    }
+    gn_progress_end();
+    free(all);
+    free(mine);
+}
+
+static void save_animation(job *j, gn_error *err)
+{
+    size_t size = 0;
+    void *bytes = gn_animation_finish(j->animation, &size, err);
+    char *path = gn_format("%s/" ANIMATION, gn_option_text(j->options, "outdir"));
+    if (!gn_failed(err))
+        gn_write_file(path, bytes, size, err);
+    free(path);
+    free(bytes);
+}
+
+static bool produce(job *j, gn_error *err)
+{
+    const char *outdir = gn_option_text(j->options, "outdir");
+    const gn_image *cell = &j->generator.shape;
+    gn_make_folder(outdir, err);
+    if (!gn_comm_agree(j->comm, err))
+        return false;
+    if (j->comm->rank == 0 && assembles(j))
+        j->page = gn_image_new(cell->width * j->board.columns, cell->height * j->board.rows,
+                               cell->channels, cell->depth);
+    if (j->comm->rank == 0 && j->animated)
+        j->animation =
+            gn_animation_new(j->page.width, j->page.height, gn_option_real(j->options, "fps"),
+                             j->page.width * j->page.height <= 256 * 256 ? 100 : 92);
+    draw_all(j, err);
+    if (j->animation)
+        save_animation(j, err);
+    gn_image_free(&j->page);
+    if (!gn_comm_agree(j->comm, err))
+        return false;
+    if (j->animated || j->board.pages == 1)
+        gn_info("Wrote %s/%s.", outdir,
+                j->animated ? ANIMATION : gn_storyboard_file(&j->board, 0).s);
+    else
+        gn_info("Wrote %s pictures to %s.", gn_count_text(j->board.pages).s, outdir);
+    return true;
+}
+
+static bool read_shift(const gn_options *options, double shift[2], gn_error *err)
+{
+    const char *text = gn_option_text(options, "translate"), *at = text;
+    for (int i = 0; i < 2; i++) {
+        char *end = NULL;
+        shift[i] = strtod(at, &end);
+        if (end == at || *end != (i ? '\0' : ',') || !isfinite(shift[i]))
+            return gn_fail_usage(err, "--translate=%s: give two numbers, as in 0.25,0.", text);
+        at = end + 1;
+    }
+    return true;
+}
+
+static bool prepare(job *j, gn_options *options, gn_network *network, gn_error *err)
+{
+    const gn_recipe *recipe = network->recipe;
+    if (!gn_network_check_generates(network, err) ||
+        !gn_storyboard_read(&j->board, options, recipe, err))
+        return false;
+    int channels = recipe->feed.channels[0];
+    j->animated = j->board.kind == GN_FILM && !gn_option_on(options, "frames");
+    j->generator = (gn_generator){
+        .recipe = recipe,
+        .slots = gn_slots_for_pictures(recipe, &network->device->target,
+                                       gn_ceil_div(cell_count(&j->board), j->comm->size)),
+        .depth = gn_option_is(network->options, "depth", "16") ? 16 : 8,
+        .noise = gn_option_is(options, "noise-mode", "const")    ? GN_NOISE_CONST
+                 : gn_option_is(options, "noise-mode", "random") ? GN_NOISE_RANDOM
+                                                                 : GN_NOISE_NONE,
+        .planar = channels == 2 || channels > 4};
+    gn_generator_add(&j->generator, network->engine);
+    int64_t width = (int64_t)j->generator.shape.width * j->board.columns;
+    int64_t height = (int64_t)j->generator.shape.height * j->board.rows;
+    int most = j->animated ? GN_WEBP_MAX_SIDE : GN_IMAGE_MAX_SIDE;
+    return !assembles(j) || GN_MAX(width, height) <= most ||
+           gn_fail_usage(err,
+                         "the sheet would have %lldx%lld pixels, and a side may have %d. Take "
+                         "fewer seeds, or a smaller --grid.",
+                         (long long)width, (long long)height, most);
+}
+
+static bool run(gn_comm *comm, gn_options *options, gn_error *err)
+{
+    double shift[2] = {0}, turn = gn_option_real(options, "rotate");
+    if (!read_shift(options, shift, err))
+        return false;
+    gn_network *network =
+        gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
+    if (!network)
+        return false;
+    job j = {comm, options};
+    prepare(&j, options, network, err);
+    if (gn_comm_agree(comm, err) && gn_network_start(network, err)) {
+        if (gn_generator_pose(network->engine, shift[0], shift[1], turn) ||
+            (shift[0] == 0 && shift[1] == 0 && turn == 0))
+            produce(&j, err);
+        else
+            gn_fail_usage(err, "--translate and --rotate need a StyleGAN3, and this is a %s.",
+                          network->recipe->name);
+    }
+    gn_storyboard_free(&j.board);
+    gn_network_close(network);
+    return !gn_failed(err);
+}
+
+const gn_command gn_generate_command = {
+    .name = "generate",
+    .summary = "draw pictures, sheets and animations with a trained generator",
+    .example = "ganglion generate --network=runs/faces --seeds=0-3 --trunc=0.7 --outdir=out",
+    .options = flags,
+    .declare = declare,
+    .run = run,
+};

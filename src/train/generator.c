@@ -1,0 +1,110 @@
+#include "train/generator.h"
+
+#include <math.h>
+
+#include "engine/variables.h"
+
+int gn_slots_for_pictures(const gn_recipe *recipe, const gn_target *target, int64_t wanted)
+{
+    int64_t pixels = target->gpu ? 1 << 23 : 1 << 17;
+    int64_t slots = pixels / ((int64_t)recipe->feed.width * recipe->feed.height);
+    return (int)GN_MAX(1, GN_MIN(GN_MIN(slots, target->gpu ? 64 : 32), wanted));
+}
+
+static gn_val vectors(gn_scope *scope, const char *port, int count, int width)
+{
+    return gn_input(scope, port, (gn_type){gn_nhwc(1, 1, count, width), GN_F32});
+}
+
+static void build_map(gn_scope *scope, const void *user)
+{
+    const gn_recipe *recipe = ((const gn_generator *)user)->recipe;
+    gn_val z = vectors(scope, "generator/z", 1, recipe->uses.z_dim);
+    gn_val label =
+        recipe->classes ? vectors(scope, "generator/label", 1, recipe->classes) : GN_NONE;
+    gn_val psi = gn_setting(scope, "generator/psi", GN_SCALAR);
+    gn_output(scope, "generator/w",
+              gn_cast(recipe->uses.map(scope, recipe, z, label, psi), GN_F32));
+}
+
+gn_val gn_synthesize(gn_scope *scope, const gn_recipe *recipe, gn_val ws, gn_noise_mode noise)
+{
+    gn_val *each = GN_NEW(gn_val, recipe->uses.ws);
+    for (int i = 0; i < recipe->uses.ws; i++)
+        each[i] = gn_slice(ws, GN_W, i % gn_dim(ws, GN_W), 1);
+    gn_val picture = recipe->uses.synthesize(scope, recipe, each, noise);
+    free(each);
+    return picture;
+}
+
+gn_val gn_quantized(const gn_recipe *recipe, gn_val picture, int depth)
+{
+    double white = depth == 8 ? 255 : 65535, scale = white / (recipe->high - recipe->low);
+    gn_val level = gn_affine(gn_cast(picture, GN_F32), scale, 0.5 - scale * recipe->low);
+    return gn_cast(gn_floor(gn_clamp(gn_clean(level, white), 0, white)),
+                   depth == 8 ? GN_U8 : GN_U16);
+}
+
+static void build_draw(gn_scope *scope, const void *user)
+{
+    const gn_generator *g = user;
+    gn_val ws = vectors(scope, "generator/ws", g->recipe->uses.ws, g->recipe->uses.w_dim);
+    gn_val picture = gn_synthesize(scope, g->recipe, ws, g->noise);
+    if (g->planar)
+        picture = gn_transpose(picture, GN_N, GN_H, GN_C, GN_W);
+    gn_output(scope, "generator/picture", gn_quantized(g->recipe, picture, g->depth));
+}
+
+void gn_generator_add(gn_generator *g, gn_engine *engine)
+{
+    const gn_feed *feed = &g->recipe->feed;
+    int channels = feed->channels[0];
+    g->engine = engine;
+    g->shape = (gn_image){feed->width * (g->planar ? channels : 1), feed->height,
+                          g->planar ? 1 : channels, g->depth};
+    gn_dealing own = {g->slots, g->slots};
+    g->map = gn_engine_add(engine, (gn_routine){"map", build_map, g, own});
+    g->draw = gn_engine_add(engine, (gn_routine){"draw", build_draw, g, own});
+}
+
+void gn_generator_map(const gn_generator *g, const float *z, const float *labels, float psi,
+                      float *w)
+{
+    gn_engine_put(g->engine, "generator/z", z);
+    gn_engine_put(g->engine, "generator/label", labels);
+    gn_engine_put(g->engine, "generator/psi", &psi);
+    gn_engine_run(g->engine, g->map);
+    gn_engine_get(g->engine, "generator/w", w);
+}
+
+void gn_seed_draws(gn_engine *engine, int slots, const uint32_t *seeds)
+{
+    float *places = GN_NEW(float, slots);
+    for (int i = 0; i < slots; i++)
+        places[i] = (float)(seeds[i] % (1 << 24)); /* what a float holds exactly */
+    gn_engine_put(engine, gn_places_name((gn_dealing){slots, slots}).s, places);
+    gn_engine_set_moment(engine, 0, (gn_moment){0}, 0);
+    free(places);
+}
+
+void gn_generator_draw(const gn_generator *g, const float *ws, const uint32_t *seeds, void *pixels)
+{
+    gn_seed_draws(g->engine, g->slots, seeds);
+    gn_engine_put(g->engine, "generator/ws", ws);
+    gn_engine_run(g->engine, g->draw);
+    gn_engine_get(g->engine, "generator/picture", pixels);
+}
+
+bool gn_generator_pose(gn_engine *engine, double right, double down, double degrees)
+{
+    const gn_variable *transform =
+        gn_state_variable(gn_engine_state(engine), "G_ema.synthesis.input.transform");
+    if (!transform)
+        return false;
+    /* The inverse of [c s right; -s c down; 0 0 1]. */
+    float c = (float)cos(degrees * M_PI / 180), s = (float)sin(degrees * M_PI / 180);
+    const float inverse[3][3] = {
+        {c, -s, (float)(s * down - c * right)}, {s, c, (float)(-s * right - c * down)}, {0, 0, 1}};
+    gn_variable_set(engine, transform, &inverse[0][0]);
+    return true;
+}

@@ -1,0 +1,53 @@
+/* generator.h: a recipe's generator as two routines of an engine, from z to w and from w to
+ * pictures. Each rank runs them by itself, on `slots` samples of its own. */
+#ifndef GN_TRAIN_GENERATOR_H
+#define GN_TRAIN_GENERATOR_H
+
+#include "engine/engine.h"
+#include "image/image.h"
+#include "recipes/recipe.h"
+
+typedef struct {
+    /* The caller's choices. */
+    const gn_recipe *recipe;
+    int slots;
+    int depth; /* 8 or 16 */
+    gn_noise_mode noise;
+    bool planar; /* gives each picture's channels side by side, as one grey picture */
+
+    gn_engine *engine;
+    gn_image shape; /* of a picture */
+    int map, draw;
+} gn_generator;
+
+/* How many pictures of the recipe's size to make at once, if `wanted` are to be made. */
+int gn_slots_for_pictures(const gn_recipe *recipe, const gn_target *target, int64_t wanted);
+
+/* Adds the routines to `engine`. The generator must not move afterwards. */
+void gn_generator_add(gn_generator *generator, gn_engine *engine);
+
+/* From z [slots, z_dim] and labels [slots, classes] to w [slots, w_dim], truncated by `psi`. */
+void gn_generator_map(const gn_generator *generator, const float *z, const float *labels, float psi,
+                      float *w);
+
+/* From ws [slots, uses.ws, w_dim] to `slots` pictures. A sample's random noise is a function of
+ * its entry in `seeds`. */
+void gn_generator_draw(const gn_generator *generator, const float *ws, const uint32_t *seeds,
+                       void *pixels);
+
+/* Turns and moves what a started StyleGAN3 draws, in units of the picture's side. False if the
+ * engine holds no such generator. */
+bool gn_generator_pose(gn_engine *engine, double right, double down, double degrees);
+
+/* For routines. */
+
+/* The picture of ws [N, 1, uses.ws, w_dim], or of one w for all layers, [N, 1, 1, w_dim]. */
+gn_val gn_synthesize(gn_scope *scope, const gn_recipe *recipe, gn_val ws, gn_noise_mode noise);
+
+/* A network's picture as the whole numbers of a file of `depth` bits. */
+gn_val gn_quantized(const gn_recipe *recipe, gn_val picture, int depth);
+
+/* Makes the random draws of a routine of `slots` samples depend on `seeds`, not on the slots. */
+void gn_seed_draws(gn_engine *engine, int slots, const uint32_t *seeds);
+
+#endif
