@@ -22,6 +22,7 @@ dependencies:
   - libpng
   - libwebp
   - libtiff
+  - libutf8proc
   - giflib
   # for the tests
   - cmocka

@@ -8,7 +8,8 @@ find_package(LAPACK REQUIRED)
 pkg_check_modules(MPI REQUIRED IMPORTED_TARGET ompi-c)
 # On Debian the plain name may be the serial library.
 pkg_search_module(HDF5 REQUIRED IMPORTED_TARGET hdf5-openmpi hdf5)
-pkg_check_modules(SUPPORT REQUIRED IMPORTED_TARGET jansson libxxhash nettle zlib libarchive)
+pkg_check_modules(SUPPORT REQUIRED IMPORTED_TARGET
+    jansson libxxhash nettle zlib libarchive libutf8proc)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET
     libjpeg libpng libwebp libwebpdemux libwebpmux libtiff-4)
 

@@ -5,6 +5,21 @@
 #include "base/log.h"
 #include "base/text.h"
 
+static void set_label(json_t *by_name, const gn_item *item, json_t *label)
+{
+    char *key = gn_labels_key(item->entry->name);
+    json_object_set_new_nocheck(by_name, key, label);
+    free(key);
+}
+
+static const json_t *label_of(const gn_labels *labels, const gn_item *item)
+{
+    char *key = gn_labels_key(item->entry->name);
+    const json_t *label = json_object_get(labels->by_name, key);
+    free(key);
+    return label;
+}
+
 /* The topmost dataset.json whose folder holds all of the items. */
 static const gn_entry *find_json(const gn_source *source, const gn_items *items)
 {
@@ -39,8 +54,7 @@ static json_t *from_folders(const gn_items *items, size_t depth)
     GN_EACH (item, *items) {
         const char *folder = item->entry->name + depth, *slash = strchr(folder, '/');
         if (slash)
-            json_object_set_new_nocheck(by_name, item->entry->name,
-                                        json_stringn_nocheck(folder, (size_t)(slash - folder)));
+            set_label(by_name, item, json_stringn_nocheck(folder, (size_t)(slash - folder)));
     }
     return by_name;
 }
@@ -49,7 +63,7 @@ static json_t *from_entries(const gn_items *items)
 {
     json_t *by_name = json_object();
     GN_EACH (item, *items)
-        json_object_set_new_nocheck(by_name, item->entry->name, json_integer(item->entry->label));
+        set_label(by_name, item, json_integer(item->entry->label));
     return by_name;
 }
 
@@ -63,7 +77,7 @@ static void name_classes(gn_labels *labels, const gn_items *items)
 {
     json_t *seen = json_object();
     GN_EACH (item, *items) {
-        const json_t *label = json_object_get(labels->by_name, item->entry->name);
+        const json_t *label = label_of(labels, item);
         const char *name = json_string_value(label);
         if (name && !json_object_get(seen, name)) {
             json_object_set_new_nocheck(seen, name, json_true());
@@ -159,7 +173,7 @@ bool gn_labels_select(gn_labels *labels, const gn_source *source, const gn_items
     int32_t *classes = labels->values;
     float *numbers = labels->values;
     GN_EACH (item, *items) {
-        const json_t *label = json_object_get(labels->by_name, item->entry->name);
+        const json_t *label = label_of(labels, item);
         if (!label)
             return fail_unlabelled(labels, source, item->entry, err);
         if (!labels->vectors)

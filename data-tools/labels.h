@@ -28,7 +28,11 @@ bool gn_labels_select(gn_labels *labels, const gn_source *source, const gn_items
 
 void gn_labels_free(gn_labels *labels);
 
-/* Parses a dataset.json into an object from each file's name, after `folder`, to its label: a
+/* A file's name as a key of `by_name`. macOS spells accents apart from their letters, and others
+ * do not. The caller frees it. */
+char *gn_labels_key(const char *name);
+
+/* Parses a dataset.json into an object from each file's key, with `folder`, to its label: a
  * whole number, a text or a list of numbers. The object is empty if the file says that there are no
  * labels. NULL on failure, with a message that does not name the file. */
 json_t *gn_labels_parse(const char *text, size_t size, const char *folder, gn_error *err);

@@ -1,6 +1,7 @@
 /* labels_json.c: dataset.json, as programs write it and as people edit it. */
 #include <math.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/text.h"
 #include "data-tools/labels.h"
@@ -48,14 +49,22 @@ static json_t *read_label(const json_t *value, bool named)
     return NULL;
 }
 
-static char *entry_name(const char *folder, const char *written)
+char *gn_labels_key(const char *name)
+{
+    char *composed = (char *)utf8proc_NFC((const utf8proc_uint8_t *)name);
+    return composed ? composed : gn_strdup(name);
+}
+
+static char *key_of(const char *folder, const char *written)
 {
     while (gn_starts_with(written, "./") || gn_starts_with(written, ".\\"))
         written += 2;
     char *name = gn_format("%s%s", folder, written);
     for (char *c = name + strlen(folder); *c; c++)
         *c = (char)(*c == '\\' ? '/' : *c);
-    return name;
+    char *key = gn_labels_key(name);
+    free(name);
+    return key;
 }
 
 static bool same_kind(const json_t *a, const json_t *b)
@@ -68,7 +77,7 @@ static void add_pair(json_t *labels, const json_t *pair, const char *folder, boo
 {
     const char *file = json_string_value(json_array_get(pair, 0));
     char *shown = json_dumps(pair, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
-    char *name = entry_name(folder, file ? file : "");
+    char *name = key_of(folder, file ? file : "");
     json_t *label = read_label(json_array_get(pair, 1), named);
     const json_t *earlier = json_object_get(labels, name);
     const json_t *first = json_object_iter_value(json_object_iter(labels));

@@ -101,6 +101,7 @@ def test_a_users_own_array_reads_and_copies(ganglion, preview, tmp_path, convert
         (np.zeros((2, 8, 8), "f4"), {"attributes": {"range": [1, 0]}}, "rising"),
         (np.zeros((2, 8, 8), "u1"), {"labels": [0, 1, 2]}, "/labels has the shape [3]"),
         (np.zeros((2, 8, 8), "u1"), {"labels": [0, -1]}, "label -1"),
+        (np.zeros((2, 8, 8), "u1"), {"labels": ["cat", "dog"]}, "not numbers"),
     ],
 )
 def test_an_unusable_array_is_refused_with_the_reason(ganglion, tmp_path, images, options, words):

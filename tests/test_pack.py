@@ -216,6 +216,15 @@ def test_labels_are_read_as_people_write_them(pack, files, labels, classes):
     assert (packed["labels"].tolist(), packed.get("classes")) == (labels, classes)
 
 
+@pytest.mark.parametrize("wrap", [dict, zipped])
+def test_a_label_finds_its_file_however_accents_are_spelled(pack, wrap):
+    labels = json.dumps({"labels": [["e\u0301.png", 1], ["\xfc.png", 0]]})
+    files = {"\xe9.png": THREE["a.png"], "u\u0308.png": THREE["b.png"], "dataset.json": labels}
+    packed = pack(wrap(files))
+    assert packed["labels"][packed["names"].index("\xe9.png")] == 1
+    assert sorted(packed["labels"]) == [0, 1]
+
+
 def test_classes_and_domains_are_found_inside_a_download(pack):
     image = THREE["a.png"]
     files = {

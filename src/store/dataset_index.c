@@ -44,6 +44,11 @@ static bool read_raw_shape(hid_t array, gn_domain_info *domain, int *depth, gn_e
 {
     gn_dims shape = gn_h5_shape(array);
     *depth = element_depth(array);
+    if (array < 0)
+        return gn_fail(err,
+                       "its /images cannot be opened. If a newer HDF5 than %d.%d wrote it, write "
+                       "it again without libver=\"latest\".",
+                       H5_VERS_MAJOR, H5_VERS_MINOR);
     if (shape.rank < 0 || *depth == 0)
         return gn_fail(err, "its /images is no array of numbers.");
     int64_t height = shape.dim[1], width = shape.dim[2];
@@ -209,14 +214,17 @@ static bool read_labels(gn_dataset *data, hid_t file, gn_error *err)
     int64_t count = data->info.domain[0].count;
     hid_t array = H5Dopen2(file, "labels", H5P_DEFAULT), type = H5Dget_type(array);
     gn_dims shape = gn_h5_shape(array);
-    bool whole = H5Tget_class(type) == H5T_INTEGER;
+    H5T_class_t kind = H5Tget_class(type);
     H5Tclose(type);
     H5Dclose(array);
+    if (kind != H5T_INTEGER && kind != H5T_FLOAT)
+        return gn_fail(err, "its /labels are not numbers. Store each image's class as a number "
+                            "from 0, and any names in /classes.");
     int64_t width = shape.rank == 2 ? shape.dim[1] : 1;
     if (!within(shape.rank, 1, 2) || shape.dim[0] != count || !within(width, 1, MOST_CLASSES))
         return gn_fail(err, "it has %lld images, but /labels has the shape %s.", (long long)count,
                        gn_dims_text(shape).s);
-    if (shape.rank == 1 || (whole && width == 1))
+    if (shape.rank == 1 || (kind == H5T_INTEGER && width == 1))
         return read_classes(data, file, err);
 
     data->vectors = gn_h5_get_array(file, "labels", H5T_NATIVE_FLOAT, count * width);

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 work=build/fuzz-pictures
 python3 tests/picture_files.py "$work/corpus"
 read -ra libraries <<<"$(pkg-config --cflags --libs hdf5-openmpi ompi-c jansson libarchive zlib \
-    libjpeg libpng libwebp libwebpdemux libwebpmux libtiff-4 libxxhash)"
+    libjpeg libpng libwebp libwebpdemux libwebpmux libtiff-4 libxxhash libutf8proc)"
 clang -g -O1 -D_GNU_SOURCE -I. -Isrc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     tests/fuzz/pictures.c src/image/*.c src/store/{h5,tensors}.c \
     data-tools/{source*,catalogue,survey,labels*}.c src/cluster/*.c src/base/*.c \
