@@ -7,7 +7,7 @@ int64_t gn_slots(const gn_scope *scope)
     return scope->spec.micro_batch;
 }
 
-int64_t gn_samples(const gn_scope *scope)
+int64_t gn_batch_size(const gn_scope *scope)
 {
     return scope->spec.dealing.samples;
 }
@@ -42,7 +42,7 @@ gn_val gn_masked(gn_scope *scope, gn_val x)
 static gn_val gathered(gn_scope *scope, gn_val x)
 {
     scope->granule = scope->spec.dealing.slots;
-    return gn_slice(gn_all_gather(x), GN_N, 0, gn_samples(scope));
+    return gn_slice(gn_all_gather(x), GN_N, 0, gn_batch_size(scope));
 }
 
 gn_val gn_whole_batch(gn_scope *scope, gn_val x)
@@ -119,7 +119,7 @@ gn_val gn_batch_mean_after(gn_scope *scope, gn_val per_sample)
     gn_accumulate(offset, sum);
     gn_val total = gn_load(scope->after, type, offset);
     gn_store(offset, gn_broadcast(gn_constant(scope->after, 0), type.shape));
-    return gn_mul_const(total, 1 / (double)gn_samples(scope));
+    return gn_mul_const(total, 1 / (double)gn_batch_size(scope));
 }
 
 gn_val gn_after(gn_scope *scope, gn_val x)

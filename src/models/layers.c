@@ -67,7 +67,7 @@ gn_val gn_batch_norm(gn_net net, gn_val x, gn_statistics statistics, double epsi
     if (statistics == GN_BATCH || statistics == GN_BATCH_TRACKED)
         m = merged(net.scope, m);
     if (statistics == GN_BATCH_TRACKED)
-        track(net, m, (double)(gn_samples(net.scope) * gn_dim(x, GN_H) * gn_dim(x, GN_W)));
+        track(net, m, (double)(gn_batch_size(net.scope) * gn_dim(x, GN_H) * gn_dim(x, GN_W)));
 
     gn_val gain = gn_mul(weight, gn_rsqrt(gn_add_const(m.variance, epsilon)));
     gn_val y = gn_biased(net, gn_mul(gn_sub(wide, m.mean), gain), GN_FILLED(0), false);

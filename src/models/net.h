@@ -43,8 +43,8 @@ int64_t gn_padded_width(const gn_scope *scope, int64_t channels);
 
 /* The batch. */
 
-int64_t gn_slots(const gn_scope *scope);   /* the length of axis 0 in this graph */
-int64_t gn_samples(const gn_scope *scope); /* in the phase, over all ranks */
+int64_t gn_slots(const gn_scope *scope);      /* the length of axis 0 in this graph */
+int64_t gn_batch_size(const gn_scope *scope); /* in the phase, over all ranks */
 
 /* x, but 0 in the spare slots, which repeat a real sample. */
 gn_val gn_masked(gn_scope *scope, gn_val x);

@@ -19,6 +19,9 @@ bool gn_scope_finish(gn_scope *scope, gn_error *err)
 {
     if (scope->loss.graph)
         gn_report_mean(scope, gn_textf("loss_%s", scope->spec.name).s, scope->loss);
+    /* Looking at a host's networks must not move their running statistics. */
+    if (gn_state_of(scope)->host)
+        scope->assignments.count = 0;
     GN_EACH (assignment, scope->assignments)
         gn_store(gn_state_variable(gn_state_of(scope), assignment->name.s)->offset,
                  assignment->value);

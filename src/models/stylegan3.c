@@ -150,7 +150,7 @@ static gn_val input_gain(gn_net layer, gn_val x, band in, gn_synthesis_mode mode
         gn_val power = gn_mul_const(gn_sum(gn_square(x), GN_FEATURES),
                                     1 / ((double)in.channels * in.side * in.side));
         gn_track(layer, "magnitude_ema", gn_batch_mean_after(layer.scope, power),
-                 -expm1(-M_LN2 * (double)gn_samples(layer.scope) / 20000));
+                 -expm1(-M_LN2 * (double)gn_batch_size(layer.scope) / 20000));
     }
     return gn_rsqrt(magnitude);
 }

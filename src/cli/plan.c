@@ -1,0 +1,49 @@
+#include "train/plan.h"
+
+#include "cli/command.h"
+#include "cli/training.h"
+#include "train/flags.h"
+
+static const gn_option flags[] = {
+    {"ranks", GN_INT, NULL, "how many ranks to plan for; default --gpus, or 1", 1, 1 << 16},
+    {"gpu-model", GN_CHOICE, "h100", "the card to plan for, with --device=cuda",
+     .values = "h100|a100"},
+    {"json", GN_SWITCH, NULL, "print one JSON object"},
+    {0},
+};
+
+static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
+{
+    int gpus = (int)gn_option_int(options, "gpus");
+    int ranks =
+        gn_option_given(options, "ranks") ? (int)gn_option_int(options, "ranks") : GN_MAX(gpus, 1);
+    if (gpus > 0 && gpus != ranks)
+        return gn_fail_usage(err, "--gpus=%d contradicts --ranks=%d. Give one of them.", gpus,
+                             ranks);
+    if (gn_option_given(options, "gpu-model"))
+        gn_option_suggest(options, "device", "cuda");
+
+    gn_setup setup = {comm, options};
+    if (gn_open_training_data(&setup, NULL, err) && gn_setup_recipe(&setup, err)) {
+        setup.device = gn_device_describe(options, gn_option_text(options, "gpu-model"), ranks,
+                                          setup.recipe->gpu_precision);
+        bool fits = gn_setup_plan(&setup, 0, ranks, NULL, err);
+        if (!gn_option_on(options, "json")) {
+            if (fits)
+                gn_plan_print(&setup);
+        } else if (fits || (setup.trainer && gn_engine_least_budget(setup.trainer->engine) > 0)) {
+            gn_print_json(comm, gn_plan_json(&setup));
+        }
+    }
+    gn_setup_close(&setup);
+    return !gn_failed(err);
+}
+
+const gn_command gn_plan_command = {
+    .name = "plan",
+    .summary = "shows a run's memory and work per rank, without a GPU, a launch or data",
+    .example = "ganglion plan --cfg=stylegan2 --resolution=1024 --batch=32 --ranks=8 --device=cuda",
+    .options = flags,
+    .declare = gn_declare_training,
+    .run = plan,
+};

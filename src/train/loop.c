@@ -1,0 +1,159 @@
+/* The one training loop. */
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "cluster/watchdog.h"
+#include "engine/variables.h"
+#include "train/run.h"
+#include "train/tick.h"
+
+enum { MOST_SKIPS = 20, GPU_CHECK_EVERY = 10 };
+
+typedef struct {
+    gn_run *run;
+    gn_setup *setup;
+    gn_feeder feeder;
+    gn_tick tick;
+    gn_error *err;
+} loop;
+
+static void save_sheet(const loop *l, gn_sheet_kind kind, const char *name)
+{
+    char *path = gn_folder_file(l->run->folder, name);
+    gn_watchdog_phase("sample sheet");
+    gn_sheets_save(l->setup->sheets, l->setup->comm, l->setup->sampler, kind, path);
+    free(path);
+}
+
+/* Reading the count makes the host wait for a GPU, so there it is done only now and then. */
+static bool check_skips(const loop *l)
+{
+    const gn_trainer *trainer = l->setup->trainer;
+    if (l->setup->device->target.gpu && trainer->at.step % GPU_CHECK_EVERY != 0)
+        return true;
+    for (const gn_phase *phase = trainer->recipe->phases; phase->name; phase++) {
+        gn_text counter = gn_skips_name(phase);
+        if (!gn_state_variable(gn_engine_state(trainer->engine), counter.s) ||
+            gn_variable_scalar(trainer->engine, counter.s) < MOST_SKIPS)
+            continue;
+        gn_reading readings[GN_MAX_METERS];
+        gn_text losses =
+            gn_failed_losses(readings, gn_engine_take_readings(trainer->engine, readings));
+        return gn_fail(
+            l->err,
+            "the gradients of loss_%s were not finite %d times in a row, at %g kimg%s%s. "
+            "The last checkpoint is kept. Lower the learning rate, or use "
+            "--precision=fp32.",
+            phase->name, MOST_SKIPS, (double)trainer->at.images / 1000,
+            losses.s[0] ? "; not finite: " : "", losses.s);
+    }
+    return true;
+}
+
+static gn_verdict step(loop *l)
+{
+    gn_trainer *trainer = l->setup->trainer;
+    gn_trainer_step(trainer, gn_feeder_supply(&l->feeder));
+    gn_progress((double)trainer->at.images / (double)l->run->length, "%.1f of %g kimg",
+                (double)trainer->at.images / 1000, (double)l->run->length / 1000);
+
+    double began = gn_now();
+    gn_watchdog_phase("the end of a step");
+    *l->err = l->feeder.error;
+    gn_comm_agree(l->setup->comm, l->err);
+    gn_verdict verdict = gn_stop_poll(&l->run->stop, l->setup->comm);
+    l->tick.polling += gn_now() - began;
+    return verdict;
+}
+
+/* Ticks end on multiples of their length, wherever the run was stopped. */
+static bool tick_is_over(const loop *l, int64_t before)
+{
+    double length = fmax(round(1000 * gn_option_real(l->setup->options, "tick")), 1);
+    int64_t images = l->setup->trainer->at.images;
+    return images >= l->run->length ||
+           floor((double)images / length) > floor((double)before / length);
+}
+
+/* Gives whether it was a snapshot, and so saved a checkpoint. */
+static bool end_tick(loop *l)
+{
+    gn_run *run = l->run;
+    int64_t images = l->setup->trainer->at.images;
+    json_t *line = gn_tick_end(&l->tick, l->setup, &l->feeder, ++run->tick, gn_now() - run->origin);
+    bool snapshot =
+        images >= run->length || run->tick % gn_option_int(l->setup->options, "snap") == 0;
+    gn_tick_print(line, l->setup->recipe, run->length);
+    if (snapshot) {
+        save_sheet(l, GN_SHEET_FAKES, gn_textf("fakes-%010lld.png", (long long)images).s);
+        gn_tick_note_memory(line, l->setup->comm);
+    }
+    gn_folder_add_stats(run->folder, line);
+    gn_report_tick(run->report, line);
+    json_decref(line);
+    if (snapshot && gn_run_save(run, false, l->err))
+        gn_report_snapshot(run->report, images);
+    gn_tick_begin(&l->tick, l->setup, &l->feeder);
+    return snapshot;
+}
+
+static void train(loop *l)
+{
+    gn_run *run = l->run;
+    const gn_trainer *trainer = l->setup->trainer;
+    gn_verdict verdict = GN_GO_ON;
+    gn_tick_begin(&l->tick, l->setup, &l->feeder);
+    if (run->length == 0)
+        gn_run_save(run, false, l->err);
+    while (trainer->at.images < run->length && verdict != GN_SAVE_AND_STOP) {
+        int64_t before = trainer->at.images;
+        verdict = step(l);
+        if (gn_failed(l->err) || !check_skips(l))
+            return;
+        bool saved = tick_is_over(l, before) && end_tick(l);
+        if (verdict != GN_GO_ON && !saved)
+            gn_run_save(run, false, l->err);
+        if (gn_failed(l->err))
+            return;
+    }
+}
+
+static bool conclude(gn_run *run, gn_error *err)
+{
+    const char *folder = gn_option_text(run->setup.options, "outdir");
+    int64_t images = run->setup.trainer->at.images;
+    if (!gn_folder_wait(run->folder, err))
+        return false;
+    if (images < run->length) {
+        gn_error_set(err, GN_EXIT_STOPPED,
+                     "stopped by %s, and saved at %g kimg. The same command continues the run.",
+                     run->stop.reason, (double)images / 1000);
+        return false;
+    }
+    char *sheet = gn_format("%s/fakes-%010lld.png", folder, (long long)images);
+    gn_info("Finished at %g kimg: %s/latest.h5%s%s", (double)images / 1000, folder,
+            gn_path_exists(sheet) ? ", with samples in " : "", gn_path_exists(sheet) ? sheet : "");
+    free(sheet);
+    return true;
+}
+
+bool gn_run_train(gn_run *run, gn_error *err)
+{
+    gn_setup *setup = &run->setup;
+    const gn_options *options = setup->options;
+    loop l = {run, setup, .err = err};
+    gn_watchdog_start(setup->comm, gn_option_real(options, "watchdog"),
+                      gn_option_text(options, "outdir"));
+    gn_feeder_start(&l.feeder, setup);
+    if (setup->trainer->at.images == 0)
+        save_sheet(&l, GN_SHEET_REALS, "reals.png");
+    run->stop = gn_stop_begin(setup->comm, gn_option_real(options, "time-limit"),
+                              gn_option_real(options, "checkpoint-minutes"));
+    train(&l);
+    gn_progress_end();
+    gn_feeder_stop(&l.feeder);
+    if (!gn_failed(err))
+        conclude(run, err);
+    gn_watchdog_stop();
+    return !gn_failed(err);
+}

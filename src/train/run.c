@@ -1,0 +1,159 @@
+#include "train/run.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cluster/watchdog.h"
+#include "engine/variables.h"
+#include "train/plan.h"
+
+static const json_t *stored(const gn_run *run, const char *key)
+{
+    return run->earlier ? json_object_get(gn_checkpoint_run(run->earlier), key) : NULL;
+}
+
+bool gn_run_open(gn_run *run, gn_error *err)
+{
+    gn_options *options = run->setup.options;
+    const char *path = gn_option_text(options, "outdir");
+    run->folder = gn_folder_open(run->setup.comm, path, (int)gn_option_int(options, "keep"), err);
+    if (!run->folder || !gn_folder_newest(run->folder, &run->earlier, err))
+        return false;
+    if (run->earlier && !stored(run, "step"))
+        return gn_fail(err,
+                       "%s holds a network, but no run to continue. Start from it with --resume, "
+                       "in another --outdir.",
+                       gn_checkpoint_path(run->earlier));
+    /* The model decides which other flags exist, so its contradiction comes first. */
+    const char *cfg = json_string_value(json_object_get(stored(run, "options"), "cfg"));
+    json_t *model = json_pack("{ss*}", "cfg", cfg);
+    bool agrees = gn_options_adopt(options, model, err) &&
+                  gn_options_adopt(options, stored(run, "options"), err);
+    json_decref(model);
+    return agrees;
+}
+
+static gn_text data_identity(const gn_setup *setup)
+{
+    return gn_textf("%016llx", (unsigned long long)gn_dataset_about(setup->data)->identity);
+}
+
+static bool check_data(const gn_run *run, gn_error *err)
+{
+    const char *identity = json_string_value(stored(run, "data"));
+    if (!identity || strcmp(identity, data_identity(&run->setup).s) == 0)
+        return true;
+    const char *was = json_string_value(json_object_get(stored(run, "options"), "data"));
+    return gn_fail(
+        err,
+        "--data=%s does not hold the pictures that this run began with (then at %s). Give "
+        "those, or start a new --outdir with --resume=%s.",
+        gn_option_text(run->setup.options, "data"), was ? was : "an unknown path",
+        gn_option_text(run->setup.options, "outdir"));
+}
+
+static int64_t length_of(const gn_setup *setup)
+{
+    if (!gn_option_present(setup->options, "kimg"))
+        return setup->recipe->length;
+    return (int64_t)ceil(1000 * gn_option_real(setup->options, "kimg") - 1e-6);
+}
+
+static bool load_weights(gn_run *run, gn_error *err)
+{
+    gn_setup *setup = &run->setup;
+    gn_trainer *trainer = setup->trainer;
+    if (!run->earlier) {
+        const char *path = gn_option_text(setup->options, "resume");
+        gn_variables_initialize(trainer->engine, trainer->seed);
+        return !path || gn_warm_start(setup, path, err);
+    }
+    trainer->at = (gn_moment){json_integer_value(stored(run, "step")),
+                              json_integer_value(stored(run, "images"))};
+    run->tick = json_integer_value(stored(run, "tick"));
+    gn_info("Continuing from %s, at %g kimg.", gn_checkpoint_path(run->earlier),
+            (double)trainer->at.images / 1000);
+    return gn_variables_restore(trainer->engine, run->earlier, err);
+}
+
+static bool begin_folder(gn_run *run, gn_error *err)
+{
+    gn_setup *setup = &run->setup;
+    json_t *options = gn_options_to_json(setup->options);
+    json_object_update_new(options, json_pack("{ss ss si}", "version", GN_VERSION, "backend",
+                                              setup->device->description, "ranks", setup->ranks));
+    bool begun = gn_folder_begin(run->folder, options, setup->trainer->at.images, err);
+    json_decref(options);
+    if (begun && setup->comm->rank == 0)
+        run->report = gn_report_open(gn_option_text(setup->options, "outdir"), setup->data,
+                                     setup->trainer->at.images);
+    return begun;
+}
+
+bool gn_run_start(gn_run *run, gn_error *err)
+{
+    gn_setup *setup = &run->setup;
+    gn_comm *comm = setup->comm;
+    if (!check_data(run, err) || !gn_setup_recipe(setup, err))
+        return false;
+    run->length = length_of(setup);
+    int64_t seen = json_integer_value(stored(run, "images"));
+    if (run->earlier && seen >= run->length) {
+        gn_info("The run in %s is finished, at %g kimg. A larger --kimg continues it.",
+                gn_option_text(setup->options, "outdir"), (double)seen / 1000);
+        return true;
+    }
+
+    setup->device = gn_device_open(comm, setup->options, setup->recipe->gpu_precision, err);
+    if (!setup->device)
+        return false;
+    gn_setup_plan(setup, comm->rank, comm->size, stored(run, "plan"), err);
+    if (!gn_comm_agree(comm, err))
+        return false;
+    gn_plan_print(setup);
+    if (gn_option_on(setup->options, "dry-run"))
+        return true;
+
+    if (!gn_engine_start(setup->trainer->engine, err))
+        return false;
+    load_weights(run, err);
+    if (!gn_comm_agree(comm, err) || !begin_folder(run, err))
+        return false;
+    run->origin = gn_now() - json_number_value(stored(run, "seconds"));
+    gn_checkpoint_close(run->earlier);
+    run->earlier = NULL;
+    return true;
+}
+
+bool gn_run_save(gn_run *run, bool best, gn_error *err)
+{
+    gn_setup *setup = &run->setup;
+    gn_moment at = setup->trainer->at;
+    gn_shares shares;
+    gn_watchdog_phase("checkpoint");
+    if (gn_shares_take(setup->trainer->engine, setup->comm, &shares, err)) {
+        json_t *about =
+            json_pack("{so sI sI sI sf ss so}", "options", gn_options_to_json(setup->options),
+                      "step", (json_int_t)at.step, "images", (json_int_t)at.images, "tick",
+                      (json_int_t)run->tick, "seconds", gn_now() - run->origin, "data",
+                      data_identity(setup).s, "plan", gn_setup_choices(setup));
+        gn_checkpoint_state state = {shares.parts, shares.count, about};
+        gn_stop_saved(&run->stop, gn_folder_save(run->folder, at.images, state, best));
+        json_decref(about);
+    } else {
+        gn_error_prefix(err, "training has diverged, and the last checkpoint is kept. Start from "
+                             "it with --resume and a lower learning rate. The cause");
+    }
+    gn_shares_free(&shares);
+    return !gn_failed(err);
+}
+
+void gn_run_close(gn_run *run)
+{
+    gn_report_close(run->report);
+    gn_checkpoint_close(run->earlier);
+    gn_setup_close(&run->setup);
+    gn_folder_close(run->folder);
+    *run = (gn_run){0};
+}

@@ -1,0 +1,41 @@
+/* run.h: a training run in its folder: starting or continuing it, the loop, and saving it. */
+#ifndef GN_TRAIN_RUN_H
+#define GN_TRAIN_RUN_H
+
+#include "cluster/stop.h"
+#include "train/folder.h"
+#include "train/report.h"
+#include "train/setup.h"
+
+/* Start from {.setup = {comm, options}}. Every call is collective and fails on all ranks alike. */
+typedef struct {
+    gn_setup setup;
+    gn_folder *folder;
+    gn_checkpoint *earlier; /* that it continues, until it has started */
+    gn_report *report;
+    gn_stop stop;
+
+    int64_t length; /* images */
+    int64_t tick;   /* ticks so far */
+    double origin;  /* the gn_now() at which it would have begun, had it never stopped */
+} gn_run;
+
+/* run.c. Takes the folder, and the options of the run in it, if there is one. */
+bool gn_run_open(gn_run *run, gn_error *err);
+
+/* With the setup's data open: checks, plans, allocates and loads. If nothing is left to do, says
+ * so and leaves setup.trainer NULL. */
+bool gn_run_start(gn_run *run, gn_error *err);
+
+/* Fails if the state is not finite. A full disk is only a warning, which gn_folder_wait repeats. */
+bool gn_run_save(gn_run *run, bool best, gn_error *err);
+
+void gn_run_close(gn_run *run);
+
+/* loop.c. Trains to the end, or fails with GN_EXIT_STOPPED after saving. */
+bool gn_run_train(gn_run *run, gn_error *err);
+
+/* warm_start.c. Loads what fits from a file that `import` reads, and lists the rest. */
+bool gn_warm_start(gn_setup *setup, const char *path, gn_error *err);
+
+#endif

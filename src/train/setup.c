@@ -1,0 +1,70 @@
+#include "train/setup.h"
+
+static gn_data_facts facts_of(const gn_dataset *data)
+{
+    const gn_dataset_info *info = gn_dataset_about(data);
+    const gn_domain_info *a = &info->domain[0], *b = &info->domain[info->domains - 1];
+    bool alike = a->width == b->width && a->height == b->height;
+    return (gn_data_facts){.items = GN_MAX(a->count, b->count),
+                           .width = alike ? a->width : 0,
+                           .height = alike ? a->height : 0,
+                           .channels = {a->channels, b->channels},
+                           .classes = info->label_width,
+                           .depth = info->depth,
+                           .low = info->low,
+                           .high = info->high,
+                           .path = gn_dataset_path(data)};
+}
+
+bool gn_setup_recipe(gn_setup *setup, gn_error *err)
+{
+    gn_data_facts facts = setup->data ? facts_of(setup->data) : (gn_data_facts){0};
+    setup->recipe = gn_recipe_new(setup->options, setup->data ? &facts : NULL, err);
+    if (!setup->recipe || !setup->data)
+        return setup->recipe != NULL;
+    setup->sampler = gn_sampler_new(setup->data, &setup->recipe->feed,
+                                    (uint64_t)gn_option_int(setup->options, "seed"), err);
+    return setup->sampler != NULL;
+}
+
+/* What a plan's choices were made for. With anything else, the planner chooses anew. */
+static json_t *circumstances(const gn_setup *setup)
+{
+    const gn_target *target = &setup->device->target;
+    return json_pack("[siiII]", target->name, (int)target->precision, setup->ranks,
+                     (json_int_t)gn_option_int(setup->options, "memory"),
+                     (json_int_t)gn_option_int(setup->options, "batch-gpu"));
+}
+
+bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, gn_error *err)
+{
+    setup->ranks = ranks;
+    setup->trainer = gn_trainer_new(setup->recipe, setup->device, rank, ranks, NULL, err);
+    if (!setup->trainer)
+        return false;
+    setup->trainer->seed = (uint64_t)gn_option_int(setup->options, "seed");
+    setup->sheets = gn_sheets_new(setup->trainer, ranks);
+
+    json_t *now = circumstances(setup);
+    bool unchanged = json_equal(now, json_object_get(earlier, "for"));
+    json_decref(now);
+    return gn_engine_plan(setup->trainer->engine, gn_option_int(setup->options, "batch-gpu"),
+                          unchanged ? json_object_get(earlier, "cuts") : NULL, err);
+}
+
+json_t *gn_setup_choices(const gn_setup *setup)
+{
+    return json_pack("{soso}", "for", circumstances(setup), "cuts",
+                     gn_engine_choices(setup->trainer->engine));
+}
+
+void gn_setup_close(gn_setup *setup)
+{
+    gn_trainer_free(setup->trainer);
+    gn_sheets_free(setup->sheets);
+    gn_device_close(setup->device);
+    gn_sampler_free(setup->sampler);
+    gn_recipe_free(setup->recipe);
+    gn_dataset_close(setup->data);
+    *setup = (gn_setup){0};
+}

@@ -1,0 +1,23 @@
+/* sheets.h: a run's sample sheets, made by all ranks inside the training arena. */
+#ifndef GN_TRAIN_SHEETS_H
+#define GN_TRAIN_SHEETS_H
+
+#include "data/sampler.h"
+#include "train/trainer.h"
+
+typedef struct gn_sheets gn_sheets;
+
+/* Adds a guest to the trainer's engine, so call it before the plan. */
+gn_sheets *gn_sheets_new(gn_trainer *trainer, int ranks);
+void gn_sheets_free(gn_sheets *sheets); /* accepts NULL */
+
+typedef enum { GN_SHEET_REALS, GN_SHEET_FAKES } gn_sheet_kind;
+
+/* Fakes are seeds 0, 1, ... with a class to a row; or, for a translator, each input followed by its
+ * translation and its target. A model that makes no pictures has none.
+ *
+ * Collective. A picture that cannot be read or written is only a warning. */
+void gn_sheets_save(gn_sheets *sheets, gn_comm *comm, const gn_sampler *sampler, gn_sheet_kind kind,
+                    const char *path);
+
+#endif
