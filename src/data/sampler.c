@@ -38,6 +38,11 @@ void gn_feed_resized(const gn_feed *feed, int *width, int *height)
         *width = (int)(load * w / GN_MIN(w, h));
         *height = (int)(load * h / GN_MIN(w, h));
     }
+    double lack = fmax((double)feed->width / *width, (double)feed->height / *height);
+    if (feed->crop != GN_CROP_NONE && lack > 1) {
+        *width = GN_MAX((int)lround(*width * lack), feed->width);
+        *height = GN_MAX((int)lround(*height * lack), feed->height);
+    }
 }
 
 static bool check_layout(const gn_dataset *data, const gn_feed *feed, gn_error *err)
@@ -217,11 +222,6 @@ static gn_resampling plan_crop(const gn_sampler *s, int side, uint64_t index, co
     gn_resampling how = {gn_image_box(image), image->width, image->height,
                          .filter = feed->bicubic ? GN_BICUBIC : GN_BILINEAR};
     gn_feed_resized(feed, &how.width, &how.height);
-    double lack = fmax((double)feed->width / how.width, (double)feed->height / how.height);
-    if (lack > 1) {
-        how.width = GN_MAX((int)lround(how.width * lack), feed->width);
-        how.height = GN_MAX((int)lround(how.height * lack), feed->height);
-    }
     double left = gn_random_uniform(s->keys[side].left, index);
     double top = gn_random_uniform(s->keys[side].top, index);
     how.window = (gn_box){crop_offset(feed->crop, how.width - feed->width, left),

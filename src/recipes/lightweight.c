@@ -144,7 +144,7 @@ static gn_val map(gn_scope *scope, const gn_recipe *recipe, gn_val z, gn_val lab
 static gn_val synthesize(gn_scope *scope, const gn_recipe *recipe, const gn_val *ws,
                          gn_noise_mode noise)
 {
-    return gn_lightweight_generator(gn_net_of(scope, "GE"), &settings_of(recipe)->nets, ws[0],
+    return gn_lightweight_generator(gn_net_of(scope, "G_ema"), &settings_of(recipe)->nets, ws[0],
                                     GN_RUNNING, noise);
 }
 
@@ -269,7 +269,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     gn_rates rates = {gn_option_real(options, "learning-rate")};
     recipe->optimizers[0] = (gn_optimizer){"G", GN_ADAM, 0.5, 0.9, rates};
     recipe->optimizers[1] = (gn_optimizer){"D", GN_ADAM, 0.5, 0.9, rates};
-    recipe->average = (gn_average){"G", "GE", average_keep, .with_buffers = true};
+    recipe->average = (gn_average){"G", "G_ema", average_keep, .with_buffers = true};
     recipe->uses = (gn_uses){GN_LIGHTWEIGHT_Z, GN_LIGHTWEIGHT_Z, 1, map, synthesize};
     recipe->length = gn_option_int(options, "num-train-steps") * gn_images_per_step(recipe);
     recipe->cycle = PENALTY_EVERY;

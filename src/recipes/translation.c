@@ -8,7 +8,7 @@ const gn_option gn_translation_options[] = {
     {"batch", GN_INT, "1", "images per step, over all ranks", 1, 1 << 20, .aliases = "batch-size"},
     {"load-size", GN_SIZE, NULL, "size before the crop; default 286/256 of --resolution", 1, 32768},
     {"preprocess", GN_CHOICE, "resize_and_crop", "how a picture becomes a sample",
-     .values = "resize_and_crop|crop|scale_width|scale_width_and_crop|none"},
+     .values = GN_PREPROCESSING},
     {"direction", GN_CHOICE, "AtoB", "BtoA swaps the two domains", .values = "AtoB|BtoA"},
     {"no-flip", GN_SWITCH, "0", "never flip left and right"},
     {"serial-batches", GN_SWITCH, "0", "take the pictures in order"},
@@ -155,7 +155,7 @@ static bool take_schedule(gn_recipe *recipe, const gn_options *options, gn_trans
 
 /* Sizes and channels. */
 
-void gn_translation_wants(const gn_options *options, gn_feed *feed)
+void gn_take_preprocessing(const gn_options *options, gn_feed *feed)
 {
     static const struct {
         gn_feed_resize resize;
@@ -165,6 +165,18 @@ void gn_translation_wants(const gn_options *options, gn_feed *feed)
         {GN_RESIZE_WIDTH, GN_CROP_NONE},   {GN_RESIZE_WIDTH, GN_CROP_RANDOM},
         {GN_RESIZE_EXACT, GN_CROP_NONE},
     };
+    feed->resize = ways[gn_option_choice(options, "preprocess")].resize;
+    feed->crop = ways[gn_option_choice(options, "preprocess")].crop;
+    feed->bicubic = true;
+}
+
+int gn_whole_side(int side)
+{
+    return 4 * (int)nearbyint(side / 4.0);
+}
+
+void gn_translation_wants(const gn_options *options, gn_feed *feed)
+{
     bool aligned = gn_option_is(options, "dataset-mode", "aligned");
     *feed = (gn_feed){
         .pairing = aligned ? GN_FEED_PAIRED : GN_FEED_UNPAIRED,
@@ -172,10 +184,8 @@ void gn_translation_wants(const gn_options *options, gn_feed *feed)
         .order = gn_option_on(options, "serial-batches") ? GN_ORDER_SERIAL : GN_ORDER_SHUFFLED,
         .max_items = gn_option_int(options, "max-dataset-size"),
         .flip = gn_option_on(options, "no-flip") ? GN_FLIP_NEVER : GN_FLIP_RANDOM,
-        .resize = ways[gn_option_choice(options, "preprocess")].resize,
-        .crop = ways[gn_option_choice(options, "preprocess")].crop,
-        .bicubic = true,
     };
+    gn_take_preprocessing(options, feed);
 }
 
 static int trainable_side(const gn_translator *nets, int side)
@@ -250,8 +260,7 @@ static bool take_whole(gn_recipe *recipe, gn_options *options, gn_error *err)
         if (data->items > 0)
             size.height = GN_MAX(size.width * data->height / data->width, size.height);
     } else if (data->items > 0) {
-        size = (gn_size){4 * (int)nearbyint(data->width / 4.0),
-                         4 * (int)nearbyint(data->height / 4.0)};
+        size = (gn_size){gn_whole_side(data->width), gn_whole_side(data->height)};
     }
     gn_option_suggest(options, "resolution", "%dx%d", size.width, size.height);
     recipe->feed.width = recipe->feed.load_width = size.width;

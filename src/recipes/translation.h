@@ -43,6 +43,12 @@ extern const gn_option gn_translation_options[];
             .values = "aligned|unaligned"                                                          \
     }
 
+/* The values of --preprocess, and how that flag makes a feed resize and crop. */
+#define GN_PREPROCESSING "resize_and_crop|crop|scale_width|scale_width_and_crop|none"
+void gn_take_preprocessing(const gn_options *options, gn_feed *feed);
+
+int gn_whole_side(int side); /* what --preprocess=none makes of it: the nearest multiple of 4 */
+
 void gn_translation_wants(const gn_options *options, gn_feed *feed);
 
 /* Makes recipe->model, and fills in the feed, the length and an optimiser for each of `networks`,

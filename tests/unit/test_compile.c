@@ -1,0 +1,204 @@
+/* Random graphs under random passes, slices and arena limits: the plan changes no result, and
+ * never puts two live tensors in one place. Takes the flags of test_ops. */
+#include "base/random.h"
+#include "op_rows.h"
+#include "unit.h"
+
+enum { GRAPHS = 400, PLANS = 3, MOST_LAYERS = 14 };
+
+/* Float32 rounding, through a dozen layers and two derivatives. */
+static const double TOLERANCE = 2e-4;
+
+static gn_device *device;
+
+typedef struct {
+    sketch s;
+    uint64_t draws;
+    GN_LIST(gn_val) layers;
+} grower;
+
+static int64_t between(grower *g, int64_t low, int64_t high)
+{
+    return low + gn_random_below(g->s.seed, g->draws++, high - low + 1);
+}
+
+/* Any earlier layer, in the shape of x: a skip connection, or a crop or pad of one. */
+static gn_val earlier(grower *g, gn_val x)
+{
+    gn_val other = g->layers.at[between(g, 0, g->layers.count - 1)];
+    return gn_window(other, gn_nhwc(0, 0, 0, 0), gn_shape_of(x));
+}
+
+static gn_val convolved(grower *g, gn_val x)
+{
+    int64_t side = 2 * between(g, 0, 1) + 1, in = gn_dim(x, GN_C), out = between(g, 1, 9);
+    gn_conv_spec spec = {.pad = (int)side / 2, .gain = 1.5 / sqrt((double)(in * side * side))};
+    spec.stride = (int)between(g, 1, 2);
+    if (gn_dim(x, GN_H) < 4)
+        return gn_conv_transposed(x, sketch_weights(&g->s, gn_nhwc(in, out, side, side)), spec);
+    gn_val w = sketch_weights(&g->s, gn_nhwc(out, in, side, side)), y = gn_conv(x, w, spec);
+    return between(g, 0, 3) ? y : gn_sub(y, gn_conv(earlier(g, x), w, spec));
+}
+
+static gn_val moved(grower *g, gn_val x)
+{
+    gn_shape offset = {{0}}, shape = gn_shape_of(x);
+    for (int axis = GN_H; axis <= GN_C; axis++) {
+        offset.d[axis] = between(g, -1, shape.d[axis] > 1);
+        shape.d[axis] += between(g, shape.d[axis] > 2 ? -1 : 1, 1);
+    }
+    return gn_window(x, offset, shape);
+}
+
+static gn_val random_layer(grower *g, gn_val x)
+{
+    gn_shape shape = gn_shape_of(x), channels = gn_nhwc(1, 1, 1, shape.d[GN_C]);
+    gn_val taps = gn_table(x.graph, gn_nhwc(1, 1, 3, 1), (const float[]){0.2F, 0.7F, 0.3F});
+    gn_val style = gn_cos(gn_mean(x, GN_PIXELS));
+    // clang-format off
+    switch (between(g, 0, 15)) {
+    case 0:  return gn_sin(gn_add(x, sketch_weights(&g->s, channels)));
+    case 1:  return gn_tanh(gn_mul(x, gn_lrelu(x, 0.2))); /* squared, to soften the kink */
+    case 2:  return gn_add(x, earlier(g, x));
+    case 3:  return gn_mul(x, gn_sigmoid(earlier(g, x)));
+    case 4:  return gn_mul(x, style);
+    case 5:  return gn_mul(x, gn_cos(gn_mean(x, (int)between(g, 1, 7) * GN_ROWS)));
+    case 6:  return gn_add(x, gn_mean(gn_sin(x), GN_SAMPLES)); /* couples the samples */
+    case 7:  return moved(g, x);
+    case 8:  return shape.d[GN_C] < 9 ? gn_concat(x, earlier(g, x), GN_C) : x;
+    case 9:  return gn_fir(x, taps, (gn_fir_spec){.pad0 = 1, .pad1 = 1});
+    case 10: return gn_transpose(x, GN_N, GN_W, GN_H, GN_C);
+    case 11: return gn_reshape(x, gn_nhwc(shape.d[0], shape.d[3], shape.d[1], shape.d[2]));
+    case 12: return gn_mul(x, sketch_samples(&g->s, gn_with_axis(shape, GN_C, 1)));
+    default: return convolved(g, x);
+    }
+    // clang-format on
+}
+
+/* A forward pass, some of it stored, then perhaps a gradient penalty, then the backward pass. */
+static void grow(grower *g, int64_t samples)
+{
+    gn_shape shape = gn_nhwc(samples, 0, 0, 0);
+    for (int axis = GN_H; axis <= GN_C; axis++)
+        shape.d[axis] = between(g, 1, 8);
+    gn_val input = sketch_samples(&g->s, shape), x = input;
+    for (int64_t left = between(g, 3, MOST_LAYERS); left > 0; left--) {
+        GN_PUSH(g->layers, x);
+        x = random_layer(g, x);
+        if (between(g, 0, 7) == 0)
+            sketch_store(&g->s, x);
+    }
+    gn_val loss = op_loss(&g->s, x);
+    if (between(g, 0, 2) == 0)
+        loss = gn_add(loss, op_loss(&g->s, gn_grad(loss, input)));
+    sketch_accumulate(&g->s, loss);
+    gn_backward(loss);
+}
+
+/* Which bytes of the arena hold a result. The checks below catch a clash within one call, and a
+ * read of workspace; a live tensor that a later result overwrites shows in the outputs. */
+typedef struct {
+    const gn_program *program;
+    bool *written;
+} arena;
+
+static bool overlap(gn_address a, int64_t a_bytes, gn_address b, int64_t b_bytes)
+{
+    return a.space == GN_IN_ARENA && b.space == GN_IN_ARENA && a.offset < b.offset + b_bytes &&
+           b.offset < a.offset + a_bytes;
+}
+
+static void mark(arena *a, gn_address at, int64_t bytes, bool written)
+{
+    if (at.space != GN_IN_ARENA)
+        return;
+    assert_true(at.offset >= 0 && at.offset + bytes <= a->program->arena_bytes);
+    for (int64_t i = 0; i < bytes; i++)
+        a->written[at.offset + i] = written;
+}
+
+static void expect_written(const arena *a, gn_address at, int64_t bytes)
+{
+    for (int64_t i = 0; at.space == GN_IN_ARENA && i < bytes; i++)
+        if (!a->written[at.offset + i])
+            fail_msg("a call reads byte %lld of the arena, which holds nothing",
+                     (long long)(at.offset + i));
+}
+
+static void expect_apart(const gn_kernel *kernel, const gn_call *call)
+{
+    for (int o = 0; o < kernel->outputs; o++) {
+        int64_t bytes = gn_type_bytes(kernel->out[o]);
+        assert_false(overlap(call->out[o], bytes, call->scratch, kernel->scratch_bytes));
+        for (int other = 0; other < o; other++)
+            assert_false(
+                overlap(call->out[o], bytes, call->out[other], gn_type_bytes(kernel->out[other])));
+        for (int i = 0; i < kernel->inputs; i++) {
+            int64_t in_bytes = gn_type_bytes(kernel->in[i]);
+            bool in_place = kernel->op == GN_OP_MAP && !kernel->map.in[i].windowed &&
+                            kernel->map.out[o].reduce.over == GN_KEEP_ALL &&
+                            call->in[i].offset == call->out[o].offset && in_bytes == bytes;
+            assert_true(in_place || !overlap(call->out[o], bytes, call->in[i], in_bytes));
+            assert_false(overlap(call->in[i], in_bytes, call->scratch, kernel->scratch_bytes));
+        }
+    }
+}
+
+static void expect_sound_places(const gn_program *program)
+{
+    arena a = {program, GN_NEW(bool, program->arena_bytes + 1)};
+    GN_EACH (call, program->calls) {
+        const gn_kernel *kernel = &program->kernels.at[call->kernel];
+        expect_apart(kernel, call);
+        for (int i = 0; i < kernel->inputs; i++)
+            expect_written(&a, call->in[i], gn_type_bytes(kernel->in[i]));
+        mark(&a, call->scratch, kernel->scratch_bytes, false);
+        for (int o = 0; o < kernel->outputs; o++) {
+            if (kernel->accumulate[o])
+                expect_written(&a, call->out[o], gn_type_bytes(kernel->out[o]));
+            mark(&a, call->out[o], gn_type_bytes(kernel->out[o]), true);
+        }
+    }
+    free(a.written);
+}
+
+GN_TEST(no_plan_changes_a_result_or_overlaps_live_tensors)
+{
+    int smaller = 0, recomputed = 0;
+    for (int number = 0; number < GRAPHS; number++) {
+        gn_text name = gn_textf("graph %d", number);
+        grower g = {sketch_new(name.s, 1, GN_F32, 1 + number % 3)};
+        int64_t samples = between(&g, 1, 6), unlimited = 0;
+        grow(&g, samples);
+        gn_compile_options options = {.passes = g.s.passes};
+        for (int plan = 0; plan < PLANS; plan++) {
+            name = gn_textf("graph %d, slice %lld, limit %lld", number, (long long)options.slice,
+                            (long long)options.arena_limit);
+            gn_program *program = gn_compile(g.s.graph, &device->target, options);
+            expect_sound_places(program);
+            sketch_expect_on_device(&g.s, device, program, TOLERANCE);
+            unlimited = plan == 0 ? program->arena_bytes : unlimited;
+            smaller += program->arena_bytes < unlimited;
+            recomputed += program->repeated_flops > 0;
+            gn_program_free(program);
+            options.slice = between(&g, 0, samples);
+            options.arena_limit = unlimited * between(&g, 0, 9) / 10;
+        }
+        free(g.layers.at);
+        sketch_free(&g.s);
+    }
+    print_message("%d plans were smaller than their graph's first; %d recomputed\n", smaller,
+                  recomputed);
+    assert_true(smaller > GRAPHS / 4 && recomputed > GRAPHS / 10);
+}
+
+int main(int argc, char **argv)
+{
+    device = sketch_open_device(argc, argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_plan_changes_a_result_or_overlaps_live_tensors),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    sketch_close_device(device);
+    return failed;
+}
