@@ -1,0 +1,206 @@
+"""Times an original's training step on random images, and prints one JSON object.
+
+    original.py --checkout=PATH --device=cpu --steps=16 --cfg=stylegan2 --resolution=64 --batch=16
+
+The networks, losses and updates are the checkout's own, unchanged. Two of the originals insist on
+a GPU, so on a CPU their requests for one are answered with the CPU. The first step is not timed.
+"""
+
+import argparse
+import contextlib
+import importlib
+import itertools
+import json
+import sys
+import tempfile
+import time
+import types
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from PIL import Image
+
+
+class Finished(Exception):
+    pass
+
+
+class Stopwatch:
+    """Told of the start of each step; ends the run after the warm-up and `steps` more."""
+
+    def __init__(self, args):
+        self.args, self.times = args, []
+
+    def step_begins(self):
+        if self.args.device == "cuda":
+            torch.cuda.synchronize()
+        self.times.append(time.perf_counter())
+        if len(self.times) == self.args.steps + 2:
+            raise Finished
+
+    def repeat(self, step):
+        while True:
+            self.step_begins()
+            step()
+
+
+class TorchOnCpu(types.ModuleType):
+    """Stands for `torch` in a module that names a GPU."""
+
+    cuda = mock.MagicMock(
+        **{f"max_memory_{kind}.return_value": 0 for kind in ("allocated", "reserved")},
+        **{"Event.return_value.elapsed_time.return_value": 0},
+    )
+
+    def __getattr__(self, name):
+        return (lambda *_: torch.device("cpu")) if name == "device" else getattr(torch, name)
+
+
+def keep_on_cpu(module):
+    module.torch = TorchOnCpu("torch")
+    torch.Tensor.cuda = torch.Tensor.pin_memory = torch.nn.Module.cuda = lambda self, *_: self
+
+
+def random_images(args, channels=3):
+    return torch.rand(args.batch, channels, args.resolution, args.resolution, device=args.device)
+
+
+def stylegan(args, flags, watch, folder):
+    import train
+    from training import loss, training_loop
+
+    pixels = np.random.default_rng(0).integers(0, 256, (args.resolution, args.resolution, 3))
+    Image.fromarray(pixels.astype(np.uint8)).save(folder / "image.png")
+    words = [f"--outdir={folder}", f"--data={folder}", f"--cfg={args.cfg}", f"--batch={args.batch}"]
+    words += ["--gpus=1", "--gamma=1", "--metrics=none", "--workers=1", *flags]
+    with mock.patch.object(train, "launch_training") as launch:
+        train.main(words, standalone_mode=False)
+    config = launch.call_args.kwargs["c"]
+
+    # No pictures or snapshots, and two calls that today's PyTorch refuses.
+    config.image_snapshot_ticks = config.network_snapshot_ticks = None
+    one_picture = (1, 1), pixels.transpose(2, 0, 1)[None], np.zeros((1, 0), np.float32)
+    training_loop.setup_snapshot_image_grid = lambda **_: one_picture
+    config.G_opt_kwargs.betas[0] = config.D_opt_kwargs.betas[0] = 0.0
+    torch.utils.data.Sampler.__init__ = lambda *_: None
+    if args.device == "cpu":
+        keep_on_cpu(training_loop)
+
+    accumulate, seen = loss.StyleGAN2Loss.accumulate_gradients, set()
+
+    def timed(self, cur_nimg, **rest):
+        if cur_nimg not in seen:
+            seen.add(cur_nimg)
+            watch.step_begins()
+        accumulate(self, cur_nimg=cur_nimg, **rest)
+
+    loss.StyleGAN2Loss.accumulate_gradients = timed
+    training_loop.training_loop(run_dir=str(folder), **config)
+
+
+def translation(args, flags, watch, folder):
+    from models import create_model
+    from options.train_options import TrainOptions
+
+    model = {"pix2pix": "pix2pix", "cyclegan": "cycle_gan"}[args.cfg]
+    sys.argv[1:] = [f"--model={model}", f"--dataroot={folder}", f"--checkpoints_dir={folder}"]
+    sys.argv += [f"--batch_size={args.batch}", f"--crop_size={args.resolution}", *flags]
+    options = TrainOptions().parse()
+    options.device = torch.device(args.device)
+    model = create_model(options)
+    model.setup(options)
+
+    def step():
+        images = {side: random_images(args) * 2 - 1 for side in "AB"}
+        model.set_input({**images, "A_paths": [], "B_paths": []})
+        model.optimize_parameters()
+
+    watch.repeat(step)
+
+
+def lightweight(args, flags, watch, folder):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--gradient-accumulate-every", type=int, default=4)
+    parser.add_argument("--aug-prob", type=float, default=0)
+    own = parser.parse_args(flags)
+    args.passes = own.gradient_accumulate_every
+    sys.modules.setdefault("adabelief_pytorch", mock.Mock())  # an optimiser that is not used
+    with mock.patch("torch.cuda.is_available", return_value=True):
+        module = importlib.import_module("lightweight_gan.lightweight_gan")
+    if args.device == "cpu":
+        keep_on_cpu(module)
+    # The defaults of its command line, where those of its class differ.
+    trainer = module.Trainer(
+        base_dir=folder,
+        image_size=args.resolution,
+        batch_size=args.batch,
+        attn_res_layers=[32],
+        disc_output_size=1,
+        aug_types=["cutout", "translation"],
+        use_aim=False,
+        **vars(own),
+    )
+    trainer.save = trainer.evaluate = lambda *_, **__: None
+    trainer.loader = (random_images(args) for _ in itertools.count())
+    watch.repeat(trainer.train)
+
+
+def vgg(args, flags, watch, folder):
+    import torchvision
+
+    if flags:
+        sys.exit(f"vgg11 takes no {flags[0]}")
+    net = torchvision.models.vgg11().to(args.device, memory_format=torch.channels_last)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.01, momentum=0.9, weight_decay=5e-4)
+
+    def step():
+        images = random_images(args).contiguous(memory_format=torch.channels_last)
+        labels = torch.randint(1000, (args.batch,), device=args.device)
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(net(images), labels).backward()
+        optimizer.step()
+
+    watch.repeat(step)
+
+
+ORIGINALS = {
+    **dict.fromkeys(["stylegan2", "stylegan3-t", "stylegan3-r"], stylegan),
+    **dict.fromkeys(["pix2pix", "cyclegan"], translation),
+    "lightweight": lightweight,
+    "vgg-a": vgg,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--checkout", type=Path)
+    parser.add_argument("--cfg", choices=ORIGINALS, required=True)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    for name in "steps", "batch", "resolution":
+        parser.add_argument(f"--{name}", type=int, required=True)
+    parser.set_defaults(passes=1)
+    args, flags = parser.parse_known_args()
+    torch.set_num_threads(args.threads)
+    if args.checkout:
+        sys.dont_write_bytecode = True
+        sys.path.insert(0, str(args.checkout.resolve()))
+
+    watch = Stopwatch(args)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.redirect_stdout(sys.stderr),
+        contextlib.suppress(Finished),
+    ):
+        ORIGINALS[args.cfg](args, flags, watch, Path(folder))
+    images = args.steps * args.batch * args.passes
+    result = {"sec_per_kimg": 1000 * (watch.times[-1] - watch.times[1]) / images}
+    if args.device == "cuda":
+        result["device_bytes"] = torch.cuda.max_memory_allocated()
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
