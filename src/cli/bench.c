@@ -8,6 +8,7 @@
 #include "train/feeder.h"
 #include "train/flags.h"
 #include "train/plan.h"
+#include "train/profile.h"
 #include "train/tick.h"
 
 static const gn_option flags[] = {
@@ -66,7 +67,7 @@ static double time_steps(const gn_setup *setup, gn_samples *samples, int64_t ste
     return seconds;
 }
 
-static void measure(const gn_setup *setup)
+static void measure(const gn_setup *setup, gn_roofline roofline)
 {
     gn_trainer *trainer = setup->trainer;
     gn_samples samples = random_samples(trainer);
@@ -91,6 +92,10 @@ static void measure(const gn_setup *setup)
     if (gn_option_on(setup->options, "profile")) {
         gn_machine_start_profile(gn_engine_machine(trainer->engine));
         time_steps(setup, &samples, cycle);
+        json_t *profile =
+            gn_profile_json(gn_engine_machine(trainer->engine), setup->comm, roofline, cycle);
+        gn_profile_print(profile);
+        json_object_set_new(result, "profile", profile);
     }
     if (gn_option_on(setup->options, "json"))
         gn_print_json(setup->comm, result);
@@ -107,9 +112,12 @@ static bool bench(gn_comm *comm, gn_options *options, gn_error *err)
         setup.device = gn_device_open(comm, options, setup.recipe->gpu_precision, err);
     if (setup.device)
         gn_setup_plan(&setup, comm->rank, comm->size, NULL, err);
-    if (gn_comm_agree(comm, err) && gn_engine_start(setup.trainer->engine, err)) {
+    gn_roofline roofline = {0};
+    if (gn_comm_agree(comm, err) && gn_option_on(options, "profile"))
+        gn_measure_roofline(setup.device, &roofline, err);
+    if (!gn_failed(err) && gn_engine_start(setup.trainer->engine, err)) {
         gn_plan_print(&setup);
-        measure(&setup);
+        measure(&setup, roofline);
     }
     gn_setup_close(&setup);
     return !gn_failed(err);
