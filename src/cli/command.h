@@ -11,7 +11,8 @@ typedef struct {
     const char *operands; /* "SOURCE OUT.h5", or NULL; main() checks their number */
     const char *example;
     const gn_option *options;
-    bool saves_on_signal; /* polls cluster/stop.h, so signals must not end it */
+    const gn_option *shared_options[2]; /* tables of other folders, such as gn_device_options */
+    bool saves_on_signal;               /* polls cluster/stop.h, so signals must not end it */
 
     /* Optional: declares flags that depend on the command line, such as those of a --cfg. */
     bool (*declare)(gn_options *options, int count, char *const *words, gn_error *err);
@@ -19,6 +20,10 @@ typedef struct {
     /* Collective. main() agrees on `err` afterwards, prints it once and exits with its status. */
     bool (*run)(gn_comm *comm, gn_options *options, gn_error *err);
 } gn_command;
+
+/* The command's flags for these words, none of them parsed yet. The caller frees the result. */
+gn_options *gn_command_options(const gn_command *command, int count, char *const *words,
+                               gn_error *err);
 
 /* In the order of --help, ending with NULL. */
 extern const gn_command *const gn_commands[];

@@ -13,14 +13,6 @@ static const gn_option flags[] = {
     {0},
 };
 
-static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
-{
-    (void)count, (void)words, (void)err;
-    gn_options_add(options, gn_metric_options);
-    gn_options_add(options, gn_device_options);
-    return true;
-}
-
 /* A data set's pictures, or of two domains B's. Those of mixed sizes are fitted to `like`. */
 static bool open_plain(gn_pictures *pictures, const gn_dataset *data, const gn_dataset *like,
                        gn_error *err)
@@ -90,6 +82,6 @@ const gn_command gn_eval_command = {
     .summary = "score a network, or a set of pictures, against real ones",
     .example = "ganglion eval --network=runs/faces --data=faces.h5 --metrics=swd",
     .options = flags,
-    .declare = declare,
+    .shared_options = {gn_metric_options, gn_device_options},
     .run = run,
 };

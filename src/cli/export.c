@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "convert/import.h"
 #include "store/safetensors.h"
+#include "train/portable.h"
 
 static bool export_safetensors(const char *network, const char *path, gn_error *err)
 {
@@ -22,16 +23,19 @@ static bool export_safetensors(const char *network, const char *path, gn_error *
 static bool run(gn_comm *comm, gn_options *options, gn_error *err)
 {
     const char *network = gn_operand(options, 0), *path = gn_operand(options, 1);
+    if (gn_ends_with(path, ".onnx"))
+        return comm->rank > 0 || gn_export_onnx(network, path, options, err);
     if (!gn_ends_with(path, ".safetensors"))
-        return gn_fail_usage(err, "cannot tell the format from the name %s. End it in .safetensors.", path);
+        return gn_fail_usage(
+            err, "cannot tell the format from the name %s. End it in .safetensors or .onnx.", path);
     return comm->rank > 0 || export_safetensors(network, path, err);
 }
 
 const gn_command gn_export_command = {
     .name = "export",
-    .summary = "write a network's weights for other programs",
+    .summary = "write a network for other programs, as .safetensors or .onnx",
     .operands = "NETWORK OUT",
     .example = "ganglion export runs/faces faces.safetensors",
-    .options = (const gn_option[]){{0}},
+    .options = gn_onnx_options,
     .run = run,
 };

@@ -53,13 +53,6 @@ typedef struct {
     bool animated;
 } job;
 
-static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
-{
-    (void)count, (void)words, (void)err;
-    gn_options_add(options, gn_device_options);
-    return true;
-}
-
 /* Fills ws [slots, uses.ws, w_dim] with those of each cell's `from`, or of its `to`. */
 static void look_up(const job *j, const gn_cell *cells, bool to, float *ws)
 {
@@ -281,9 +274,7 @@ static bool prepare(job *j, gn_options *options, gn_network *network, gn_error *
         .slots = gn_slots_for_pictures(recipe, &network->device->target,
                                        gn_ceil_div(cell_count(&j->board), j->comm->size)),
         .depth = gn_option_is(network->options, "depth", "16") ? 16 : 8,
-        .noise = gn_option_is(options, "noise-mode", "const")    ? GN_NOISE_CONST
-                 : gn_option_is(options, "noise-mode", "random") ? GN_NOISE_RANDOM
-                                                                 : GN_NOISE_NONE,
+        .noise = gn_noise_mode_of(options),
         .planar = channels == 2 || channels > 4};
     gn_generator_add(&j->generator, network->engine);
     int64_t width = (int64_t)j->generator.shape.width * j->board.columns;
@@ -325,6 +316,6 @@ const gn_command gn_generate_command = {
     .summary = "draw pictures, sheets and animations with a trained generator",
     .example = "ganglion generate --network=runs/faces --seeds=0-3 --trunc=0.7 --outdir=out",
     .options = flags,
-    .declare = declare,
+    .shared_options = {gn_device_options},
     .run = run,
 };

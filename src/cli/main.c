@@ -66,10 +66,7 @@ static bool check_operands(const gn_command *command, const gn_options *options,
 static void run_command(gn_comm *comm, const gn_command *command, int count, char *const *words,
                         gn_error *err)
 {
-    gn_options *options = gn_options_new();
-    gn_options_add(options, command->options);
-    if (command->declare)
-        command->declare(options, count, words, err);
+    gn_options *options = gn_command_options(command, count, words, err);
     if (asks_for_help(count, words)) {
         *err = (gn_error){0};
         if (comm->rank == 0)

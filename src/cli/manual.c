@@ -62,16 +62,6 @@ static void print_flag(const style *s, const gn_option *option)
     free(flag);
 }
 
-/* The flags of a command line that has the one `word`, or none. */
-static gn_options *options_of(const gn_command *command, char *word)
-{
-    gn_options *options = gn_options_new();
-    gn_options_add(options, command->options);
-    if (command->declare)
-        command->declare(options, word != NULL, &word, &(gn_error){0});
-    return options;
-}
-
 static bool lists(const gn_options *options, const gn_option *option)
 {
     for (int i = 0; options && gn_options_at(options, i); i++)
@@ -100,7 +90,8 @@ static void print_variants(const style *s, const gn_command *command, const gn_o
         char *choices = gn_strdup(cfg->values), *rest = NULL;
         for (char *name = strtok_r(choices, "|", &rest); name; name = strtok_r(NULL, "|", &rest)) {
             gn_text word = gn_textf("--cfg=%s", name);
-            gn_options *options = options_of(command, word.s);
+            gn_options *options =
+                gn_command_options(command, 1, (char *[]){word.s}, &(gn_error){0});
             print_part(s, s->variant, (const char *[]){word.s});
             print_flags(s, options, common);
             gn_options_free(options);
@@ -116,7 +107,7 @@ static void print_command(const style *s, const gn_command *command)
     gn_text summary = gn_textf("%s", command->summary);
     summary.s[0] = (char)toupper((unsigned char)summary.s[0]);
     print_part(s, s->command, (const char *[]){title.s, summary.s, command->example});
-    gn_options *options = options_of(command, NULL);
+    gn_options *options = gn_command_options(command, 0, NULL, &(gn_error){0});
     print_flags(s, options, NULL);
     if (strcmp(command->name, "train") == 0)
         print_variants(s, command, options);

@@ -29,30 +29,34 @@ bool gn_collect_patches(gn_comm *comm, const gn_pictures *pictures, int64_t coun
     return !gn_failed(err);
 }
 
-static void add_pair(const uint8_t *a, const uint8_t *b, size_t size, double sums[2])
+gn_pair_scores gn_score_pair(const gn_image *a, const gn_image *b)
 {
+    size_t size = gn_image_bytes(a);
     int64_t absolute = 0, square = 0;
     for (size_t i = 0; i < size; i++) {
-        int difference = a[i] - b[i];
+        int difference = ((const uint8_t *)a->pixels)[i] - ((const uint8_t *)b->pixels)[i];
         absolute += abs(difference);
         square += difference * difference;
     }
-    sums[0] += (double)absolute / 255 / (double)size;
-    sums[1] += -10 * log10(fmax((double)square / (255 * 255) / (double)size, 1e-10));
+    return (gn_pair_scores){(double)absolute / 255 / (double)size,
+                            -10 * log10(fmax((double)square / (255 * 255) / (double)size, 1e-10))};
 }
 
 bool gn_compare_pairs(gn_comm *comm, const gn_pictures *real, const gn_pictures *fake,
                       gn_pair_scores *scores, gn_error *err)
 {
     gn_span mine = gn_span_of(real->count, comm->rank, comm->size);
-    size_t size = gn_image_bytes(&real->shape);
     double sums[2] = {0};
     for (int64_t done = 0; done < mine.count && !gn_failed(err); done += fake->batch) {
         int now = (int)GN_MIN(fake->batch, mine.count - done);
         uint8_t *a = gn_pictures_read(real, real->count, mine.first + done, now, err);
         uint8_t *b = gn_pictures_read(fake, real->count, mine.first + done, now, err);
-        for (int i = 0; a && b && i < now; i++)
-            add_pair(a + i * size, b + i * size, size, sums);
+        for (int i = 0; a && b && i < now; i++) {
+            gn_image left = gn_picture_at(real, a, i), right = gn_picture_at(fake, b, i);
+            gn_pair_scores pair = gn_score_pair(&left, &right);
+            sums[0] += pair.l1;
+            sums[1] += pair.psnr;
+        }
         free(a);
         free(b);
         gn_progress((double)(done + now) / (double)mine.count, "l1 and psnr");

@@ -9,11 +9,15 @@
 bool gn_collect_patches(gn_comm *comm, const gn_pictures *pictures, int64_t count,
                         gn_patches *patches, gn_error *err);
 
-/* Means over the pairs, with white as 1. A pair's PSNR counts as 100 dB at most. */
+/* With white as 1. Equal pictures count as 100 dB. */
 typedef struct {
     double l1, psnr;
 } gn_pair_scores;
 
+/* Of two 8-bit pictures of one shape. Not collective. */
+gn_pair_scores gn_score_pair(const gn_image *a, const gn_image *b);
+
+/* The means over all pairs. */
 bool gn_compare_pairs(gn_comm *comm, const gn_pictures *real, const gn_pictures *fake,
                       gn_pair_scores *scores, gn_error *err);
 

@@ -4,6 +4,13 @@
 
 #include "engine/variables.h"
 
+gn_noise_mode gn_noise_mode_of(const gn_options *options)
+{
+    return gn_option_is(options, "noise-mode", "const")    ? GN_NOISE_CONST
+           : gn_option_is(options, "noise-mode", "random") ? GN_NOISE_RANDOM
+                                                           : GN_NOISE_NONE;
+}
+
 int gn_slots_for_pictures(const gn_recipe *recipe, const gn_target *target, int64_t wanted)
 {
     int64_t pixels = target->gpu ? 1 << 23 : 1 << 17;
@@ -37,14 +44,6 @@ gn_val gn_synthesize(gn_scope *scope, const gn_recipe *recipe, gn_val ws, gn_noi
     return picture;
 }
 
-gn_val gn_quantized(const gn_recipe *recipe, gn_val picture, int depth)
-{
-    double white = depth == 8 ? 255 : 65535, scale = white / (recipe->high - recipe->low);
-    gn_val level = gn_affine(gn_cast(picture, GN_F32), scale, 0.5 - scale * recipe->low);
-    return gn_cast(gn_floor(gn_clamp(gn_clean(level, white), 0, white)),
-                   depth == 8 ? GN_U8 : GN_U16);
-}
-
 static void build_draw(gn_scope *scope, const void *user)
 {
     const gn_generator *g = user;
@@ -52,7 +51,8 @@ static void build_draw(gn_scope *scope, const void *user)
     gn_val picture = gn_synthesize(scope, g->recipe, ws, g->noise);
     if (g->planar)
         picture = gn_transpose(picture, GN_N, GN_H, GN_C, GN_W);
-    gn_output(scope, "generator/picture", gn_quantized(g->recipe, picture, g->depth));
+    gn_output(scope, "generator/picture",
+              gn_picture_levels(g->recipe, picture, g->depth == 8 ? GN_U8 : GN_U16));
 }
 
 void gn_generator_add(gn_generator *g, gn_engine *engine)
@@ -97,8 +97,7 @@ void gn_generator_draw(const gn_generator *g, const float *ws, const uint32_t *s
 
 bool gn_generator_pose(gn_engine *engine, double right, double down, double degrees)
 {
-    const gn_variable *transform =
-        gn_state_variable(gn_engine_state(engine), "G_ema.synthesis.input.transform");
+    const gn_variable *transform = gn_state_variable(gn_engine_state(engine), GN_POSE);
     if (!transform)
         return false;
     /* The inverse of [c s right; -s c down; 0 0 1]. */

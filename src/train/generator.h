@@ -7,6 +7,9 @@
 #include "image/image.h"
 #include "recipes/recipe.h"
 
+/* The buffer that turns and moves a StyleGAN3's picture. */
+#define GN_POSE "G_ema.synthesis.input.transform"
+
 typedef struct {
     /* The caller's choices. */
     const gn_recipe *recipe;
@@ -19,6 +22,8 @@ typedef struct {
     gn_image shape; /* of a picture */
     int map, draw;
 } gn_generator;
+
+gn_noise_mode gn_noise_mode_of(const gn_options *options); /* --noise-mode */
 
 /* How many pictures of the recipe's size to make at once, if `wanted` are to be made. */
 int gn_slots_for_pictures(const gn_recipe *recipe, const gn_target *target, int64_t wanted);
@@ -43,9 +48,6 @@ bool gn_generator_pose(gn_engine *engine, double right, double down, double degr
 
 /* The picture of ws [N, 1, uses.ws, w_dim], or of one w for all layers, [N, 1, 1, w_dim]. */
 gn_val gn_synthesize(gn_scope *scope, const gn_recipe *recipe, gn_val ws, gn_noise_mode noise);
-
-/* A network's picture as the whole numbers of a file of `depth` bits. */
-gn_val gn_quantized(const gn_recipe *recipe, gn_val picture, int depth);
 
 /* Makes the random draws of a routine of `slots` samples depend on `seeds`, not on the slots. */
 void gn_seed_draws(gn_engine *engine, int slots, const uint32_t *seeds);

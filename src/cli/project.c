@@ -1,0 +1,107 @@
+#include "base/files.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/storyboard.h"
+#include "metrics/pixel_scores.h"
+#include "store/safetensors.h"
+#include "train/network.h"
+#include "train/projector.h"
+
+static const gn_option flags[] = {
+    {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
+     .required = true},
+    {"target", GN_TEXT, NULL, "the picture, which is cropped and resized as by pack",
+     .values = "FILE", .aliases = "input|image", .required = true},
+    {"outdir", GN_TEXT, NULL, "for latent.safetensors, projected.png and target.png",
+     .values = "DIR", .required = true},
+    {"class", GN_TEXT, NULL, "for a conditional network, the class to start from", .values = "N"},
+    {"steps", GN_INT, "500", "of gradient descent", 1, 1000000, .aliases = "num-steps"},
+    {"space", GN_CHOICE, "w+",
+     "one w, which edits better, or one for each layer, which fits better", .values = "w|w+"},
+    {"seed", GN_INT, "0", "of the noise that shakes the search", 0, 4294967295.0},
+    {0},
+};
+
+static bool read_target(const char *path, const gn_recipe *recipe, gn_image *target, gn_error *err)
+{
+    const gn_feed *feed = &recipe->feed;
+    if (feed->channels[0] == 2 || feed->channels[0] > 4)
+        return gn_fail(err, "this network draws %d channels, which no picture file has.",
+                       feed->channels[0]);
+    gn_image picture = {0};
+    if (!gn_image_load(path, &picture, err))
+        return false;
+    *target = gn_image_fit(&picture, &(gn_fit){GN_WHOLE, feed->width, feed->height,
+                                               GN_FIT_CENTER_CROP, feed->channels[0], 8});
+    gn_image_free(&picture);
+    return true;
+}
+
+static bool read_choices(gn_projector *projector, const gn_options *options,
+                         const gn_recipe *recipe, gn_error *err)
+{
+    gn_numbers classes = {0};
+    if (gn_read_classes(options, recipe, &classes, err) && classes.count > 1)
+        gn_fail_usage(err, "--class takes one class here.");
+    *projector = (gn_projector){
+        (int)gn_option_int(options, "steps"), classes.count ? (int)classes.at[0] : 0,
+        (uint64_t)gn_option_int(options, "seed"), gn_option_is(options, "space", "w+")};
+    free(classes.at);
+    return !gn_failed(err);
+}
+
+static bool project(const gn_projector *projector, const gn_image *target, const char *outdir,
+                    gn_error *err)
+{
+    const gn_uses *uses = &projector->generator.recipe->uses;
+    gn_tensors file = {0};
+    float *ws = gn_tensors_add(&file, "w", GN_STORED_F32, GN_DIMS(1, uses->ws, uses->w_dim), NULL);
+    gn_project(projector, target, ws);
+    gn_image found = gn_image_new(target->width, target->height, target->channels, 8);
+    gn_generator_draw(&projector->generator, ws, (uint32_t[]){0}, found.pixels);
+
+    char *paths[] = {gn_format("%s/latent.safetensors", outdir),
+                     gn_format("%s/projected.png", outdir), gn_format("%s/target.png", outdir)};
+    if (gn_safetensors_write(paths[0], &file, err) && gn_image_save_png(&found, paths[1], err) &&
+        gn_image_save_png(target, paths[2], err))
+        gn_info("%s matches the target to %.1f dB. `ganglion generate --latent=%s` draws it again.",
+                paths[1], gn_score_pair(&found, target).psnr, paths[0]);
+    for (size_t i = 0; i < GN_COUNT(paths); i++)
+        free(paths[i]);
+    gn_image_free(&found);
+    gn_tensors_free(&file);
+    return !gn_failed(err);
+}
+
+static bool run(gn_comm *comm, gn_options *options, gn_error *err)
+{
+    if (comm->size > 1)
+        return gn_fail_usage(err,
+                             "project works on one picture and one device. Run it without mpirun.");
+    gn_network *network =
+        gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
+    const char *outdir = gn_option_text(options, "outdir");
+    gn_projector projector = {0};
+    gn_image target = {0};
+    if (network && gn_network_check_generates(network, err) &&
+        read_choices(&projector, options, network->recipe, err) &&
+        read_target(gn_option_text(options, "target"), network->recipe, &target, err)) {
+        gn_projector_add(&projector, network->recipe, network->engine);
+        if (gn_network_start(network, err) && gn_make_folder(outdir, err)) {
+            gn_generator_pose(network->engine, 0, 0, 0);
+            project(&projector, &target, outdir, err);
+        }
+    }
+    gn_image_free(&target);
+    gn_network_close(network);
+    return !gn_failed(err);
+}
+
+const gn_command gn_project_command = {
+    .name = "project",
+    .summary = "find the latent from which a generator draws a given picture",
+    .example = "ganglion project --network=runs/faces --target=me.jpg --outdir=me",
+    .options = flags,
+    .shared_options = {gn_device_options},
+    .run = run,
+};

@@ -1,0 +1,13 @@
+/* portable.h: a trained model as an ONNX file. It needs no device, and is not collective. */
+#ifndef GN_TRAIN_PORTABLE_H
+#define GN_TRAIN_PORTABLE_H
+
+#include "base/options.h"
+
+/* --trunc, --noise-mode, --direction and --eval, which are fixed in the file. */
+extern const gn_option gn_onnx_options[];
+
+/* `network` is anything that convert/import.h reads. */
+bool gn_export_onnx(const char *network, const char *path, const gn_options *flags, gn_error *err);
+
+#endif
