@@ -10,6 +10,7 @@ extern const gn_command gn_bench_command;
 extern const gn_command gn_generate_command;
 extern const gn_command gn_project_command;
 extern const gn_command gn_eval_command;
+extern const gn_command gn_import_command;
 extern const gn_command gn_export_command;
 extern const gn_command gn_manual_command;
 
@@ -22,6 +23,7 @@ const gn_command *const gn_commands[] = {
     &gn_bench_command,
     &gn_generate_command,
     &gn_project_command, &gn_eval_command,
+    &gn_import_command,
     &gn_export_command,
     &gn_manual_command,
     NULL,

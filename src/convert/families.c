@@ -90,10 +90,10 @@ static void copy_if_missing(gn_foreign *file, const char *from, const char *to)
     }
 }
 
-static void complete_generators(gn_foreign *file)
+static void complete_generators(gn_foreign *file, const char *average)
 {
-    copy_if_missing(file, "G.", "G_ema.");
-    copy_if_missing(file, "G_ema.", "G.");
+    copy_if_missing(file, "G.", average);
+    copy_if_missing(file, average, "G.");
 }
 
 /* StyleGAN ------------------------------------------------------------------------------------- */
@@ -162,7 +162,7 @@ static bool recognise_stylegan(gn_foreign *file, gn_error *err)
     if (first(file, "synthesis.*"))
         rename_all(file, "", "G.");
     drop(file, "@(augment_pipe.*|*.@(resample|up|down)_filter)");
-    complete_generators(file);
+    complete_generators(file, "G_ema.");
     if (differs(attribute(file, "G_ema.synthesis.b4.architecture"), "skip"))
         return gn_fail(err, "its generator's architecture is not \"skip\", the only one we have.");
     if (differs(attribute(file, "D.b4.architecture"), "resnet")) {
@@ -283,10 +283,9 @@ static bool recognise_lightweight(gn_foreign *file, gn_error *err)
 {
     (void)err;
     rename_all(file, "GAN.", "");
-    rename_all(file, "GE.", "G_ema.");
     tell_switch(file, "antialias", first(file, "*.f"));
     drop(file, "@(D_aug.*|*.f)");
-    complete_generators(file);
+    complete_generators(file, "GE.");
 
     int log2_side = 2 + count(file, "G.layers.[0-9].0.2.1.weight") % 16;
     tell_text(file, "cfg", "lightweight");
@@ -326,7 +325,7 @@ bool gn_recognise(gn_foreign *file, gn_error *err)
         bool (*recognise)(gn_foreign *, gn_error *);
     } families[] = {
         {"?(G.|G_ema.)synthesis.@(b4.const|input.freqs)", recognise_stylegan},
-        {"?(GAN.)G?(E|_ema).initial_conv.0.weight", recognise_lightweight},
+        {"?(GAN.)G?(E).initial_conv.0.weight", recognise_lightweight},
         {"?([GD]?(_[AB]).)@(model.[01]|model.model.0|net.0).weight", recognise_translation},
         {"?(C.)features.0.weight", recognise_classifier},
     };

@@ -77,11 +77,6 @@ void gn_folder_close(gn_folder *folder)
     free(folder);
 }
 
-bool gn_folder_newest(gn_folder *folder, gn_checkpoint **newest, gn_error *err)
-{
-    return gn_series_newest(folder->comm, folder->path, newest, err);
-}
-
 static bool copy_file(const char *from, const char *to)
 {
     int in = open(from, O_RDONLY | O_CLOEXEC);
@@ -96,12 +91,12 @@ static bool copy_file(const char *from, const char *to)
 
 /* Gives a checkpoint a second name. One that must outlive pruning is a hard link, or else a copy.
  */
-static void name_checkpoint(const gn_folder *folder, int64_t images, const char *name,
+static void name_checkpoint(const gn_folder *folder, const char *checkpoint, const char *name,
                             bool outlives)
 {
-    char *source = checkpoint_path(folder, images), *path = gn_folder_file(folder, name);
+    char *source = gn_folder_file(folder, checkpoint), *path = gn_folder_file(folder, name);
     char *temporary = gn_format("%s.partial", path);
-    bool named = (!outlives && symlink(gn_series_name(images).s, temporary) == 0) ||
+    bool named = (!outlives && symlink(checkpoint, temporary) == 0) ||
                  link(source, temporary) == 0 || copy_file(source, temporary);
     if (!named || rename(temporary, path) != 0)
         gn_warn("cannot write %s: %s.", path, strerror(errno));
@@ -111,21 +106,26 @@ static void name_checkpoint(const gn_folder *folder, int64_t images, const char 
     free(source);
 }
 
+bool gn_folder_newest(gn_folder *folder, gn_checkpoint **newest, gn_error *err)
+{
+    if (!gn_series_newest(folder->comm, folder->path, newest, err))
+        return false;
+    if (*newest && folder->comm->rank == 0) /* a kill may have come between rename and link */
+        name_checkpoint(folder, strrchr(gn_checkpoint_path(*newest), '/') + 1, "latest.h5", false);
+    return true;
+}
+
 /* Those newer than the one in use are damaged. Out of the series, they displace no good one. */
 static void set_aside_newer(const gn_folder *folder, int64_t images)
 {
     gn_checkpoint_series series = gn_series_list(folder->path);
-    int newer = 0;
-    for (; newer < series.count && series.at[newer] > images; newer++) {
-        char *path = checkpoint_path(folder, series.at[newer]),
-             *aside = gn_format("%s.damaged", path);
+    for (int i = 0; i < series.count && series.at[i] > images; i++) {
+        char *path = checkpoint_path(folder, series.at[i]), *aside = gn_format("%s.damaged", path);
         if (rename(path, aside) == 0)
             gn_info("Set aside as %s, which you may delete.", aside);
         free(aside);
         free(path);
     }
-    if (newer < series.count)
-        name_checkpoint(folder, series.at[newer], "latest.h5", false);
     free(series.at);
 }
 
@@ -187,9 +187,10 @@ static void commit(void *context)
         warn_unsaved(folder);
         return;
     }
-    name_checkpoint(folder, folder->images, "latest.h5", false);
+    gn_text name = gn_series_name(folder->images);
     if (folder->best)
-        name_checkpoint(folder, folder->images, "best.h5", true);
+        name_checkpoint(folder, name.s, "best.h5", true);
+    name_checkpoint(folder, name.s, "latest.h5", false);
     prune(folder);
 }
 

@@ -142,8 +142,6 @@ bool gn_run_train(gn_run *run, gn_error *err)
     gn_setup *setup = &run->setup;
     const gn_options *options = setup->options;
     loop l = {run, setup, .err = err};
-    gn_watchdog_start(setup->comm, gn_option_real(options, "watchdog"),
-                      gn_option_text(options, "outdir"));
     gn_feeder_start(&l.feeder, setup);
     if (setup->trainer->at.images == 0)
         save_sheet(&l, GN_SHEET_REALS, "reals.png");
@@ -154,6 +152,5 @@ bool gn_run_train(gn_run *run, gn_error *err)
     gn_feeder_stop(&l.feeder);
     if (!gn_failed(err))
         conclude(run, err);
-    gn_watchdog_stop();
     return !gn_failed(err);
 }

@@ -105,6 +105,8 @@ bool gn_run_start(gn_run *run, gn_error *err)
         return true;
     }
 
+    gn_watchdog_start(comm, gn_option_real(setup->options, "watchdog"),
+                      gn_option_text(setup->options, "outdir"));
     setup->device = gn_device_open(comm, setup->options, setup->recipe->gpu_precision, err);
     if (!setup->device)
         return false;
@@ -154,6 +156,7 @@ void gn_run_close(gn_run *run)
     gn_report_close(run->report);
     gn_checkpoint_close(run->earlier);
     gn_setup_close(&run->setup);
+    gn_watchdog_stop();
     gn_folder_close(run->folder);
     *run = (gn_run){0};
 }

@@ -1,0 +1,130 @@
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "convert/import.h"
+#include "train/network.h"
+#include "train/trainer.h"
+
+/* Which flags exist depends on the model. Without --cfg, only the file can tell. */
+static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
+{
+    const char *cfg = gn_options_peek(count, words, "cfg");
+    gn_import weights = {0};
+    for (int i = 0; !cfg && count > 2 && i < count && !gn_failed(err); i++)
+        if (gn_path_exists(words[i]) && gn_import_read(words[i], NULL, &weights, err))
+            cfg = json_string_value(json_object_get(weights.options, "cfg"));
+    gn_recipe_declare(options, cfg, err);
+    gn_import_free(&weights);
+
+    static gn_option optional_cfg[2];
+    optional_cfg[0] = gn_recipe_options[0];
+    optional_cfg[0].required = false;
+    gn_options_add(options, optional_cfg);
+    return !gn_failed(err);
+}
+
+/* The user's flags go before what the file tells. */
+static bool apply_flags(const gn_options *flags, json_t *told, gn_error *err)
+{
+    const char *cfg = json_string_value(json_object_get(told, "cfg"));
+    if (cfg && gn_option_given(flags, "cfg") && !gn_option_is(flags, "cfg", cfg))
+        return gn_fail_usage(err, "it holds a %s model, not --cfg=%s.", cfg,
+                             gn_option_text(flags, "cfg"));
+    json_t *values = gn_options_to_json(flags);
+    for (int i = 0; gn_options_at(flags, i); i++) {
+        const char *name = gn_options_at(flags, i)->name;
+        if (gn_option_given(flags, name))
+            json_object_set(told, name, json_object_get(values, name));
+    }
+    json_decref(values);
+    return true;
+}
+
+/* A file may leave out whole networks, but each one that it has must be exactly the model's. */
+static bool check_tensors(const gn_state *model, const gn_tensors *tensors, gn_error *err)
+{
+    static const char advice[] =
+        "Give the flags that it was trained with; `ganglion import --cfg=NAME --help` lists them.";
+    bool *present = GN_NEW(bool, model->networks.count);
+    GN_EACH (tensor, tensors->list) {
+        const gn_variable *variable = gn_state_variable(model, tensor->name);
+        if (!variable || variable->network < 0)
+            gn_fail(err, "the model has no tensor %.200s. %s", tensor->name, advice);
+        else if (!gn_dims_equal(variable->dims, tensor->shape))
+            gn_fail(err, "%s has the shape %s, where the model has %s. %s", tensor->name,
+                    gn_dims_text(tensor->shape).s, gn_dims_text(variable->dims).s, advice);
+        else
+            present[variable->network] = true;
+    }
+    GN_EACH (variable, model->variables)
+        if (variable->network >= 0 && present[variable->network] &&
+            !gn_tensors_find(tensors, variable->name.s))
+            gn_fail(err, "it lacks the tensor %s. %s", variable->name.s, advice);
+    free(present);
+    return !gn_failed(err);
+}
+
+/* Builds the training graphs, which declare every tensor. Nothing is compiled or run. */
+static bool check_against(const gn_recipe *recipe, const gn_tensors *tensors, gn_error *err)
+{
+    gn_options *defaults = gn_options_new();
+    gn_options_add(defaults, gn_device_options);
+    gn_device *device = gn_device_describe(defaults, "h100", 1, recipe->gpu_precision);
+    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, 1, NULL, err);
+    bool fits = trainer && check_tensors(gn_engine_state(trainer->engine), tensors, err);
+    gn_trainer_free(trainer);
+    gn_device_close(device);
+    gn_options_free(defaults);
+    return fits;
+}
+
+static bool save(const char *path, const gn_tensors *tensors, const gn_options *model,
+                 gn_error *err)
+{
+    GN_LIST(gn_checkpoint_part) parts = {0};
+    GN_EACH (tensor, tensors->list)
+        GN_PUSH(parts,
+                {tensor->name, tensor->shape, 0, gn_dims_count(tensor->shape), tensor->data});
+    json_t *run = json_pack("{s:o}", "options", gn_options_to_json(model));
+    bool saved = gn_checkpoint_save(&GN_COMM_ALONE, path,
+                                    (gn_checkpoint_state){parts.at, parts.count, run}, err);
+    json_decref(run);
+    free(parts.at);
+    return saved;
+}
+
+static bool run(gn_comm *comm, gn_options *flags, gn_error *err)
+{
+    const char *source = gn_operand(flags, 0), *path = gn_operand(flags, 1);
+    if (!gn_ends_with(path, ".h5"))
+        return gn_fail_usage(err, "the network is an HDF5 file, so end the name %s in .h5.", path);
+    gn_import weights = {0};
+    if (comm->rank > 0 || !gn_import_read(source, gn_option_text(flags, "cfg"), &weights, err))
+        return !gn_failed(err);
+
+    gn_options *model = NULL;
+    gn_recipe *recipe = apply_flags(flags, weights.options, err)
+                            ? gn_recipe_from_json(weights.options, &model, err)
+                            : NULL;
+    if (!recipe || !check_against(recipe, &weights.tensors, err))
+        gn_error_prefix(err, "cannot import %s", source);
+    else if (save(path, &weights.tensors, model, err))
+        gn_info("Wrote %s: %s at %s, %d tensors.", path, recipe->name,
+                gn_option_text(model, "resolution"), weights.tensors.list.count);
+    gn_recipe_free(recipe);
+    gn_options_free(model);
+    gn_import_free(&weights);
+    return !gn_failed(err);
+}
+
+const gn_command gn_import_command = {
+    .name = "import",
+    .summary = "turn another trainer's .pkl, .pth, .pt or .safetensors into a network",
+    .operands = "FILE OUT.h5",
+    .example = "ganglion import network-snapshot-025000.pkl faces.h5",
+    .options = (const gn_option[]){{0}},
+    .declare = declare,
+    .run = run,
+};
