@@ -9,6 +9,7 @@ extern const gn_command gn_train_command;
 extern const gn_command gn_bench_command;
 extern const gn_command gn_generate_command;
 extern const gn_command gn_project_command;
+extern const gn_command gn_translate_command;
 extern const gn_command gn_eval_command;
 extern const gn_command gn_import_command;
 extern const gn_command gn_export_command;
@@ -22,7 +23,7 @@ const gn_command *const gn_commands[] = {
     &gn_train_command,
     &gn_bench_command,
     &gn_generate_command,
-    &gn_project_command, &gn_eval_command,
+    &gn_project_command, &gn_translate_command, &gn_eval_command,
     &gn_import_command,
     &gn_export_command,
     &gn_manual_command,

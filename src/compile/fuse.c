@@ -268,10 +268,16 @@ static void place_root(fuser *f, int root)
     for (int at = f->order.count - 1; at >= GN_MAX(f->order.count - REACH, 0); at--)
         if (related(f, &alone, &f->groups.at[f->order.at[at]]) && join(f, at, root))
             return;
-    if (!reusing || !can_read_leaves(f, &alone)) {
+    bool fits = reusing && can_read_leaves(f, &alone);
+    for (int cut = 0; !fits; cut++) {
         alone = map_for(f, root);
-        bool fits = derive(f, &alone, root, false);
-        GN_ASSERT(fits);
+        fits = derive(f, &alone, root, false);
+        /* Values stored since it was measured are more inputs, so it may need cutting after all. */
+        int operand = node_at(f, root)->in[cut];
+        if (!fits && !f->facts[operand].stored) {
+            f->facts[operand].stored = true;
+            place_root(f, operand);
+        }
     }
     append(f, alone, root);
 }

@@ -80,3 +80,10 @@ gn_val gn_dropout(gn_scope *scope, gn_val x, int index)
                           gn_dim(x, GN_C));
     return gn_mul(x, gn_affine(gn_less(u, gn_constant(x.graph, 0.5)), -2, 2));
 }
+
+gn_val gn_cross_entropy(gn_val logits, gn_val one_hot)
+{
+    gn_val shifted = gn_sub(logits, gn_largest(logits, GN_CHANNELS));
+    return gn_sub(gn_log(gn_sum(gn_exp(shifted), GN_CHANNELS)),
+                  gn_sum(gn_mul(shifted, one_hot), GN_CHANNELS));
+}

@@ -31,4 +31,7 @@ gn_val gn_batch_norm(gn_net net, gn_val x, gn_statistics statistics, double epsi
 /* Zeroes half of the elements and doubles the rest. `index` tells a pass's dropouts apart. */
 gn_val gn_dropout(gn_scope *scope, gn_val x, int index);
 
+/* -log softmax(logits) at the class that `one_hot` marks, [N,1,1,1]. */
+gn_val gn_cross_entropy(gn_val logits, gn_val one_hot);
+
 #endif

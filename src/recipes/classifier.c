@@ -56,8 +56,7 @@ static gn_val classify(gn_scope *scope, const gn_recipe *recipe, gn_val picture)
                        normalized(recipe, picture), GN_RUNNING);
 }
 
-/* -log softmax(logits)[label], for the loaded batch. */
-static gn_val cross_entropy(gn_scope *scope, const gn_recipe *recipe, gn_statistics statistics)
+static gn_val batch_loss(gn_scope *scope, const gn_recipe *recipe, gn_statistics statistics)
 {
     gn_val images =
         gn_named(scope, "images", normalized(recipe, gn_real(scope, recipe, "real", 0)));
@@ -68,20 +67,19 @@ static gn_val cross_entropy(gn_scope *scope, const gn_recipe *recipe, gn_statist
     gn_val numbers = gn_iota(logits.graph, GN_C, recipe->classes);
     gn_val label = gn_sum(gn_mul(gn_real_label(scope, recipe, "one_hot"), numbers), GN_CHANNELS);
     gn_val wanted = gn_equal(numbers, gn_named(scope, "labels", label));
-    gn_val shifted = gn_sub(logits, gn_largest(logits, GN_CHANNELS));
-    gn_val own = gn_sum(gn_mul(shifted, wanted), GN_CHANNELS);
-    gn_report_mean(scope, "train_top1", gn_equal(own, gn_constant(logits.graph, 0)));
-    return gn_sub(gn_log(gn_sum(gn_exp(shifted), GN_CHANNELS)), own);
+    gn_val own = gn_sum(gn_mul(logits, wanted), GN_CHANNELS);
+    gn_report_mean(scope, "train_top1", gn_equal(own, gn_largest(logits, GN_CHANNELS)));
+    return gn_cross_entropy(logits, wanted);
 }
 
 static void c_main(gn_scope *scope, const gn_recipe *recipe)
 {
-    gn_add_loss(scope, recipe, cross_entropy(scope, recipe, GN_BATCH_TRACKED));
+    gn_add_loss(scope, recipe, batch_loss(scope, recipe, GN_BATCH_TRACKED));
 }
 
 static void probe_classify(gn_scope *scope, const gn_recipe *recipe)
 {
-    gn_add_loss(scope, recipe, cross_entropy(scope, recipe, GN_RUNNING));
+    gn_add_loss(scope, recipe, batch_loss(scope, recipe, GN_RUNNING));
 }
 
 /* The velocity starts again from 0 with each row of the table. */

@@ -58,9 +58,9 @@ static gn_val random_layer(grower *g, gn_val x)
     // clang-format off
     switch (between(g, 0, 15)) {
     case 0:  return gn_sin(gn_add(x, sketch_weights(&g->s, channels)));
-    case 1:  return gn_tanh(gn_mul(x, gn_lrelu(x, 0.2))); /* squared, to soften the kink */
+    case 1:  return gn_sin(gn_mul(x, gn_lrelu(x, 0.2))); /* squared, to soften the kink */
     case 2:  return gn_add(x, earlier(g, x));
-    case 3:  return gn_mul(x, gn_sigmoid(earlier(g, x)));
+    case 3:  return gn_mul(x, gn_cos(earlier(g, x)));
     case 4:  return gn_mul(x, style);
     case 5:  return gn_mul(x, gn_cos(gn_mean(x, (int)between(g, 1, 7) * GN_ROWS)));
     case 6:  return gn_add(x, gn_mean(gn_sin(x), GN_SAMPLES)); /* couples the samples */
