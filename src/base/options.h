@@ -6,6 +6,7 @@
 #define GN_BASE_OPTIONS_H
 
 #include <jansson.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -84,6 +85,12 @@ const gn_option *gn_options_at(const gn_options *options, int index);
 const char *gn_option_placeholder(const gn_option *option);     /* NULL for a switch */
 const char *gn_option_notable_default(const gn_option *option); /* NULL for none, or off */
 void gn_options_print_help(const gn_options *options, FILE *out);
+
+/* JSON has no NaN or infinity: those become null. */
+static inline json_t *gn_json_number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
 
 /* An object with a key for each flag that has a value. The caller owns it. */
 json_t *gn_options_to_json(const gn_options *options);

@@ -1,12 +1,15 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "metrics/metrics.h"
+#include "cli/training.h"
+#include "train/judge.h"
+#include "train/network.h"
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "the checkpoint, or run's folder, to score", .values = "FILE"},
     {"images", GN_TEXT, NULL, "packed pictures to score in place of a network's", .values = "FILE"},
     {"data", GN_TEXT, NULL, "the real pictures", .values = "FILE", .required = true},
-    {"metrics", GN_TEXT, "swd", "such as swd, fid50k_full, fd_dinov2, l1 or psnr", .values = "A,B"},
+    {"metrics", GN_TEXT, NULL,
+     "such as swd, fid50k_full, fd_dinov2, l1 or top1; default as in train", .values = "A,B"},
     {"features", GN_TEXT, NULL, "also write both sets' features to this safetensors file",
      .values = "FILE"},
     {"json", GN_SWITCH, NULL, "changes nothing: standard output is always one JSON object"},
@@ -32,47 +35,87 @@ static bool open_plain(gn_pictures *pictures, const gn_dataset *data, const gn_d
     return gn_pictures_open(pictures, data, feed, 0, err);
 }
 
-static bool score_images(gn_comm *comm, const gn_options *options, const gn_dataset *data,
-                         gn_metrics *metrics, json_t *scores, gn_error *err)
+static bool ask_for_features(gn_metrics *metrics, const gn_options *options, gn_error *err)
 {
-    gn_dataset *images = gn_dataset_open(comm, gn_option_text(options, "images"), err);
-    gn_pictures real = {0}, fake = {0};
-    gn_device *device = NULL;
-    gn_machine *machine = NULL;
-    if (images && open_plain(&real, data, images, err) && open_plain(&fake, images, data, err) &&
-        gn_metrics_aim(metrics, &real, &fake, real.count == fake.count, err))
-        device = gn_device_open(comm, options, GN_FP32, err);
-    gn_footprint footprint = {0};
-    if (device && gn_metrics_make_room(metrics, device, true, &footprint, err))
-        machine = gn_machine_new(device, footprint, err);
-    if (machine)
-        gn_metrics_score(metrics, machine, &device->target, scores, err);
-    gn_machine_free(machine);
+    const char *path = gn_option_text(options, "features");
+    if (path && !metrics)
+        return gn_fail_usage(err, "--features is for generated pictures, not for a classifier.");
+    return !path || gn_metrics_save_features(metrics, path, err);
+}
+
+static void lend_arena(gn_engine *engine, const gn_metrics *metrics, const gn_target *target)
+{
+    gn_engine_lend_arena(engine, gn_metrics_arena(metrics, target, false),
+                         gn_metrics_arena(metrics, target, true));
+}
+
+static void score_pictures(gn_comm *comm, const gn_options *options, gn_metrics *metrics,
+                           json_t *scores, gn_error *err)
+{
+    gn_device *device = gn_device_open(comm, options, GN_TF32, err);
+    if (!device)
+        return;
+    gn_engine *engine = gn_engine_new(device, 0, 1, NULL);
+    lend_arena(engine, metrics, &device->target);
+    if (gn_engine_plan(engine, 0, NULL, err) && gn_engine_start(engine, err))
+        gn_metrics_score(metrics, gn_engine_machine(engine), &device->target, scores, err);
+    gn_engine_free(engine);
     gn_device_close(device);
+}
+
+static void score_images(gn_comm *comm, gn_options *options, const gn_dataset *data, json_t *scores,
+                         gn_error *err)
+{
+    gn_option_suggest(options, "metrics", "swd");
+    gn_dataset *images = gn_dataset_open(comm, gn_option_text(options, "images"), err);
+    gn_metrics *metrics =
+        images ? gn_metrics_new(comm, gn_option_text(options, "metrics"), options, err) : NULL;
+    gn_pictures real = {0}, fake = {0};
+    if (metrics && ask_for_features(metrics, options, err) &&
+        open_plain(&real, data, images, err) && open_plain(&fake, images, data, err) &&
+        gn_metrics_aim(metrics, &real, &fake, real.count == fake.count, err))
+        score_pictures(comm, options, metrics, scores, err);
+    gn_metrics_free(metrics);
     gn_pictures_close(&fake);
     gn_pictures_close(&real);
     gn_dataset_close(images);
-    return !gn_failed(err);
+}
+
+static void score_network(gn_comm *comm, gn_options *options, const gn_dataset *data,
+                          json_t *scores, gn_error *err)
+{
+    gn_network *n = gn_network_open(comm, gn_option_text(options, "network"), options, true, err);
+    if (!n)
+        return;
+    const gn_dataset_info *about = gn_dataset_about(data);
+    n->recipe->data =
+        (gn_data_facts){.depth = about->depth, .low = about->low, .high = about->high};
+    gn_judge judge = {0};
+    int slots = gn_slots_for_pictures(n->recipe, &n->device->target, INT64_MAX);
+    if (gn_judge_open(&judge, comm, options, n->recipe, n->device, n->engine, slots, err) &&
+        ask_for_features(judge.metrics, options, err) && gn_judge_aim(&judge, data, NULL, err)) {
+        lend_arena(n->engine, judge.metrics, &n->device->target);
+        if (gn_network_start(n, err))
+            gn_judge_score(&judge, scores, err);
+    }
+    gn_judge_close(&judge);
+    gn_network_close(n);
 }
 
 static bool run(gn_comm *comm, gn_options *options, gn_error *err)
 {
     gn_log_reserve_stdout();
     if (gn_option_given(options, "network") == gn_option_given(options, "images"))
-        return gn_fail_usage(err, "eval takes either --network or --images");
+        return gn_fail_usage(err, "eval takes either --network or --images.");
     gn_dataset *data = gn_dataset_open(comm, gn_option_text(options, "data"), err);
-    gn_metrics *metrics =
-        data ? gn_metrics_new(comm, gn_option_text(options, "metrics"), options, err) : NULL;
-    const char *features = gn_option_text(options, "features");
     json_t *scores = json_object();
-    if (metrics && (!features || gn_metrics_save_features(metrics, features, err)))
-        score_images(comm, options, data, metrics, scores, err);
-    if (!gn_failed(err) && comm->rank == 0) {
-        json_dumpf(scores, stdout, JSON_REAL_PRECISION(10));
-        putchar('\n');
-    }
+    if (data && gn_option_given(options, "network"))
+        score_network(comm, options, data, scores, err);
+    else if (data)
+        score_images(comm, options, data, scores, err);
+    if (!gn_failed(err))
+        gn_print_json(comm, json_incref(scores));
     json_decref(scores);
-    gn_metrics_free(metrics);
     gn_dataset_close(data);
     return !gn_failed(err);
 }

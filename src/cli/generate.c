@@ -57,23 +57,21 @@ typedef struct {
 static void look_up(const job *j, const gn_cell *cells, bool to, float *ws)
 {
     const gn_recipe *recipe = j->generator.recipe;
-    int slots = j->generator.slots, z_dim = recipe->uses.z_dim, w_dim = recipe->uses.w_dim;
+    int slots = j->generator.slots, z_dim = recipe->uses.z_dim;
     float *z = gn_alloc((size_t)slots * z_dim, sizeof(float));
     float *labels = gn_alloc((size_t)slots * recipe->classes, sizeof(float));
-    float *w = gn_alloc((size_t)slots * w_dim, sizeof(float));
     for (int i = 0; i < slots; i++) {
         const gn_latent *latent = to ? &cells[i].to : &cells[i].from;
         gn_numpy_randn(z + i * z_dim, z_dim, latent->seed);
         if (recipe->classes)
             labels[i * recipe->classes + latent->class_index] = 1;
     }
-    gn_generator_map(&j->generator, z, labels, (float)gn_option_real(j->options, "trunc"), w);
+    gn_generator_map(&j->generator, z, labels, (float)gn_option_real(j->options, "trunc"), ws);
     for (int i = 0; i < slots; i++) {
         const float *saved = to ? cells[i].to.ws : cells[i].from.ws;
-        for (int layer = 0; layer < recipe->uses.ws; layer++, ws += w_dim)
-            memcpy(ws, saved ? saved + layer * w_dim : w + i * w_dim, w_dim * sizeof *ws);
+        if (saved)
+            memcpy(ws + i * j->board.ws_floats, saved, j->board.ws_floats * sizeof *ws);
     }
-    free(w);
     free(labels);
     free(z);
 }

@@ -120,6 +120,11 @@ gn_state *gn_engine_state(gn_engine *engine)
     return &engine->registry.state;
 }
 
+int gn_engine_ranks(const gn_engine *engine)
+{
+    return engine->ranks;
+}
+
 gn_machine *gn_engine_machine(const gn_engine *engine)
 {
     return engine->machine;

@@ -46,6 +46,11 @@ int gn_engine_add(gn_engine *engine, gn_routine routine);
 bool gn_engine_lay_out(gn_engine *engine, const char *averaged, const char *average, gn_error *err);
 
 gn_state *gn_engine_state(gn_engine *engine);
+int gn_engine_ranks(const gn_engine *engine);
+
+/* Before the plan: a borrower (gn_machine_borrow) needs an arena of `least` bytes, and gets up to
+ * `wish` if the budget allows. No routine's cut depends on this. */
+void gn_engine_lend_arena(gn_engine *engine, int64_t least, int64_t wish);
 
 /* Compiles every routine, in the fastest way that fits the device's budget, on at most
  * `most_slots` samples at a time (0: any). `earlier` is NULL or gn_engine_choices of the run that

@@ -188,6 +188,12 @@ static bool refuse(const gn_engine *engine, int64_t arena, gn_error *err)
                    gn_bytes_text(engine->footprint.state_bytes).s, gn_bytes_text(arena).s, flag.s);
 }
 
+void gn_engine_lend_arena(gn_engine *engine, int64_t least, int64_t wish)
+{
+    engine->least_loan = least;
+    engine->wished_loan = wish;
+}
+
 bool gn_engine_plan(gn_engine *engine, int64_t most_slots, const json_t *earlier, gn_error *err)
 {
     if (!gn_engine_lay_out(engine, NULL, NULL, err))
@@ -211,6 +217,8 @@ bool gn_engine_plan(gn_engine *engine, int64_t most_slots, const json_t *earlier
         if (!plan_guest(*guest, most_slots, host_arena, err))
             return false;
 
+    int64_t loan = GN_MAX(engine->least_loan, GN_MIN(engine->wished_loan, limit));
+    footprint->arena_bytes = GN_MAX(footprint->arena_bytes, loan);
     if (footprint->arena_bytes <= limit)
         return true;
     engine->least_budget = fixed + footprint->arena_bytes;

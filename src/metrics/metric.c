@@ -13,7 +13,7 @@ static const struct {
     int64_t generated; /* where the name has no count */
     int64_t real;      /* 0: as many as are generated */
 } families[] = {
-    {"swd", "", GN_SLICED_WASSERSTEIN, NULL, 2048, 0},
+    {"swd", "", GN_SLICED_WASSERSTEIN, NULL, GN_BY_SIZE, 0},
     {"fid", "_full", GN_FRECHET, &gn_inception, 50000, ALL},
     {"fid", "", GN_FRECHET, &gn_inception, 50000, 0},
     {"kid", "_full", GN_KERNEL, &gn_inception, 50000, 1000000},
@@ -49,7 +49,7 @@ bool gn_metric_parse(const char *name, gn_metric *metric, gn_error *err)
             count = count == ALL ? -1 : read_count(name + before, strlen(name) - fixed);
         if (count < 0)
             continue;
-        if (count < 4 || (count > 1000000 && count != ALL))
+        if (strlen(name) > fixed && (count < 4 || count > 1000000))
             return gn_fail_usage(err, "--metrics=%s: the count must be from 4 to 1000k", name);
         *metric = (gn_metric){gn_textf("%s", name), families[i].measure, families[i].net, count,
                               families[i].real ? families[i].real : count};

@@ -13,6 +13,8 @@ typedef enum {
     GN_PSNR,
 } gn_measure;
 
+enum { GN_BY_SIZE = 1 << 30 }; /* a count that is to follow from the pictures' size */
+
 typedef struct {
     gn_text name;
     gn_measure measure;

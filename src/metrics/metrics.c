@@ -138,24 +138,14 @@ void gn_metrics_free(gn_metrics *metrics)
     free(metrics);
 }
 
-bool gn_metrics_make_room(const gn_metrics *metrics, const gn_device *device, bool roomy,
-                          gn_footprint *footprint, gn_error *err)
+int64_t gn_metrics_arena(const gn_metrics *metrics, const gn_target *target, bool roomy)
 {
-    int64_t fixed = gn_footprint_total(*footprint) - footprint->arena_bytes;
-    GN_EACH (extractor, metrics->extractors) {
-        int64_t least = gn_extractor_arena(*extractor, &device->target, false);
-        if (fixed + least > device->budget)
-            return gn_fail(err,
-                           "with %s for the metrics a rank needs %s, but may take %s. Give "
-                           "--memory=%lldM or more, or take --metrics=swd.",
-                           gn_extractor_about(*extractor)->net->name,
-                           gn_bytes_text(fixed + least).s, gn_bytes_text(device->budget).s,
-                           (long long)gn_ceil_div(fixed + least, 1 << 20));
-        int64_t wish = roomy ? gn_extractor_arena(*extractor, &device->target, true) : least;
-        wish = GN_MAX(least, GN_MIN(wish, device->budget - fixed));
-        footprint->arena_bytes = GN_MAX(footprint->arena_bytes, wish);
+    int64_t most = 0;
+    for (int i = 0; metrics && i < metrics->extractors.count; i++) {
+        int64_t bytes = gn_extractor_arena(metrics->extractors.at[i], target, roomy);
+        most = GN_MAX(most, bytes);
     }
-    return true;
+    return most;
 }
 
 bool gn_metrics_save_features(gn_metrics *metrics, const char *path, gn_error *err)
@@ -232,6 +222,8 @@ bool gn_metrics_aim(gn_metrics *metrics, const gn_pictures *real, const gn_pictu
     metrics->pictures[REAL] = *real;
     metrics->pictures[FAKE] = *fake;
     GN_EACH (e, metrics->entries) {
+        if (e->metric.real == GN_BY_SIZE)
+            e->metric.real = e->metric.generated = gn_swd_usual_count(&real->shape);
         if (!check_entry(metrics, e, paired, err))
             return false;
         for (int kind = REAL; e->extractor && kind <= FAKE; kind++)
@@ -262,7 +254,7 @@ static const gn_feature_set *set_of(const gn_metrics *metrics, const entry *e, i
 static void put(json_t *scores, const entry *e, const char *part, double value)
 {
     gn_text key = gn_textf("%s%s", e->metric.name.s, part);
-    json_object_set_new(scores, key.s, isfinite(value) ? json_real(value) : json_null());
+    json_object_set_new(scores, key.s, gn_json_number(value));
     if (!e->extractor || gn_extractor_about(e->extractor)->standard)
         return;
     if (!json_object_get(scores, "nonstandard"))

@@ -18,10 +18,9 @@ gn_metrics *gn_metrics_new(gn_comm *comm, const char *names, const gn_options *o
                            gn_error *err);
 void gn_metrics_free(gn_metrics *metrics); /* accepts NULL */
 
-/* Widens the arena of `footprint` if the feature networks cannot run in it, or with `roomy` if they
- * would run faster in a wider one. Fails if the device's budget does not allow the former. */
-bool gn_metrics_make_room(const gn_metrics *metrics, const gn_device *device, bool roomy,
-                          gn_footprint *footprint, gn_error *err);
+/* The arena that the feature networks need, or with `roomy` would like; 0 if there are none, or if
+ * `metrics` is NULL. */
+int64_t gn_metrics_arena(const gn_metrics *metrics, const gn_target *target, bool roomy);
 
 /* Says what is to be compared, and checks that the metrics suit it. With `paired`, fake i should
  * look like real i. Call it once. Both are copied, and what they read from must stay. */

@@ -84,14 +84,18 @@ void gn_pictures_close(gn_pictures *pictures)
     *pictures = (gn_pictures){0};
 }
 
+int64_t gn_pictures_choice(const gn_pictures *pictures, int64_t chosen, int64_t place)
+{
+    uint64_t key = gn_random_key(0, "metrics.choice");
+    return chosen < pictures->count ? gn_random_permute(key, place, pictures->count) : place;
+}
+
 uint8_t *gn_pictures_read(const gn_pictures *pictures, int64_t chosen, int64_t first, int count,
                           gn_error *err)
 {
     int64_t *items = GN_NEW(int64_t, count);
-    uint64_t key = gn_random_key(0, "metrics.choice");
     for (int i = 0; i < count; i++)
-        items[i] = chosen < pictures->count ? gn_random_permute(key, first + i, pictures->count)
-                                            : first + i;
+        items[i] = gn_pictures_choice(pictures, chosen, first + i);
     size_t size = gn_image_bytes(&pictures->shape);
     uint8_t *pixels = gn_alloc(count, size);
     for (int done = 0; pixels && done < count; done += pictures->batch)

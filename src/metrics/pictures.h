@@ -25,8 +25,11 @@ bool gn_pictures_open(gn_pictures *pictures, const gn_dataset *data, gn_feed fee
                       gn_error *err);
 void gn_pictures_close(gn_pictures *pictures); /* accepts {0} */
 
-/* Pictures [first, first + count) of a fixed random choice of `chosen` among all. The caller frees
- * the pixels; NULL on failure. Not collective. */
+/* The item at `place` in a fixed random choice of `chosen` among all. */
+int64_t gn_pictures_choice(const gn_pictures *pictures, int64_t chosen, int64_t place);
+
+/* Places [first, first + count) of that choice. The caller frees the pixels; NULL on failure.
+ * Not collective. */
 uint8_t *gn_pictures_read(const gn_pictures *pictures, int64_t chosen, int64_t first, int count,
                           gn_error *err);
 

@@ -73,6 +73,11 @@ static void laplacian(const plane *fine, const plane *coarse, int x, int y, floa
         }
 }
 
+int64_t gn_swd_usual_count(const gn_image *shape)
+{
+    return GN_MIN(GN_MAX((1 << 23) / (shape->width * shape->height), 256), 2048);
+}
+
 gn_patches gn_patches_new(const gn_comm *comm, int64_t pictures, const gn_image *shape)
 {
     int shorter = GN_MIN(shape->width, shape->height);

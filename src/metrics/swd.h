@@ -17,6 +17,9 @@ typedef struct {
     gn_rows level[GN_SWD_MAX_LEVELS]; /* a row per picture: [per_picture, side, side, channels] */
 } gn_patches;
 
+/* Large pictures are dear to make, and hold more patches: 2,048 up to 64x64, down to 256. */
+int64_t gn_swd_usual_count(const gn_image *shape);
+
 /* Room for this rank's share of `pictures` pictures like `shape`. */
 gn_patches gn_patches_new(const gn_comm *comm, int64_t pictures, const gn_image *shape);
 void gn_patches_free(gn_patches *patches); /* accepts {0} */

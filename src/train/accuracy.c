@@ -127,8 +127,7 @@ bool gn_accuracy_score(const gn_accuracy *accuracy, gn_comm *comm, const gn_samp
     while (*names) {
         int score = take_name(&names);
         double mean = sums[score] / (double)gn_sampler_epoch(sampler);
-        json_object_set_new(scores, score_names[score],
-                            isfinite(mean) ? json_real(mean) : json_null());
+        json_object_set_new(scores, score_names[score], gn_json_number(mean));
     }
     return true;
 }

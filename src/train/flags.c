@@ -1,5 +1,6 @@
 #include "train/flags.h"
 
+#include "metrics/metrics.h"
 #include "recipes/recipe.h"
 #include "runtime/device.h"
 
@@ -43,6 +44,7 @@ static const gn_option run_options[] = {
 bool gn_declare_training(gn_options *options, int count, char *const *words, gn_error *err)
 {
     gn_options_add(options, run_options);
+    gn_options_add(options, gn_metric_options);
     gn_options_add(options, gn_device_options);
     return gn_recipe_declare(options, gn_options_peek(count, words, "cfg"), err);
 }

@@ -30,8 +30,9 @@ static void build_map(gn_scope *scope, const void *user)
     gn_val label =
         recipe->classes ? vectors(scope, "generator/label", 1, recipe->classes) : GN_NONE;
     gn_val psi = gn_setting(scope, "generator/psi", GN_SCALAR);
-    gn_output(scope, "generator/w",
-              gn_cast(recipe->uses.map(scope, recipe, z, label, psi), GN_F32));
+    gn_val w = gn_cast(recipe->uses.map(scope, recipe, z, label, psi), GN_F32);
+    gn_output(scope, "generator/ws",
+              gn_broadcast(w, gn_with_axis(gn_shape_of(w), GN_W, recipe->uses.ws)));
 }
 
 gn_val gn_synthesize(gn_scope *scope, const gn_recipe *recipe, gn_val ws, gn_noise_mode noise)
@@ -68,13 +69,13 @@ void gn_generator_add(gn_generator *g, gn_engine *engine)
 }
 
 void gn_generator_map(const gn_generator *g, const float *z, const float *labels, float psi,
-                      float *w)
+                      float *ws)
 {
     gn_engine_put(g->engine, "generator/z", z);
     gn_engine_put(g->engine, "generator/label", labels);
     gn_engine_put(g->engine, "generator/psi", &psi);
     gn_engine_run(g->engine, g->map);
-    gn_engine_get(g->engine, "generator/w", w);
+    gn_engine_get(g->engine, "generator/ws", ws);
 }
 
 void gn_seed_draws(gn_engine *engine, int slots, const uint32_t *seeds)

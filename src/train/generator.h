@@ -31,9 +31,10 @@ int gn_slots_for_pictures(const gn_recipe *recipe, const gn_target *target, int6
 /* Adds the routines to `engine`. The generator must not move afterwards. */
 void gn_generator_add(gn_generator *generator, gn_engine *engine);
 
-/* From z [slots, z_dim] and labels [slots, classes] to w [slots, w_dim], truncated by `psi`. */
+/* From z [slots, z_dim] and labels [slots, classes] to ws [slots, uses.ws, w_dim], which is
+ * the same w, truncated by `psi`, for every layer. */
 void gn_generator_map(const gn_generator *generator, const float *z, const float *labels, float psi,
-                      float *w);
+                      float *ws);
 
 /* From ws [slots, uses.ws, w_dim] to `slots` pictures. A sample's random noise is a function of
  * its entry in `seeds`. */

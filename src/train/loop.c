@@ -84,14 +84,18 @@ static bool end_tick(loop *l)
     bool snapshot =
         images >= run->length || run->tick % gn_option_int(l->setup->options, "snap") == 0;
     gn_tick_print(line, l->setup->recipe, run->length);
+    bool best = false;
     if (snapshot) {
+        double began = gn_now();
         save_sheet(l, GN_SHEET_FAKES, gn_textf("fakes-%010lld.png", (long long)images).s);
+        best = gn_review_snapshot(&run->review, l->setup, line, l->err);
+        json_object_set_new(line, "snapshot_seconds", json_real(gn_now() - began));
         gn_tick_note_memory(line, l->setup->comm);
     }
     gn_folder_add_stats(run->folder, line);
     gn_report_tick(run->report, line);
     json_decref(line);
-    if (snapshot && gn_run_save(run, false, l->err))
+    if (snapshot && gn_run_save(run, best, l->err))
         gn_report_snapshot(run->report, images);
     gn_tick_begin(&l->tick, l->setup, &l->feeder);
     return snapshot;

@@ -111,7 +111,8 @@ bool gn_run_start(gn_run *run, gn_error *err)
     if (!setup->device)
         return false;
     gn_setup_plan(setup, comm->rank, comm->size, stored(run, "plan"), err);
-    if (!gn_comm_agree(comm, err))
+    if (!gn_comm_agree(comm, err) ||
+        !gn_review_begin(&run->review, setup, stored(run, "best"), err))
         return false;
     gn_plan_print(setup);
     if (gn_option_on(setup->options, "dry-run"))
@@ -140,6 +141,7 @@ bool gn_run_save(gn_run *run, bool best, gn_error *err)
                       "step", (json_int_t)at.step, "images", (json_int_t)at.images, "tick",
                       (json_int_t)run->tick, "seconds", gn_now() - run->origin, "data",
                       data_identity(setup).s, "plan", gn_setup_choices(setup));
+        json_object_set(about, "best", run->review.best);
         gn_checkpoint_state state = {shares.parts, shares.count, about};
         gn_stop_saved(&run->stop, gn_folder_save(run->folder, at.images, state, best));
         json_decref(about);
@@ -156,6 +158,7 @@ void gn_run_close(gn_run *run)
     gn_report_close(run->report);
     gn_checkpoint_close(run->earlier);
     gn_setup_close(&run->setup);
+    gn_review_end(&run->review);
     gn_watchdog_stop();
     gn_folder_close(run->folder);
     *run = (gn_run){0};

@@ -5,6 +5,7 @@
 #include "cluster/stop.h"
 #include "train/folder.h"
 #include "train/report.h"
+#include "train/review.h"
 #include "train/setup.h"
 
 /* Start from {.setup = {comm, options}}. Every call is collective and fails on all ranks alike. */
@@ -13,6 +14,7 @@ typedef struct {
     gn_folder *folder;
     gn_checkpoint *earlier; /* that it continues, until it has started */
     gn_report *report;
+    gn_review review;
     gn_stop stop;
 
     int64_t length; /* images */

@@ -1,5 +1,8 @@
 #include "train/setup.h"
 
+/* Pictures that the metrics make at a time. Their ports must fit even the smallest arena. */
+enum { MOST_JUDGED = 16 };
+
 static gn_data_facts facts_of(const gn_dataset *data)
 {
     const gn_dataset_info *info = gn_dataset_about(data);
@@ -36,6 +39,19 @@ static json_t *circumstances(const gn_setup *setup)
                      (json_int_t)gn_option_int(setup->options, "batch-gpu"));
 }
 
+static bool add_judge(gn_setup *setup, gn_error *err)
+{
+    gn_engine *engine = setup->trainer->engine;
+    int slots = gn_slots_for_pictures(setup->recipe, &setup->device->target,
+                                      GN_MIN(setup->trainer->dealing.slots, MOST_JUDGED));
+    if (!gn_judge_open(&setup->judge, setup->comm, setup->options, setup->recipe, setup->device,
+                       gn_engine_guest(engine), slots, err))
+        return false;
+    int64_t needed = gn_metrics_arena(setup->judge.metrics, &setup->device->target, false);
+    gn_engine_lend_arena(engine, needed, needed);
+    return true;
+}
+
 bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, gn_error *err)
 {
     setup->ranks = ranks;
@@ -44,6 +60,8 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
         return false;
     setup->trainer->seed = (uint64_t)gn_option_int(setup->options, "seed");
     setup->sheets = gn_sheets_new(setup->trainer, ranks);
+    if (!add_judge(setup, err))
+        return false;
 
     json_t *now = circumstances(setup);
     bool unchanged = json_equal(now, json_object_get(earlier, "for"));
@@ -60,6 +78,7 @@ json_t *gn_setup_choices(const gn_setup *setup)
 
 void gn_setup_close(gn_setup *setup)
 {
+    gn_judge_close(&setup->judge);
     gn_trainer_free(setup->trainer);
     gn_sheets_free(setup->sheets);
     gn_device_close(setup->device);

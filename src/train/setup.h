@@ -4,6 +4,7 @@
 #define GN_TRAIN_SETUP_H
 
 #include "data/sampler.h"
+#include "train/judge.h"
 #include "train/sheets.h"
 #include "train/trainer.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     int ranks;
     gn_trainer *trainer;
     gn_sheets *sheets;
+    gn_judge judge;
 } gn_setup;
 
 /* Makes the recipe, and with data its sampler. Fails alike on every rank. */

@@ -30,7 +30,7 @@ gn_text gn_failed_losses(const gn_reading *readings, int count)
 
 static void set_number(json_t *line, const char *key, double value)
 {
-    json_object_set_new(line, key, isfinite(value) ? json_real(value) : json_null());
+    json_object_set_new(line, key, gn_json_number(value));
 }
 
 static void add_readings(json_t *line, const gn_setup *setup)
