@@ -28,8 +28,8 @@ const gn_cuda_module gn_cuda = {
                 .upload = gn_gpu_upload,
                 .download = gn_gpu_download,
                 .wait = gn_gpu_wait,
-                .comm_seconds = gn_fabric_seconds},
+                .comm_seconds = gn_fabric_seconds,
+                .used_bytes = gn_gpu_used_bytes},
     .probe = gn_gpu_probe,
     .versions = versions,
-    .used_bytes = gn_gpu_used_bytes,
 };

@@ -13,9 +13,6 @@ typedef struct {
 
     /* "driver 13.0, CUDA 13.0, cuDNN 9.19.0, NCCL 2.28.9" */
     void (*versions)(char *text, size_t size);
-
-    /* All that is in use on the rank's GPU, the driver's and the libraries' memory included. */
-    int64_t (*used_bytes)(gn_backend_state *state);
 } gn_cuda_module;
 
 #define GN_CUDA_MODULE_FILE "libganglion-cuda.so"

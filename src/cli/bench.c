@@ -67,6 +67,11 @@ static double time_steps(const gn_setup *setup, gn_samples *samples, int64_t ste
     return seconds;
 }
 
+static json_int_t gpu_bytes(const gn_device *device)
+{
+    return device->backend->used_bytes ? device->backend->used_bytes(device->state) : 0;
+}
+
 static void measure(const gn_setup *setup, gn_roofline roofline)
 {
     gn_trainer *trainer = setup->trainer;
@@ -75,6 +80,7 @@ static void measure(const gn_setup *setup, gn_roofline roofline)
     int64_t steps = gn_round_up(gn_option_int(setup->options, "iterations"), cycle);
     gn_variables_initialize(trainer->engine, trainer->seed);
     time_steps(setup, &samples, 1); /* every phase is due in the first step */
+    json_int_t warm_bytes = gpu_bytes(setup->device);
     double seconds = time_steps(setup, &samples, steps);
     double images = (double)(steps * gn_images_per_step(setup->recipe));
 
@@ -85,6 +91,9 @@ static void measure(const gn_setup *setup, gn_roofline roofline)
         result, json_pack("{sf sf sI sf si}", "sec_per_kimg", 1000 * seconds / images,
                           "sec_per_step", seconds / (double)steps, "iterations", (json_int_t)steps,
                           "gflop_per_second", gflops, "threads", setup->device->target.threads));
+    if (setup->device->target.gpu) /* before and after the timed steps */
+        json_object_set_new(result, "gpu_bytes_in_use",
+                            json_pack("[II]", warm_bytes, gpu_bytes(setup->device)));
     gn_tick_note_memory(result, setup->comm);
     gn_info("%.4g sec/kimg: %lld steps in %.3g s, %.4g GFLOP/s as counted", 1000 * seconds / images,
             (long long)steps, seconds, gflops);

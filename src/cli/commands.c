@@ -13,6 +13,7 @@ extern const gn_command gn_translate_command;
 extern const gn_command gn_eval_command;
 extern const gn_command gn_import_command;
 extern const gn_command gn_export_command;
+extern const gn_command gn_doctor_command;
 extern const gn_command gn_manual_command;
 
 // clang-format off
@@ -26,6 +27,7 @@ const gn_command *const gn_commands[] = {
     &gn_project_command, &gn_translate_command, &gn_eval_command,
     &gn_import_command,
     &gn_export_command,
+    &gn_doctor_command,
     &gn_manual_command,
     NULL,
 };

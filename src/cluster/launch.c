@@ -35,18 +35,24 @@ static bool check_joined(const gn_comm *comm, gn_error *err)
             gn_log_set_speaker(false);
             sleep(1);
         }
-        return gn_fail_usage(err, "%lld tasks were started, but each runs as a separate job of one "
-                                  "rank. Launch with %s -n %lld ganglion ...",
+        return gn_fail_usage(err,
+                             "%lld tasks were started, but each runs as a separate job of one "
+                             "rank. Launch with %s -n %lld ganglion ...",
                              tasks, launchers[i].advice, tasks);
     }
     return true;
 }
 
-static void warn_if_pinned(gn_comm *comm)
+bool gn_launch_is_pinned(const gn_comm *comm)
 {
     cpu_set_t mine = gn_node_affinity();
-    int64_t cores = gn_node_cores();
-    int64_t pinned = gn_node_is_one_core(&mine) && (int64_t)comm->local_size * CPU_COUNT(&mine) < cores;
+    return gn_node_is_one_core(&mine) &&
+           (int64_t)comm->local_size * CPU_COUNT(&mine) < gn_node_cores();
+}
+
+static void warn_if_pinned(gn_comm *comm)
+{
+    int64_t cores = gn_node_cores(), pinned = gn_launch_is_pinned(comm);
     gn_comm_reduce_ints(comm, &pinned, 1, GN_COMM_SUM);
     bool by_mpirun = getenv("OMPI_COMM_WORLD_SIZE") != NULL;
     if (pinned == 0 || !(by_mpirun || getenv("SLURM_STEP_NUM_TASKS")))
@@ -64,9 +70,10 @@ bool gn_launch_check(gn_comm *comm, int gpus, gn_error *err)
     if (!check_joined(comm, err))
         return false;
     if (gpus > 0 && gpus != comm->size)
-        return gn_fail_usage(err, "--gpus=%d, but this job has %d rank%s, and a rank drives one "
-                                  "GPU. Launch with: mpirun --bind-to none -n %d ganglion ... (under "
-                                  "Slurm: srun --mpi=pmix -n %d)",
+        return gn_fail_usage(err,
+                             "--gpus=%d, but this job has %d rank%s, and a rank drives one "
+                             "GPU. Launch with: mpirun --bind-to none -n %d ganglion ... (under "
+                             "Slurm: srun --mpi=pmix -n %d)",
                              gpus, comm->size, comm->size == 1 ? "" : "s", gpus, gpus);
     warn_if_pinned(comm);
     return true;

@@ -89,6 +89,10 @@ typedef struct {
 
     /* Time so far in which the device did nothing but wait for collectives. */
     double (*comm_seconds)(gn_backend_state *state);
+
+    /* All that is in use on a GPU, the driver's and the libraries' share included. NULL on a CPU.
+     */
+    int64_t (*used_bytes)(gn_backend_state *state);
 } gn_backend;
 
 #endif

@@ -140,7 +140,7 @@ Convolution read_plan(Descriptor plan)
         conv.tensors[i] = tensor_named(graph, word(node, key) + word(node, "d" + key));
     }
     for (size_t axis = 0; axis < 2; axis++) {
-        conv.pad[axis] = number(node, json_object_get(node, "pad") ? "pad" : "prePad", axis);
+        conv.pad[axis] = number(node, json_object_get(node, "pad") ? "pad" : "pad_lower", axis);
         conv.stride[axis] = number(node, "stride", axis);
     }
     conv.alpha = json_number_value(json_object_get(node, "alpha"));
