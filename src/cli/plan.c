@@ -1,5 +1,7 @@
 #include "train/plan.h"
 
+#include <string.h>
+
 #include "cli/command.h"
 #include "cli/training.h"
 #include "train/flags.h"
@@ -8,9 +10,23 @@ static const gn_option flags[] = {
     {"ranks", GN_INT, NULL, "how many ranks to plan for; default --gpus, or 1", 1, 1 << 16},
     {"gpu-model", GN_CHOICE, "h100", "the card to plan for, with --device=cuda",
      .values = "h100|a100"},
+    {"list", GN_TEXT, NULL, "also list the kernels of one phase", .values = "PHASE"},
     {"json", GN_SWITCH, NULL, "print one JSON object"},
     {0},
 };
+
+static void list_kernels(const gn_setup *setup, const char *phase, gn_error *err)
+{
+    gn_routine_plan routine;
+    for (int i = 0; gn_engine_routine(setup->trainer->engine, i, &routine); i++) {
+        if (strcmp(routine.name, phase) != 0)
+            continue;
+        if (setup->comm->rank == 0)
+            gn_program_list(routine.program, stdout);
+        return;
+    }
+    gn_fail_usage(err, "--list=%s: the plan above shows the phases that there are.", phase);
+}
 
 static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
 {
@@ -31,6 +47,8 @@ static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
         if (!gn_option_on(options, "json")) {
             if (fits)
                 gn_plan_print(&setup);
+            if (fits && gn_option_present(options, "list"))
+                list_kernels(&setup, gn_option_text(options, "list"), err);
         } else if (fits || (setup.trainer && gn_engine_least_budget(setup.trainer->engine) > 0)) {
             gn_print_json(comm, gn_plan_json(&setup));
         }

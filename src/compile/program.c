@@ -26,24 +26,26 @@ static int64_t attempt(fitting *fit, int64_t aim)
     return bytes;
 }
 
+/* Aims are rungs of one ladder whatever the limit, so that the smallest arena found for one limit
+ * is found again for any limit that allows it. */
+static int64_t rung(int64_t floor, int index)
+{
+    return (int64_t)((double)floor * pow(1.04, index));
+}
+
 /* Placement leaves gaps, so the aim is lowered until the arena fits. */
 static void approach(fitting *fit, int64_t limit, int64_t floor)
 {
-    int64_t aim = limit;
-    for (int tries = 0; tries < 6 && aim >= floor && fit->best_bytes > limit; tries++) {
-        int64_t bytes = attempt(fit, aim);
-        if (bytes == 0)
-            return;
-        aim -= GN_MIN(GN_MAX((bytes - limit) / 2, limit / 40), limit / 10);
-    }
+    int index = (int)(log((double)limit / (double)floor) / log(1.04));
+    for (int tries = 0; tries < 8 && index >= 0 && limit >= floor; tries++, index--)
+        if (attempt(fit, rung(floor, index)) <= limit)
+            return; /* it fits, or lower rungs would be even more work */
 }
 
-/* The same search whatever the limit, so that a limit equal to its result is always met. */
-static void minimise(fitting *fit, int64_t floor, int64_t plain_bytes)
+static void minimise(fitting *fit, int64_t limit, int64_t floor)
 {
-    int found = 0;
-    for (int64_t aim = floor; found < 2 && aim < plain_bytes; aim += aim / 6 + 1)
-        found += attempt(fit, aim) > 0;
+    for (int index = 0; rung(floor, index) < fit->best_bytes && fit->best_bytes > limit; index++)
+        attempt(fit, rung(floor, index));
 }
 
 static int64_t fit_arena(gn_schedule *schedule, const gn_program *program, const gn_target *target,
@@ -59,7 +61,7 @@ static int64_t fit_arena(gn_schedule *schedule, const gn_program *program, const
     int64_t floor = gn_arena_floor(schedule);
     approach(&fit, limit, floor);
     if (fit.best_bytes > limit && !options.hasty)
-        minimise(&fit, floor, plain_bytes);
+        minimise(&fit, limit, floor);
     if (fit.best.tasks.count > 0) {
         gn_schedule_free(schedule);
         *schedule = fit.best;

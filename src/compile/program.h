@@ -2,6 +2,8 @@
 #ifndef GN_COMPILE_PROGRAM_H
 #define GN_COMPILE_PROGRAM_H
 
+#include <stdio.h>
+
 #include "base/memory.h"
 #include "compile/target.h"
 #include "graph/graph.h"
@@ -49,6 +51,9 @@ typedef struct {
  * The graph must have passed gn_graph_check, and is not needed afterwards. */
 gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compile_options options);
 void gn_program_free(gn_program *program);
+
+/* One line for each call: its op, and the types of its operands. */
+void gn_program_list(const gn_program *program, FILE *out);
 
 /* Adds a background collective over `count` floats of state, a multiple of `ranks`, right after
  * the last call that touches them. */

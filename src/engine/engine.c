@@ -186,6 +186,7 @@ static void clear(gn_engine *engine, const char *name)
 
 void gn_engine_enter(gn_engine *guest)
 {
+    gn_machine_vacate(guest->machine);
     GN_EACH (entry, guest->routines) {
         for (int i = 0; i < 2; i++)
             gn_engine_write(guest, entry->tables_at[i], entry->programs[i]->tables,

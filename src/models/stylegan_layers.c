@@ -124,7 +124,9 @@ gn_modulation gn_demodulated(gn_val styles, gn_val weight, gn_dtype dtype)
     double fan_in = (double)gn_elements(gn_shape_of(weight)) / (double)gn_dim(weight, 0);
     if (dtype == GN_F16)
         styles = gn_div(styles, gn_add_const(gn_largest(gn_abs(styles), GN_CHANNELS), 1e-12));
-    gn_val energy = gn_sum(gn_square(weight), GN_COLUMNS | GN_CHANNELS);     /* [O,I,1,1] */
+    gn_shape s = gn_shape_of(weight);
+    gn_val kernels = gn_reshape(weight, gn_nhwc(s.d[0], s.d[1], 1, s.d[2] * s.d[3]));
+    gn_val energy = gn_sum(gn_square(kernels), GN_CHANNELS);                 /* [O,I,1,1] */
     gn_val variance = gn_conv(gn_square(styles), energy, (gn_conv_spec){0}); /* [N,1,1,O] */
     return (gn_modulation){styles,
                            gn_mul_const(gn_rsqrt(gn_add_const(variance, 1e-8)), sqrt(fan_in)),

@@ -1,5 +1,8 @@
 #include "runtime/machine.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "cluster/watchdog.h"
 
 typedef struct {
@@ -156,6 +159,14 @@ void gn_machine_read(gn_machine *machine, int64_t offset, void *to, int64_t byte
     if (bytes > 0)
         machine->device->backend->download(machine->device->state, to, machine->state + offset,
                                            (size_t)bytes);
+}
+
+void gn_machine_vacate(gn_machine *machine)
+{
+    int64_t page = sysconf(_SC_PAGESIZE), skipped = -(intptr_t)machine->arena & (page - 1);
+    int64_t bytes = (machine->footprint.arena_bytes - skipped) / page * page;
+    if (!machine->device->target.gpu && bytes > 0)
+        madvise(machine->arena + skipped, (size_t)bytes, MADV_DONTNEED);
 }
 
 int64_t gn_machine_arena(const gn_machine *machine)

@@ -40,6 +40,10 @@ void gn_machine_wait(gn_machine *machine);
 void gn_machine_write(gn_machine *machine, int64_t offset, const void *from, int64_t bytes);
 void gn_machine_read(gn_machine *machine, int64_t offset, void *to, int64_t bytes);
 
+/* Forgets what the arena holds. On a CPU its pages go back to the system until they are next used,
+ * so that what the host does between steps does not add to the peak. */
+void gn_machine_vacate(gn_machine *machine);
+
 /* The offset at which those two reach the arena. */
 int64_t gn_machine_arena(const gn_machine *machine);
 

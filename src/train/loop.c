@@ -1,4 +1,6 @@
 /* The one training loop. */
+#include <malloc.h>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -97,6 +99,8 @@ static bool end_tick(loop *l)
     json_decref(line);
     if (snapshot && gn_run_save(run, best, l->err))
         gn_report_snapshot(run->report, images);
+    if (snapshot)
+        malloc_trim(0); /* or the heap would keep the pictures' memory beside the arena's */
     gn_tick_begin(&l->tick, l->setup, &l->feeder);
     return snapshot;
 }

@@ -182,6 +182,7 @@ void gn_sheets_save(gn_sheets *sheets, gn_comm *comm, const gn_sampler *sampler,
                            gn_image_box(&tile));
         }
     }
+    gn_machine_vacate(gn_engine_machine(sheets->engine));
     if (comm->rank == 0)
         gn_image_save_png(&whole, path, &err);
     if (!gn_comm_agree(comm, &err))
