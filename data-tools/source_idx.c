@@ -82,7 +82,8 @@ static char *find_partner(const char *path)
     char *stem = gn_strdup(path), *slash = strrchr(stem, '/'), *partner = NULL;
     char *kind = strstr(slash ? slash : stem, "images"), *axes = kind ? strstr(kind, "idx") : NULL;
     if (kind) {
-        memmove(kind, "labels", strlen("labels"));
+        static const char labels[6] = {'l', 'a', 'b', 'e', 'l', 's'};
+        memcpy(kind, labels, sizeof labels);
         if (axes && (axes[3] == '3' || axes[3] == '4'))
             axes[3] = '1';
         if (gn_ends_with(stem, ".gz"))
