@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "cluster/launch.h"
 #include "data-tools/packing.h"
-#include "store/dataset.h"
 
 static bool check_out(const gn_pack_spec *spec, const char *folder, gn_error *err)
 {
@@ -23,37 +22,29 @@ static bool check_out(const gn_pack_spec *spec, const char *folder, gn_error *er
     return gn_make_folder(folder, err);
 }
 
-/* A hash of the settings, and of the files' names, sizes and times. `source` is NULL for HDF5. */
-static uint64_t origin_of(const gn_pack_spec *spec, const gn_source *source)
+/* A source's files are told by their names, sizes and times. `source` is NULL for HDF5. */
+static gn_origin origin_of(const gn_pack_spec *spec, const gn_source *source)
 {
     struct stat file = {0};
     if (!source)
         stat(spec->source, &file);
-    int64_t settings[] = {spec->width,       spec->height,          spec->transform,
-                          spec->channels,    spec->depth,           spec->folder_labels,
-                          spec->layout,      spec->encoded,         spec->max_images,
-                          spec->skip_bad,    file.st_size,          file.st_mtime,
-                          spec->want_labels, spec->encode_if_large, file.st_mtim.tv_nsec};
-    uint64_t hash = XXH3_64bits(settings, sizeof settings);
-    if (spec->split)
-        hash = XXH3_64bits_withSeed(spec->split, strlen(spec->split), hash);
+    int64_t whole[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
+    int64_t settings[] = {spec->width,  spec->height,      spec->channels,       spec->depth,
+                          spec->layout, spec->want_labels, spec->encode_if_large};
+    gn_origin origin = {XXH3_64bits(whole, sizeof whole), XXH3_64bits(settings, sizeof settings)};
     for (int i = 0; source && i < source->entries.count; i++) {
         const gn_entry *entry = &source->entries.at[i];
         int64_t facts[] = {entry->size, entry->modified, entry->label};
-        hash = XXH3_64bits_withSeed(entry->name, strlen(entry->name), hash);
-        hash = XXH3_64bits_withSeed(facts, sizeof facts, hash);
+        origin.files = XXH3_64bits_withSeed(entry->name, strlen(entry->name), origin.files);
+        origin.files = XXH3_64bits_withSeed(facts, sizeof facts, origin.files);
     }
-    return hash;
+    return origin;
 }
 
-static bool is_current(gn_comm *comm, const char *path, uint64_t origin)
+static bool is_current(const gn_origin *earlier, gn_origin origin)
 {
-    gn_error absent = {0};
-    gn_dataset *data = gn_dataset_open(comm, path, &absent);
-    int64_t current = data && gn_dataset_about(data)->origin == origin;
-    gn_dataset_close(data);
-    gn_comm_reduce_ints(comm, &current, 1, GN_COMM_MIN);
-    return current;
+    return earlier->files == origin.files &&
+           (!earlier->settings || earlier->settings == origin.settings);
 }
 
 /* It describes the file as a reader finds it. */
@@ -81,8 +72,9 @@ static bool fill(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, dou
                  gn_error *err)
 {
     /* Only a file that may be reused records times, so that others depend on content alone. */
-    uint64_t origin = spec->reuse ? origin_of(spec, source) : 0;
-    if (spec->reuse && is_current(comm, spec->out, origin))
+    gn_origin origin = spec->earlier ? origin_of(spec, source) : (gn_origin){0};
+    gn_comm_broadcast(comm, &origin, sizeof origin, 0);
+    if (spec->earlier && is_current(spec->earlier, origin))
         return true;
     int skipped = 0;
     bool packed = source ? gn_pack_pictures(comm, source, spec, origin, &skipped, err)
@@ -101,7 +93,7 @@ bool gn_pack(gn_comm *comm, const gn_pack_spec *given, gn_error *err)
     gn_comm_broadcast(comm, &is_hdf5, sizeof is_hdf5, 0);
     /* A run's folder may lie among its images, and its sample sheets are none of them. */
     gn_source *source =
-        is_hdf5 ? NULL : gn_source_open(comm, spec.source, spec.reuse ? folder : NULL, err);
+        is_hdf5 ? NULL : gn_source_open(comm, spec.source, spec.earlier ? folder : NULL, err);
     if (!gn_failed(err) && comm->rank == 0)
         check_out(&spec, folder, err);
     bool packed = gn_comm_agree(comm, err) && fill(comm, source, &spec, start, err);

@@ -2,8 +2,7 @@
 #ifndef GN_DATA_TOOLS_PACK_H
 #define GN_DATA_TOOLS_PACK_H
 
-#include "cluster/comm.h"
-#include "image/image.h"
+#include "store/dataset.h"
 
 typedef enum {
     GN_LAYOUT_SINGLE,
@@ -27,9 +26,11 @@ typedef struct {
     bool skip_bad;
     int threads; /* of each rank */
 
-    /* For `train`, which packs what it is given. */
-    bool reuse;           /* keep an `out` that was packed from the same files in the same way */
-    bool split_if_any;    /* take the whole source if it lacks `split` */
+    bool split_if_any; /* take the whole source if it lacks `split` */
+
+    /* For `train`, which packs what it is given. It writes nothing if the result would have the
+     * `earlier` origin, in which settings of 0 match any. */
+    const gn_origin *earlier;
     bool want_labels;     /* take the folders' names where nothing else gives labels */
     bool encode_if_large; /* store pictures that are large, or of several sizes, encoded */
 } gn_pack_spec;

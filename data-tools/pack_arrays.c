@@ -1,5 +1,6 @@
 /* pack_arrays.c: each rank copies one range of the items, so a chunk is expanded about once. */
 #include "base/log.h"
+#include "cluster/stop.h"
 #include "data-tools/packing.h"
 #include "store/dataset_writer.h"
 
@@ -23,7 +24,7 @@ static void copy_items(const gn_dataset *data, const gn_comm *comm, int d, int64
     int64_t first = count * comm->rank / comm->size, end = count * (comm->rank + 1) / comm->size;
     gn_image shape = gn_dataset_shape(data, d, 0);
     void *pixels = gn_alloc(gn_image_bytes(&shape), 1);
-    for (int64_t i = first; i < end && !gn_failed(err); i++) {
+    for (int64_t i = first; i < end && !gn_failed(err) && gn_stop_check("packing", err); i++) {
         if (gn_dataset_read(data, d, i, pixels, err))
             gn_dataset_put(writer, d, i, pixels, err);
         gn_progress((double)(i - first) / (double)(end - first), "copying");
@@ -32,7 +33,7 @@ static void copy_items(const gn_dataset *data, const gn_comm *comm, int d, int64
     free(pixels);
 }
 
-static bool copy(const gn_dataset *data, gn_comm *comm, const gn_pack_spec *spec, uint64_t origin,
+static bool copy(const gn_dataset *data, gn_comm *comm, const gn_pack_spec *spec, gn_origin origin,
                  gn_error *err)
 {
     gn_dataset_plan plan = {*gn_dataset_about(data)};
@@ -55,7 +56,7 @@ static bool copy(const gn_dataset *data, gn_comm *comm, const gn_pack_spec *spec
     return copied;
 }
 
-bool gn_pack_arrays(gn_comm *comm, const gn_pack_spec *spec, uint64_t origin, gn_error *err)
+bool gn_pack_arrays(gn_comm *comm, const gn_pack_spec *spec, gn_origin origin, gn_error *err)
 {
     gn_dataset *data = gn_dataset_open(comm, spec->source, err);
     if (!data)

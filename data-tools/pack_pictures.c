@@ -148,7 +148,7 @@ static void mention_losses(const packer *p)
         gn_info("Images with transparency (%d) are laid over white; --channels=4 keeps it.", clear);
 }
 
-bool gn_pack_pictures(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, uint64_t origin,
+bool gn_pack_pictures(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, gn_origin origin,
                       int *skipped, gn_error *err)
 {
     packer p = {source, spec, .plan.info.origin = origin};

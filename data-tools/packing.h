@@ -4,12 +4,13 @@
 
 #include "data-tools/pack.h"
 #include "data-tools/source.h"
+#include "store/dataset.h"
 
 /* Counts the pictures that it left out in `skipped`. */
-bool gn_pack_pictures(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, uint64_t origin,
+bool gn_pack_pictures(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, gn_origin origin,
                       int *skipped, gn_error *err);
 
 /* Copies the arrays of an HDF5 file, however they are stored, to contiguous ones. */
-bool gn_pack_arrays(gn_comm *comm, const gn_pack_spec *spec, uint64_t origin, gn_error *err);
+bool gn_pack_arrays(gn_comm *comm, const gn_pack_spec *spec, gn_origin origin, gn_error *err);
 
 #endif

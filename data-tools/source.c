@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cluster/stop.h"
 #include "data-tools/source_kind.h"
 
 enum {
@@ -190,7 +191,7 @@ static bool claim(tour *t, int *first, int *end)
     while (t->next < t->end && t->next / RUN % t->comm->size != t->comm->rank)
         t->next++;
     *first = t->next;
-    if (t->next >= t->end || gn_failed(t->err))
+    if (t->next >= t->end || gn_failed(t->err) || !gn_stop_check("packing", t->err))
         return false;
     do
         t->next++;

@@ -1,5 +1,7 @@
 #include "data-tools/training_data.h"
 
+#include <unistd.h>
+
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -17,21 +19,55 @@ static gn_pack_spec spec_for_pictures(const gn_data_request *request)
     if (feed->pairing != GN_FEED_SINGLE)
         channels = GN_MAX(channels, feed->channels[1]) == 4 ? 4 : 0;
     return (gn_pack_spec){request->path,
-                          request->packed,
                           .width = loader_fits ? 0 : feed->width,
                           .height = loader_fits ? 0 : feed->height,
                           .channels = channels == 2 || channels > 4 ? 0 : channels,
+                          .depth = request->depth,
                           .layout = layouts[feed->pairing],
-                          .split = request->split,
-                          .reuse = true,
-                          .split_if_any = true,
                           .want_labels = feed->labels,
                           .encode_if_large = loader_fits};
 }
 
-static gn_dataset *pack_and_open(gn_comm *comm, const gn_pack_spec *spec, gn_error *err)
+/* Only rank 0. Takes the `fresh` pack of a source that seems changed, if it holds the same. */
+static void renew(const gn_data_request *request, const char *fresh, uint64_t identity,
+                  gn_error *err)
 {
-    return gn_pack(comm, spec, err) ? gn_dataset_open(comm, spec->out, err) : NULL;
+    gn_comm alone = GN_COMM_ALONE;
+    gn_dataset *data = gn_dataset_open(&alone, fresh, err);
+    if (data && gn_dataset_about(data)->identity == identity)
+        gn_commit_file(fresh, request->packed, err);
+    else
+        gn_fail(err,
+                "--data=%s does not hold the pictures that this run began with. To go on with "
+                "those, give --data=%s; for these, start a new --outdir.",
+                request->path, request->packed);
+    gn_dataset_close(data);
+    unlink(fresh);
+}
+
+static gn_dataset *pack_and_open(gn_comm *comm, const gn_data_request *request, gn_pack_spec spec,
+                                 gn_error *err)
+{
+    gn_dataset *old = gn_dataset_open(comm, request->packed, &(gn_error){0});
+    gn_dataset_info was = old ? *gn_dataset_about(old) : (gn_dataset_info){0};
+    bool precious = old && request->continuing;
+    gn_dataset_close(old);
+    if (was.domains > 0 && !was.origin.files) {
+        gn_fail(err, "packing %s would replace %s, which no run made. Choose another --outdir.",
+                request->path, request->packed);
+        return NULL;
+    }
+    /* A continued run has checked its settings, and now spells out those that the data decided. */
+    gn_origin earlier = {was.origin.files, precious ? 0 : was.origin.settings};
+    char *fresh = gn_format("%s.new", request->packed);
+    spec.earlier = &earlier;
+    spec.out = precious ? fresh : request->packed;
+    if (comm->rank == 0)
+        unlink(fresh);
+    if (gn_pack(comm, &spec, err) && comm->rank == 0 && gn_path_exists(fresh))
+        renew(request, fresh, was.identity, err);
+    free(fresh);
+    return gn_comm_agree(comm, err) ? gn_dataset_open(comm, request->packed, err) : NULL;
 }
 
 static gn_dataset *open_or_pack(gn_comm *comm, const gn_data_request *request, gn_error *err)
@@ -39,17 +75,15 @@ static gn_dataset *open_or_pack(gn_comm *comm, const gn_data_request *request, g
     struct {
         bool as_it_is, gone;
     } source = {!request->packed || gn_dataset_is_hdf5(request->path),
-                request->packed && !gn_path_exists(request->path) &&
+                request->continuing && !gn_path_exists(request->path) &&
                     gn_path_exists(request->packed)};
     gn_comm_broadcast(comm, &source, sizeof source, 0);
     if (source.gone) {
         gn_warn("%s is not there; going on with %s.", request->path, request->packed);
         return gn_dataset_open(comm, request->packed, err);
     }
-    if (!source.as_it_is) {
-        gn_pack_spec spec = spec_for_pictures(request);
-        return pack_and_open(comm, &spec, err);
-    }
+    if (!source.as_it_is)
+        return pack_and_open(comm, request, spec_for_pictures(request), err);
     gn_dataset *data = gn_dataset_open(comm, request->path, err);
     if (data && gn_dataset_about(data)->range_guessed)
         gn_warn("%s does not say what black and white are; taking %g and %g. To choose, give "
@@ -58,7 +92,7 @@ static gn_dataset *open_or_pack(gn_comm *comm, const gn_data_request *request, g
     if (!data || gn_dataset_about(data)->direct || !request->packed)
         return data;
     gn_dataset_close(data);
-    return pack_and_open(comm, &(gn_pack_spec){request->path, request->packed, .reuse = true}, err);
+    return pack_and_open(comm, request, (gn_pack_spec){request->path}, err);
 }
 
 gn_dataset *gn_data_open(gn_comm *comm, const gn_data_request *request, gn_error *err)

@@ -8,7 +8,8 @@
 typedef struct {
     const char *path;     /* an HDF5 file, a folder, an archive or an IDX file */
     const char *packed;   /* where to pack it if need be: "RUN/data.h5". Its folder is made */
-    const char *split;    /* the part to take where there are several; NULL is "train" */
+    bool continuing;      /* a checkpoint depends on `packed`, which must not change */
+    int depth;            /* to pack at; 0 is 8 */
     int64_t memory_limit; /* hold at most this many bytes in memory per node: GN_DATA_CACHE */
 
     /* Only pairing, labels, resize and crop are read, and these where they are not 0: width and

@@ -16,7 +16,7 @@ static bool check_flags(gn_comm *comm, const gn_options *options, gn_error *err)
 static bool open_data(gn_run *run, gn_error *err)
 {
     char *packed = gn_folder_file(run->folder, "data.h5");
-    bool opened = gn_open_training_data(&run->setup, packed, err);
+    bool opened = gn_open_training_data(&run->setup, packed, run->earlier != NULL, err);
     free(packed);
     return opened;
 }

@@ -2,10 +2,10 @@
 
 #include "data-tools/training_data.h"
 
-bool gn_open_training_data(gn_setup *setup, const char *packed, gn_error *err)
+bool gn_open_training_data(gn_setup *setup, const char *packed, bool continuing, gn_error *err)
 {
     const gn_options *options = setup->options;
-    gn_data_request request = {gn_option_text(options, "data"), packed,
+    gn_data_request request = {gn_option_text(options, "data"), packed, continuing,
                                .memory_limit = packed ? GN_DATA_CACHE : 0,
                                .feed = gn_recipe_wants(options)};
     if (!request.path)
@@ -16,6 +16,7 @@ bool gn_open_training_data(gn_setup *setup, const char *packed, gn_error *err)
     }
     if (gn_option_given(options, "channels"))
         request.feed.channels[0] = (int)gn_option_int(options, "channels");
+    request.depth = gn_option_is(options, "depth", "16") ? 16 : 0;
     setup->data = gn_data_open(setup->comm, &request, err);
     if (setup->data)
         gn_data_announce(setup->data, &request.feed);

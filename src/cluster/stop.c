@@ -38,6 +38,14 @@ void gn_stop_catch_signals(void)
     signal(SIGPIPE, SIG_IGN);
 }
 
+bool gn_stop_check(const char *doing, gn_error *err)
+{
+    if (!signalled)
+        return true;
+    gn_error_set(err, GN_EXIT_STOPPED, "stopped while %s. Run the same command again.", doing);
+    return false;
+}
+
 /* Leaves a tenth of the time for the last checkpoint, but two minutes at most. */
 static double deadline(double start, double seconds)
 {
@@ -71,8 +79,10 @@ static vote own_vote(gn_stop *stop)
 
 gn_verdict gn_stop_poll(gn_stop *stop, gn_comm *comm)
 {
-    static const char *const reasons[] = {[TIME_LIMIT] = "the time limit", [ON_USR1] = "SIGUSR1",
-                                          [ON_TERM] = "SIGTERM", [ON_INT] = "SIGINT"};
+    static const char *const reasons[] = {[TIME_LIMIT] = "the time limit",
+                                          [ON_USR1] = "SIGUSR1",
+                                          [ON_TERM] = "SIGTERM",
+                                          [ON_INT] = "SIGINT"};
     int64_t winner = own_vote(stop);
     gn_comm_reduce_ints(comm, &winner, 1, GN_COMM_MAX);
     stop->reason = reasons[winner];

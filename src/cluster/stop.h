@@ -18,6 +18,10 @@ typedef struct {
  * main() calls it before MPI starts, for a command that has `saves_on_signal`. */
 void gn_stop_catch_signals(void);
 
+/* For long work before the first step, which has nothing to save. Fails, with GN_EXIT_STOPPED, once
+ * this rank has caught a signal. */
+bool gn_stop_check(const char *doing, gn_error *err);
+
 /* Call it just before the first step. `time_limit` is in seconds, or 0 for none; Slurm's limit
  * holds too, where there is one. */
 gn_stop gn_stop_begin(const gn_comm *comm, double time_limit, double checkpoint_minutes);

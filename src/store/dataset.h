@@ -12,6 +12,11 @@ typedef struct {
     int channels;
 } gn_domain_info;
 
+/* Hashes of what a run's own data set was packed from; zeros in any other. */
+typedef struct {
+    uint64_t files, settings;
+} gn_origin;
+
 typedef struct {
     int domains; /* 1, or 2 for A and B */
     bool paired; /* item i of A belongs with item i of B */
@@ -29,7 +34,7 @@ typedef struct {
     bool checksummed;
     bool range_guessed; /* from some of the items, as the file gives none */
     int64_t stored_bytes;
-    uint64_t origin;   /* of the source and the settings that it was packed from, or 0 */
+    gn_origin origin;
     uint64_t identity; /* of the pictures and labels, wherever the file lies */
 } gn_dataset_info;
 

@@ -255,7 +255,7 @@ static bool read_kind(gn_dataset_info *info, hid_t file, gn_error *err)
                        "it is an HDF5 file without the array /images, of the shape [N, height, "
                        "width, channels].");
     info->domains = single ? 1 : 2;
-    gn_h5_get_numbers(file, "origin", H5T_NATIVE_UINT64, 1, &info->origin);
+    gn_h5_get_numbers(file, "origin", H5T_NATIVE_UINT64, 2, &info->origin);
     return true;
 }
 

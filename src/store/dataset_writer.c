@@ -116,13 +116,13 @@ static bool lay_out(gn_dataset_writer *w)
     const gn_dataset_info *info = &w->plan->info;
     errno = 0;
     hid_t file = gn_h5_create(NULL, w->draft);
-    bool made =
-        file >= 0 && gn_h5_put_text(file, "format", GN_DATASET_FORMAT) &&
-        gn_h5_put_numbers(file, "version", H5T_NATIVE_INT, 1, &(int){GN_DATASET_VERSION}) &&
-        (!info->origin || gn_h5_put_numbers(file, "origin", H5T_NATIVE_UINT64, 1, &info->origin)) &&
-        (info->domains == 1 ||
-         gn_h5_put_numbers(file, "paired", H5T_NATIVE_INT, 1, &(int){info->paired})) &&
-        (info->label_width == 0 || put_labels(w->plan, file));
+    bool made = file >= 0 && gn_h5_put_text(file, "format", GN_DATASET_FORMAT) &&
+                gn_h5_put_numbers(file, "version", H5T_NATIVE_INT, 1, &(int){GN_DATASET_VERSION}) &&
+                (!info->origin.files ||
+                 gn_h5_put_numbers(file, "origin", H5T_NATIVE_UINT64, 2, &info->origin)) &&
+                (info->domains == 1 ||
+                 gn_h5_put_numbers(file, "paired", H5T_NATIVE_INT, 1, &(int){info->paired})) &&
+                (info->label_width == 0 || put_labels(w->plan, file));
     for (int d = 0; made && d < info->domains; d++)
         made = lay_out_domain(w, d, file);
     return file >= 0 && H5Fclose(file) >= 0 && made;
