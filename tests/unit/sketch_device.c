@@ -94,7 +94,7 @@ static void expect_close(const sketch *s, const sketch_slot *slot, double *expec
                          const uint8_t *found, double tolerance)
 {
     int64_t count = gn_elements(slot->type.shape), size = gn_dtype_bytes(slot->type.dtype);
-    double scale = 1e-30;
+    double scale = 0.01; /* inputs are of order 1, so anything smaller comes of cancelling */
     for (int64_t i = 0; i < count; i++)
         if (isfinite(*sketch_cell(expected, *slot, i)))
             scale = fmax(scale, fabs(*sketch_cell(expected, *slot, i)));
