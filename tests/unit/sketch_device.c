@@ -68,7 +68,14 @@ static uint8_t *encode_state(const sketch *s, int rank)
     return bytes;
 }
 
-/* Twice, so that the second run meets an arena that is not zero, as all but the first do. */
+static void soil_arena(gn_machine *machine, int64_t bytes)
+{
+    void *dirt = memset(gn_alloc((size_t)bytes, 1), UNUSED_BYTE, (size_t)bytes);
+    gn_machine_write(machine, gn_machine_arena(machine), dirt, bytes);
+    free(dirt);
+}
+
+/* Twice: in an arena of zeros, and in one that holds what other programs may leave there. */
 static uint8_t *run(const sketch *s, gn_device *device, const gn_program *program,
                     const uint8_t *before)
 {
@@ -79,14 +86,17 @@ static uint8_t *run(const sketch *s, gn_device *device, const gn_program *progra
     int number = machine ? gn_machine_load(machine, s->name, program, &err) : -1;
     uint8_t *after = GN_NEW(uint8_t, 2 * s->bytes);
     for (int i = 0; number >= 0 && i < 2; i++) {
+        if (i > 0 && program->arena_bytes > 0)
+            soil_arena(machine, program->arena_bytes);
         gn_machine_write(machine, 0, before, s->bytes);
         gn_machine_run(machine, number);
         gn_machine_read(machine, 0, after + i * s->bytes, s->bytes);
     }
     gn_machine_free(machine);
     expect_success(&err);
-    if (memcmp(after, after + s->bytes, (size_t)s->bytes) != 0)
-        fail_msg("%s: a second run gave other bits", s->name);
+    for (int64_t at = 0; at < s->bytes; at++)
+        if (after[at] != after[s->bytes + at])
+            fail_msg("%s: byte %lld of state depends on what the arena held", s->name, (long long)at);
     return after;
 }
 
