@@ -1,10 +1,26 @@
 #include "train/setup.h"
 
+#include "data/moments.h"
+
 /* Pictures that the metrics make at a time. Their ports must fit even the smallest arena. */
 enum { MOST_JUDGED = 16 };
 
-static gn_data_facts facts_of(const gn_dataset *data)
+enum { MOST_MEASURED = 10000 };
+
+static bool measure(const gn_recipe *recipe, double *mean, double *deviation, gn_error *err)
 {
+    const gn_setup *setup = recipe->data.source;
+    gn_sampler *sampler = gn_sampler_new(setup->data, &recipe->feed, 0, err);
+    bool measured = sampler && gn_sampler_moments(sampler, setup->comm,
+                                                  GN_MIN(recipe->data.items, MOST_MEASURED), mean,
+                                                  deviation, err);
+    gn_sampler_free(sampler);
+    return measured;
+}
+
+static gn_data_facts facts_of(gn_setup *setup)
+{
+    const gn_dataset *data = setup->data;
     const gn_dataset_info *info = gn_dataset_about(data);
     const gn_domain_info *a = &info->domain[0], *b = &info->domain[info->domains - 1];
     bool alike = a->width == b->width && a->height == b->height;
@@ -16,12 +32,14 @@ static gn_data_facts facts_of(const gn_dataset *data)
                            .depth = info->depth,
                            .low = info->low,
                            .high = info->high,
-                           .path = gn_dataset_path(data)};
+                           .path = gn_dataset_path(data),
+                           .measure = measure,
+                           .source = setup};
 }
 
 bool gn_setup_recipe(gn_setup *setup, gn_error *err)
 {
-    gn_data_facts facts = setup->data ? facts_of(setup->data) : (gn_data_facts){0};
+    gn_data_facts facts = setup->data ? facts_of(setup) : (gn_data_facts){0};
     setup->recipe = gn_recipe_new(setup->options, setup->data ? &facts : NULL, err);
     if (!setup->recipe || !setup->data)
         return setup->recipe != NULL;

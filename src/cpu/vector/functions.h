@@ -103,18 +103,18 @@ INLINE vec vec_log(vec x)
 /* sin(x + quarters pi / 2). Pi / 2 is taken off in parts whose multiples are exact. */
 INLINE vec vec_sin(vec x, int quarters)
 {
-    if (to_bits(magnitude(x) > 8192)) {
-        for (int i = 0; i < LANES; i++)
-            x[i] = quarters ? cosf(x[i]) : sinf(x[i]);
-        return x;
-    }
     ivec quadrant;
     vec n = nearest_whole(x * 0.63661977F, &quadrant);
     vec r = x - n * 1.5703125F - n * 4.837512969970703125e-4F - n * 7.54978995489e-8F, s = r * r;
     vec sine = r * POLYNOMIAL(s, 1, -1 / 6.F, 1 / 120.F, -1 / 5040.F, 1 / 362880.F);
     vec cosine = POLYNOMIAL(s, 1, -1 / 2.F, 1 / 24.F, -1 / 720.F, 1 / 40320.F, -1 / 3628800.F);
     quadrant += quarters;
-    return (vec)((uvec)choose((quadrant & 1) != 0, cosine, sine) ^ (uvec)(quadrant & 2) << 30);
+    vec y = (vec)((uvec)choose((quadrant & 1) != 0, cosine, sine) ^ (uvec)(quadrant & 2) << 30);
+    /* Lane by lane, or the stale lanes past a tile's end would change the others' rounding. */
+    if (to_bits(magnitude(x) > 8192))
+        for (int i = 0; i < LANES; i++)
+            y[i] = !(fabsf(x[i]) > 8192) ? y[i] : quarters ? cosf(x[i]) : sinf(x[i]);
+    return y;
 }
 
 INLINE vec vec_tanh(vec x)
