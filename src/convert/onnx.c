@@ -358,11 +358,21 @@ static int load(exporter *x, const gn_node *node)
     return value;
 }
 
+/* Draws whose clock stands still become constants. The others are left to the runtime. */
 static int draw(exporter *x, const gn_node *node)
 {
+    gn_random_attrs random = node->attrs.random;
+    if (x->graph->nodes.at[node->in[1]].op == GN_OP_TABLE) {
+        int64_t quads = gn_ceil_div(gn_elements(node->shape), 4);
+        float *values = gn_alloc(quads, 4 * sizeof *values);
+        for (int64_t i = 0; i < quads; i++)
+            gn_draw((uint32_t[4]){0}, random.stream, 0, (uint32_t)i, random.normal, values + 4 * i);
+        int value = gn_onnx_floats(&x->model, dims_of(node->shape), values);
+        free(values);
+        return value;
+    }
     gn_onnx_set_ints(&x->model, "shape", GN_RANK, node->shape.d);
-    return gn_onnx_op(&x->model, node->attrs.random.normal ? "RandomNormal" : "RandomUniform", 0,
-                      NULL);
+    return gn_onnx_op(&x->model, random.normal ? "RandomNormal" : "RandomUniform", 0, NULL);
 }
 
 static gn_dims port_dims(gn_shape s, int64_t batch)

@@ -104,9 +104,9 @@ gn_val gn_pass_uniform(gn_scope *scope, const char *name, int64_t c)
 
 gn_val gn_fixed_normal(gn_scope *scope, const char *name, int64_t h, int64_t w, int64_t c)
 {
-    gn_val zero = gn_constant(scope->graph, 0);
-    return gn_random(zero, gn_cast(gn_broadcast(zero, gn_nhwc(1, 1, 1, 4)), GN_U32),
-                     gn_nhwc(1, h, w, c),
+    /* Zero has the same bits as a float and as a word of the clock. */
+    gn_val stopped = gn_table(scope->graph, gn_nhwc(1, 1, 1, 4), (float[4]){0});
+    return gn_random(gn_constant(scope->graph, 0), stopped, gn_nhwc(1, h, w, c),
                      (gn_random_attrs){(uint32_t)gn_random_key(0, name), true});
 }
 
