@@ -6,12 +6,14 @@ def test_something(ganglion, tiny_data, tmp_path):
     ganglion.refuses("inspect", tmp_path, saying="folder") # one message, on any rank count
 """
 
+import functools
 import os
 from pathlib import Path
 
 import pytest
 
 from harness import BUILD, ROOT, Program, write_pictures
+from tiny_models import MODELS, edited
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +57,33 @@ def make_data(ganglion, tmp_path_factory):
 def tiny_data(make_data):
     """24 colour pictures of 16x16 in 3 classes. Shared between tests: copy before changing."""
     return make_data(classes=3)
+
+
+@pytest.fixture(scope="session")
+def trained(ganglion, make_data, tmp_path_factory):
+    """trained("pix2pix") gives a network of a few steps at most, and its data. Change neither."""
+
+    @functools.cache
+    def train(name):
+        flags, size = MODELS[name]
+        folder = tmp_path_factory.mktemp(name)
+        if name in ("pix2pix", "cyclegan"):
+            data = folder / "pairs.h5"
+            for seed, side in enumerate("AB"):
+                write_pictures(folder / "pictures" / side, 5, size, 3, 0, seed)
+            ganglion("pack", folder / "pictures", data, "--layout=paired")
+        else:
+            data = make_data(12, size, classes=3)
+        where = f"--data={data}", f"--outdir={folder / 'run'}"
+        ganglion("train", "--kimg=0.008", "--metrics=none", "--threads=1", *flags.split(), *where)
+        if not name.startswith("stylegan3"):
+            return folder / "run", data
+        # It starts all but grey, until its running magnitudes have settled.
+        louder = edited(ganglion, folder / "run", r"L14.*magnitude_ema", 1e-3, folder)
+        ganglion("import", louder, folder / "network.h5")
+        return folder / "network.h5", data
+
+    return train
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,12 +9,14 @@
 /* A printf format for each part of the page. Its arguments are escaped first. */
 typedef struct {
     const char *special; /* characters that take a backslash */
+    const char *bar;     /* how | is written */
     const char *opening, *command, *variant, *table, *flag, *closing;
 } style;
 
 static const style man = {
     .special = "\\-",
-    .opening = ".TH GANGLION 1 \"\" \"ganglion " GN_VERSION "\"\n"
+    .bar = "|\\:", /* a line may break here */
+    .opening = ".TH GANGLION 1 \"\" \"ganglion " GN_VERSION "\"\n.ad l\n.nh\n"
                ".SH NAME\nganglion \\- train GANs on one machine or on a cluster\n"
                ".SH SYNOPSIS\n[\\fBmpirun \\-n\\fR \\fIN\\fR] \\fBganglion\\fR \\fICOMMAND\\fR "
                "[\\fIOPTIONS\\fR]\n.SH DESCRIPTION\n%s\n",
@@ -26,7 +28,8 @@ static const style man = {
 };
 
 static const style markdown = {
-    .special = "|",
+    .special = "",
+    .bar = "\\|",
     .opening = "# Flags\n\n`ganglion manual --format=markdown` writes this page. %s\n",
     .command = "\n## ganglion %s\n\n%s.\n\n    %s\n",
     .variant = "\n### With `%s`\n",
@@ -43,7 +46,10 @@ static void print_part(const style *s, const char *format, const char *const *ar
             continue;
         }
         for (const char *c = *arguments++; *c; c++)
-            printf("%s%c", strchr(s->special, *c) ? "\\" : "", *c);
+            if (*c == '|')
+                fputs(s->bar, stdout);
+            else
+                printf("%s%c", strchr(s->special, *c) ? "\\" : "", *c);
         format++;
     }
 }

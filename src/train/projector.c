@@ -8,6 +8,16 @@
 
 enum { CENSUS = 1000, SMALLEST_LEVEL = 8 };
 
+/* Where the target is black or white, anything beyond that is as good. */
+static gn_val unclipped_error(const gn_recipe *recipe, gn_val picture, gn_val levels)
+{
+    gn_val error =
+        gn_sub(picture, gn_affine(levels, (recipe->high - recipe->low) / 255, recipe->low));
+    gn_val zero = gn_constant(picture.graph, 0);
+    error = gn_select(levels, error, gn_max(error, zero));
+    return gn_select(gn_add_const(levels, -255), error, gn_min(error, zero));
+}
+
 static void build_descent(gn_scope *scope, const void *user)
 {
     const gn_generator *g = user;
@@ -16,8 +26,7 @@ static void build_descent(gn_scope *scope, const void *user)
     gn_val ws = gn_input(scope, "project/ws", (gn_type){latent, GN_F32});
     gn_val picture = gn_cast(gn_synthesize(scope, recipe, ws, GN_NOISE_CONST), GN_F32);
     gn_val target = gn_input(scope, "project/target", (gn_type){gn_shape_of(picture), GN_U8});
-    gn_val error =
-        gn_sub(picture, gn_affine(target, (recipe->high - recipe->low) / 255, recipe->low));
+    gn_val error = unclipped_error(recipe, picture, gn_cast(target, GN_F32));
 
     gn_val taps = gn_table(gn_graph_of(scope), gn_nhwc(1, 1, 4, 1),
                            (float[]){0.125F, 0.375F, 0.375F, 0.125F});
