@@ -10,14 +10,12 @@ typedef struct {
     const char *packed;   /* where to pack it if need be: "RUN/data.h5". Its folder is made */
     bool continuing;      /* a checkpoint depends on `packed`, which must not change */
     int depth;            /* to pack at; 0 is 8 */
-    int64_t memory_limit; /* hold at most this many bytes in memory per node: GN_DATA_CACHE */
+    int64_t memory_limit; /* hold at most this many bytes in memory per node */
 
     /* Only pairing, labels, resize and crop are read, and these where they are not 0: width and
      * height (--resolution, to pack at if the feed neither resizes nor crops) and channels[0]. */
     gn_feed feed;
 } gn_data_request;
-
-#define GN_DATA_CACHE ((int64_t)512 << 20)
 
 /* Opens an HDF5 file as it is. Anything else is first packed to `packed`, which a later start
  * reuses while the source is unchanged; so is an HDF5 file that loader threads cannot read.

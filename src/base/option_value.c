@@ -59,7 +59,7 @@ static bool read_bytes(const char *text, double *bytes)
     }
     *bytes = floor(*bytes);
     bool ends = !*text || strcasecmp(text, "B") == 0 || strcasecmp(text, "iB") == 0;
-    return ends && *bytes >= 1 && *bytes < 0x1p62;
+    return ends && *bytes < 0x1p62;
 }
 
 static bool read_duration(const char *text, double *seconds)
@@ -157,7 +157,7 @@ bool gn_option_convert(const gn_option *option, const char *text, gn_option_valu
             value->number += *c == '|';
         break;
     case GN_BYTES:
-        valid = read_bytes(text, &value->number);
+        valid = read_bytes(text, &value->number) && value->number >= option->min;
         break;
     case GN_SIZE:
         valid = read_size(option, text, &value->size);

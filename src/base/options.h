@@ -18,7 +18,7 @@ typedef enum {
     GN_REAL,     /* finite, within [min, max] */
     GN_TEXT,     /* not empty */
     GN_CHOICE,   /* one of `values` */
-    GN_BYTES,    /* 10G, 512M; powers of 1024 */
+    GN_BYTES,    /* 10G, 512M; powers of 1024; at least min */
     GN_SIZE,     /* N or WxH, each within [min, max] */
     GN_DURATION, /* H:MM:SS, MM:SS, D-H:MM:SS or seconds */
 } gn_option_type;

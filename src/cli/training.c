@@ -6,7 +6,7 @@ bool gn_open_training_data(gn_setup *setup, const char *packed, bool continuing,
 {
     const gn_options *options = setup->options;
     gn_data_request request = {gn_option_text(options, "data"), packed, continuing,
-                               .memory_limit = packed ? GN_DATA_CACHE : 0,
+                               .memory_limit = packed ? gn_option_int(options, "data-cache") : 0,
                                .feed = gn_recipe_wants(options)};
     if (!request.path)
         return true;

@@ -166,6 +166,6 @@ const char *gn_loader_advice(const gn_loader *l)
     if (gn_dataset_held(data))
         return "The data is in memory, so the loader lacks cores: give each rank more, or lower "
                "--threads.";
-    return "The file system is the likely cause: copy the data set to each node's own disk, or "
-           "pack with --store=encoded to read fewer bytes.";
+    return "The file system is the likely cause: raise --data-cache if the data fits in memory, or "
+           "copy it to each node's own disk.";
 }

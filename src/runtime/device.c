@@ -16,7 +16,7 @@ const gn_option gn_device_options[] = {
     {"precision", GN_CHOICE, NULL, "arithmetic on a GPU; by default the model's own",
      .values = "fp32|tf32|fp16|bf16", .transient = true},
     {"memory", GN_BYTES, NULL, "most that a rank may take on its device; by default what is free",
-     .transient = true},
+     .min = 1, .transient = true},
     {"threads", GN_INT, NULL, "CPU threads per rank; by default its share of the node", 1, 1024,
      .transient = true},
     {"cuda-graphs", GN_SWITCH, "true", "replay programs as CUDA Graphs", .transient = true},

@@ -33,6 +33,8 @@ static const gn_option run_options[] = {
      .transient = true},
     {"workers", GN_INT, NULL, "threads that load data, per rank", 0, 1024,
      .aliases = "num-workers|num-threads|nDonkeys", .transient = true},
+    {"data-cache", GN_BYTES, "512M", "largest data set to hold in memory, once per node",
+     .transient = true},
     {"desc", GN_TEXT, NULL, "a note, kept in options.json", .aliases = "name", .transient = true},
     {"nobench", GN_SWITCH, NULL, "no effect: kernels are never chosen by timing",
      .transient = true},

@@ -11,7 +11,7 @@
 
 enum { BATCH = 32, ROUNDS = 7, BLOCK_BYTES = 1 << 20 };
 
-static const double bytes_a_round = 2e9;
+static const double bytes_a_round = 1e9;
 
 /* In order, into one buffer, as `dd bs=1M` does. */
 static void read_plainly(const char *path)
@@ -44,31 +44,43 @@ static int by_size(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median_rate(double *seconds)
+/* Of each round, on the wall's clock and on the processors'. */
+typedef struct {
+    double wall[ROUNDS], cpu[ROUNDS];
+} seconds;
+
+/* Call it with -1 before the work, and with 1 after it. */
+static void clock_round(seconds *s, int round, int sign)
 {
-    qsort(seconds, ROUNDS, sizeof *seconds, by_size);
-    return bytes_a_round / seconds[ROUNDS / 2] / 1e9;
+    s->wall[round] += sign * gn_now();
+    s->cpu[round] += sign * (double)clock() / CLOCKS_PER_SEC;
+}
+
+static double median_rate(double *rounds)
+{
+    qsort(rounds, ROUNDS, sizeof *rounds, by_size);
+    return bytes_a_round / rounds[ROUNDS / 2] / 1e9;
 }
 
 static void compare(const gn_dataset *data, gn_feed_flip flip, gn_error *err)
 {
     gn_image shape = gn_dataset_shape(data, 0, 0);
-    gn_sampler *sampler =
-        gn_sampler_new(data, &(gn_feed){shape.width, shape.height, .flip = flip}, 0, err);
-    double plain[ROUNDS], loaded[ROUNDS];
+    gn_feed feed = {shape.width, shape.height, .flip = flip};
+    gn_sampler *sampler = gn_sampler_new(data, &feed, 0, err);
+    seconds plain = {0}, loaded = {0};
     for (int round = 0; sampler && round < ROUNDS; round++) {
-        double start = gn_now();
+        clock_round(&plain, round, -1);
         read_plainly(gn_dataset_path(data));
-        plain[round] = gn_now() - start;
+        clock_round(&plain, round, 1);
+        clock_round(&loaded, round, -1);
         load(sampler, round, err);
-        loaded[round] = gn_now() - start - plain[round];
+        clock_round(&loaded, round, 1);
     }
     if (!gn_failed(err))
-        gn_info("%-6s %-9s plain reads %5.2f GB/s, loader %5.2f GB/s (%.0f images/s): %.2f times",
+        gn_info("%-6s %-9s GB/s: plain %5.2f, loader %5.2f; GB per CPU second: %5.2f, %5.2f",
                 gn_dataset_held(data) ? "memory" : "file", flip ? "mirrored" : "as stored",
-                median_rate(plain), median_rate(loaded),
-                median_rate(loaded) * 1e9 / (double)gn_image_bytes(&shape),
-                median_rate(loaded) / median_rate(plain));
+                median_rate(plain.wall), median_rate(loaded.wall), median_rate(plain.cpu),
+                median_rate(loaded.cpu));
     gn_sampler_free(sampler);
 }
 

@@ -8,7 +8,7 @@ static const gn_option table[] = {
     {"no-flip", GN_SWITCH, "0", "never flip"},
     {"gan-mode", GN_CHOICE, "vanilla", "the loss", .values = "vanilla|least_squares"},
     {"resolution", GN_SIZE, NULL, "size of the pictures", .min = 4},
-    {"memory", GN_BYTES, NULL, "most to take", .transient = true},
+    {"memory", GN_BYTES, NULL, "most to take", 1, .transient = true},
     {"time-limit", GN_DURATION, NULL, "when to stop"},
     {"outdir", GN_TEXT, NULL, "the run's folder", .required = true},
     {0},
