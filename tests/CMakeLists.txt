@@ -27,3 +27,6 @@ endforeach()
 
 add_executable(bench_loader EXCLUDE_FROM_ALL bench/loader.c)
 target_link_libraries(bench_loader PRIVATE ganglion_core)
+
+add_executable(bench_stall EXCLUDE_FROM_ALL bench/stall.c)
+target_link_libraries(bench_stall PRIVATE ganglion_core)

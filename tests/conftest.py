@@ -8,11 +8,13 @@ def test_something(ganglion, tiny_data, tmp_path):
 
 import functools
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from harness import BUILD, ROOT, Program, write_pictures
+from runs import Run
 from tiny_models import MODELS, edited
 
 
@@ -90,3 +92,12 @@ def trained(ganglion, make_data, tmp_path_factory):
 def _private_cache(tmp_path_factory):
     """Keeps the metrics' cache out of the user's home."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def run(ganglion, make_data, tmp_path):
+    """A tiny training run that has not begun; see runs.py."""
+    run = Run(ganglion, make_data(size=(8, 8)), tmp_path / "run")
+    yield run
+    for pid in run.ranks().values():  # only after a failure are there any
+        os.kill(pid, signal.SIGKILL)

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-enum { MOST_NAMED = 8 };
+enum { MOST_NAMED = 8, DEFERENCE_SECONDS = 1 };
 
 typedef struct {
     char s[64];
@@ -19,7 +19,7 @@ typedef struct {
 
 struct gn_roll_call {
     int rank, size;
-    char *prefix; /* of the answers' paths */
+    char *folder;
     node_name *nodes;
     bool answered;
 };
@@ -31,14 +31,14 @@ typedef struct {
 
 static char *answer_path(const gn_roll_call *roll, int rank)
 {
-    return gn_format("%s%d", roll->prefix, rank);
+    return gn_format("%s/.stalled-%d", roll->folder, rank);
 }
 
 gn_roll_call *gn_roll_call_new(gn_comm *comm, const char *folder)
 {
     gn_roll_call *roll = GN_NEW(gn_roll_call, 1);
-    *roll = (gn_roll_call){comm->rank, comm->size, gn_format("%s/.stalled-", folder),
-                           GN_NEW(node_name, comm->size)};
+    *roll =
+        (gn_roll_call){comm->rank, comm->size, gn_strdup(folder), GN_NEW(node_name, comm->size)};
     if (comm->rank == 0)
         gn_remove_files(folder, ".stalled-*");
     node_name mine = {""};
@@ -53,7 +53,7 @@ void gn_roll_call_free(gn_roll_call *roll)
         return;
     gn_roll_call_withdraw(roll);
     free(roll->nodes);
-    free(roll->prefix);
+    free(roll->folder);
     free(roll);
 }
 
@@ -117,20 +117,32 @@ static void list_missing(const gn_roll_call *roll, FILE *out)
     }
 }
 
+/* Across a cut link a rank's output reaches nobody, so the log gets the message too. */
+static void take_the_floor(const gn_roll_call *roll)
+{
+    char *log = gn_format("%s/log.txt", roll->folder);
+    gn_log_set_speaker(true);
+    gn_log_open(log, &(gn_error){0});
+    free(log);
+}
+
 void gn_roll_call_announce(const gn_roll_call *roll, const char *phase, double seconds)
 {
-    char *claim = gn_format("%sannounced", roll->prefix), *details = NULL;
+    if (roll->rank > 0)
+        gn_sleep(DEFERENCE_SECONDS);
+    char *claim = gn_format("%s/.stalled-announced", roll->folder), *details = NULL;
     size_t length = 0;
     bool first = symlink("yes", claim) == 0 || errno != EEXIST;
     FILE *out = first ? open_memstream(&details, &length) : NULL;
     if (out) {
         list_missing(roll, out);
         fclose(out);
+        take_the_floor(roll);
         gn_shout("the job has stalled for %g s in %s, so the watchdog ends it.%s\n  The same "
                  "command continues from the last checkpoint; --watchdog sets the patience.",
                  seconds, phase, details);
     } else {
-        gn_sleep(1);
+        gn_sleep(DEFERENCE_SECONDS);
     }
     free(details);
     free(claim);

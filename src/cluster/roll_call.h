@@ -19,7 +19,8 @@ void gn_roll_call_free(gn_roll_call *roll);
 void gn_roll_call_answer(gn_roll_call *roll, const char *phase, bool waiting);
 void gn_roll_call_withdraw(gn_roll_call *roll);
 
-/* The first rank to call this prints who is missing; the others only give it time to. */
+/* One rank, by preference rank 0, prints who is missing and adds that to log.txt in the folder.
+ * The others only give it time to. */
 void gn_roll_call_announce(const gn_roll_call *roll, const char *phase, double seconds);
 
 #endif

@@ -67,6 +67,7 @@ static void describe(writer *w)
 {
     int count = w->draft->count;
     int64_t *sums = GN_NEW(int64_t, 2 * count), *held = sums + count;
+#pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++) {
         const gn_checkpoint_part *part = &w->parts[i];
         sums[i] = (int64_t)gn_checksum_words(part->values, part->begin, part->end);
