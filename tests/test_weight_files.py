@@ -1,11 +1,10 @@
 """Other trainers' files are read as data, and a damaged or hostile one gets a clear message."""
 
-import json
-import struct
 from collections import OrderedDict
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from torch_files import (
     Call,
@@ -40,27 +39,14 @@ CONTAINERS = {
 }
 
 
-def read_safetensors(path):
-    data = path.read_bytes()
-    start = 8 + struct.unpack_from("<Q", data)[0]
-    header = json.loads(data[8:start])
-    del header["__metadata__"]
-    assert all(entry["dtype"] == "F32" for entry in header.values())
-    return {
-        name: np.frombuffer(data[start:][slice(*entry["data_offsets"])], "f4").reshape(
-            entry["shape"]
-        )
-        for name, entry in header.items()
-    }
-
-
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_every_container_gives_the_same_tensors(ganglion, tmp_path, container):
     (tmp_path / "net").write_bytes(CONTAINERS[container](WEIGHTS))
     ganglion("export", tmp_path / "net", tmp_path / "out.safetensors")
-    read = read_safetensors(tmp_path / "out.safetensors")
+    read = load_file(tmp_path / "out.safetensors")
     assert len(read) == 3
     for name, values in read.items():
+        assert values.dtype == "f4"
         np.testing.assert_array_equal(values, WEIGHTS[name.removeprefix("C.")].astype("f4"))
 
 

@@ -11,12 +11,11 @@
 static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
 {
     const char *cfg = gn_options_peek(count, words, "cfg");
-    gn_import weights = {0};
-    for (int i = 0; !cfg && count > 2 && i < count && !gn_failed(err); i++)
-        if (gn_path_exists(words[i]) && gn_import_read(words[i], NULL, &weights, err))
-            cfg = json_string_value(json_object_get(weights.options, "cfg"));
-    gn_recipe_declare(options, cfg, err);
-    gn_import_free(&weights);
+    gn_text told = {""};
+    for (int i = 0; !cfg && count > 2 && i < count && !told.s[0] && !gn_failed(err); i++)
+        if (gn_path_exists(words[i]))
+            told = gn_import_model(words[i], err);
+    gn_recipe_declare(options, told.s[0] ? told.s : cfg, err);
 
     static gn_option optional_cfg[2];
     optional_cfg[0] = gn_recipe_options[0];

@@ -3,8 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/log.h"
-
 /* Looking at tensors. Patterns are the shell's. ------------------------------------------------ */
 
 static bool matches(const char *pattern, const char *name)
@@ -12,7 +10,7 @@ static bool matches(const char *pattern, const char *name)
     return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
-static const gn_host_tensor *first(const gn_foreign *file, const char *pattern)
+static const gn_host_tensor *first(const gn_weight_file *file, const char *pattern)
 {
     GN_EACH (tensor, file->tensors->list)
         if (matches(pattern, tensor->name))
@@ -20,7 +18,7 @@ static const gn_host_tensor *first(const gn_foreign *file, const char *pattern)
     return NULL;
 }
 
-static int count(const gn_foreign *file, const char *pattern)
+static int count(const gn_weight_file *file, const char *pattern)
 {
     int found = 0;
     GN_EACH (tensor, file->tensors->list)
@@ -29,13 +27,13 @@ static int count(const gn_foreign *file, const char *pattern)
 }
 
 /* 0 where there is no such tensor or axis. */
-static int64_t side(const gn_foreign *file, const char *pattern, int axis)
+static int64_t side(const gn_weight_file *file, const char *pattern, int axis)
 {
     const gn_host_tensor *tensor = first(file, pattern);
     return tensor && axis < tensor->shape.rank ? GN_MIN(tensor->shape.dim[axis], INT32_MAX) : 0;
 }
 
-static void drop(gn_foreign *file, const char *pattern)
+static void drop(gn_weight_file *file, const char *pattern)
 {
     int kept = 0;
     GN_EACH (tensor, file->tensors->list) {
@@ -49,7 +47,7 @@ static void drop(gn_foreign *file, const char *pattern)
     file->tensors->list.count = kept;
 }
 
-static void rename_all(gn_foreign *file, const char *from, const char *to)
+static void rename_all(gn_weight_file *file, const char *from, const char *to)
 {
     GN_EACH (tensor, file->tensors->list) {
         if (!gn_starts_with(tensor->name, from))
@@ -60,25 +58,25 @@ static void rename_all(gn_foreign *file, const char *from, const char *to)
     }
 }
 
-static void tell_text(gn_foreign *file, const char *flag, const char *value)
+static void tell_text(gn_weight_file *file, const char *flag, const char *value)
 {
     json_object_set_new(file->options, flag, json_string(value));
 }
 
 /* A size of 0 means that the file does not show it. */
-static void tell_size(gn_foreign *file, const char *flag, int64_t value)
+static void tell_size(gn_weight_file *file, const char *flag, int64_t value)
 {
     if (value > 0)
         json_object_set_new(file->options, flag, json_integer(value));
 }
 
-static void tell_switch(gn_foreign *file, const char *flag, bool value)
+static void tell_switch(gn_weight_file *file, const char *flag, bool value)
 {
     json_object_set_new(file->options, flag, json_boolean(value));
 }
 
 /* Where a file has a generator or its moving average alone, that one stands for both. */
-static void copy_if_missing(gn_foreign *file, const char *from, const char *to)
+static void copy_if_missing(gn_weight_file *file, const char *from, const char *to)
 {
     if (first(file, gn_textf("%s*", to).s))
         return;
@@ -90,15 +88,15 @@ static void copy_if_missing(gn_foreign *file, const char *from, const char *to)
     }
 }
 
-static void complete_generators(gn_foreign *file, const char *average)
+static void complete_generators(gn_weight_file *file)
 {
-    copy_if_missing(file, "G.", average);
-    copy_if_missing(file, average, "G.");
+    copy_if_missing(file, "G.", "G_ema.");
+    copy_if_missing(file, "G_ema.", "G.");
 }
 
 /* StyleGAN ------------------------------------------------------------------------------------- */
 
-static const gn_pickled *attribute(const gn_foreign *file, const char *path)
+static const gn_pickled *attribute(const gn_weight_file *file, const char *path)
 {
     return gn_torch_find(file->pickle, path);
 }
@@ -108,7 +106,7 @@ static bool differs(const gn_pickled *value, const char *expected)
     return value && !gn_pickled_says(value, expected);
 }
 
-static void tell_clamp(gn_foreign *file, const char *bias_pattern)
+static void tell_clamp(gn_weight_file *file, const char *bias_pattern)
 {
     const gn_host_tensor *bias = first(file, bias_pattern);
     int layer = bias ? (int)(strlen(bias->name) - strlen(".bias")) : 0;
@@ -121,7 +119,7 @@ static void tell_clamp(gn_foreign *file, const char *bias_pattern)
 }
 
 /* ch(r) = min(cbase / r, cmax), so the largest r ch(r) serves as cbase. */
-static void recognise_stylegan2(gn_foreign *file)
+static void recognise_stylegan2(gn_weight_file *file)
 {
     int64_t resolution = 0, cbase = 0;
     for (int64_t r = 4; r <= 1 << 16; r *= 2) {
@@ -139,7 +137,7 @@ static void recognise_stylegan2(gn_foreign *file)
 
 /* Layers are named L<index>_<side>_<width>. Layer 12 has cbase / R channels unless cmax caps it,
  * but rounded, so the pickle's own figure is better. */
-static void recognise_stylegan3(gn_foreign *file)
+static void recognise_stylegan3(gn_weight_file *file)
 {
     const char *last = "G.synthesis.L14_";
     const gn_host_tensor *to_rgb = first(file, "G.synthesis.L14_*");
@@ -157,19 +155,17 @@ static void recognise_stylegan3(gn_foreign *file)
     tell_clamp(file, "G.synthesis.L0_+([0-9_]).bias");
 }
 
-static bool recognise_stylegan(gn_foreign *file, gn_error *err)
+static bool recognise_stylegan(gn_weight_file *file, gn_error *err)
 {
     if (first(file, "synthesis.*"))
         rename_all(file, "", "G.");
     drop(file, "@(augment_pipe.*|*.@(resample|up|down)_filter)");
-    complete_generators(file, "G_ema.");
+    complete_generators(file);
     if (differs(attribute(file, "G_ema.synthesis.b4.architecture"), "skip"))
         return gn_fail(err, "its generator's architecture is not \"skip\", the only one we have.");
     if (differs(attribute(file, "D.b4.architecture"), "resnet")) {
-        gn_warn(
-            "%s: its discriminator's architecture is not \"resnet\", the only one we have. Only "
-            "the generator is taken.",
-            file->path);
+        file->caveat = "its discriminator's architecture is not \"resnet\", the only one we have. "
+                       "Only the generator is taken.";
         drop(file, "D.*");
     }
 
@@ -191,7 +187,7 @@ static bool recognise_stylegan(gn_foreign *file, gn_error *err)
 /* pix2pix and CycleGAN ------------------------------------------------------------------------- */
 
 /* The original writes a file per network, <epoch>_net_<G, D, G_A ...>.pth. */
-static void name_lone_network(gn_foreign *file)
+static void name_lone_network(gn_weight_file *file)
 {
     bool discriminator = first(file, "@(model|net).0.weight");
     bool second = matches("*_[GD]_B.+([a-z])", file->path);
@@ -202,14 +198,14 @@ static void name_lone_network(gn_foreign *file)
     rename_all(file, "", gn_textf("%c%s.", discriminator ? 'D' : 'G', cyclegan ? domain : "").s);
 }
 
-static const char *norm_of(const gn_foreign *file, const char *scale, const char *bias)
+static const char *norm_of(const gn_weight_file *file, const char *scale, const char *bias)
 {
     if (first(file, scale))
         return "batch";
     return first(file, bias) ? "instance" : "none";
 }
 
-static void tell_ends(gn_foreign *file, const char *first_kernel, int64_t outputs)
+static void tell_ends(gn_weight_file *file, const char *first_kernel, int64_t outputs)
 {
     bool backwards = gn_starts_with(first(file, first_kernel)->name, "G_B.");
     tell_size(file, "ngf", side(file, first_kernel, 0));
@@ -220,7 +216,7 @@ static void tell_ends(gn_foreign *file, const char *first_kernel, int64_t output
 #define ANY_G "G?(_[AB])."
 #define ANY_D "D?(_[AB])."
 
-static void recognise_translator(gn_foreign *file)
+static void recognise_translator(gn_weight_file *file)
 {
     if (first(file, ANY_G "model.1.weight")) {
         int blocks = first(file, ANY_G "model.18.conv_block.*") ? 9 : 6;
@@ -238,7 +234,7 @@ static void recognise_translator(gn_foreign *file)
     }
 }
 
-static void recognise_patch_discriminator(gn_foreign *file)
+static void recognise_patch_discriminator(gn_weight_file *file)
 {
     int layers = 0;
     while (first(file, gn_textf(ANY_D "model.%d.weight", 3 * layers + 5).s))
@@ -252,7 +248,7 @@ static void recognise_patch_discriminator(gn_foreign *file)
     }
 }
 
-static bool recognise_translation(gn_foreign *file, gn_error *err)
+static bool recognise_translation(gn_weight_file *file, gn_error *err)
 {
     (void)err;
     if (first(file, "@(model|net).*"))
@@ -269,7 +265,7 @@ static bool recognise_translation(gn_foreign *file, gn_error *err)
 /* Lightweight GAN ------------------------------------------------------------------------------ */
 
 /* G's stage i starts at side 2^(i+2), and D's layer l at 2^(min(log2 R, 8) - l). */
-static void tell_attention(gn_foreign *file, int log2_side)
+static void tell_attention(gn_weight_file *file, int log2_side)
 {
     gn_text sides = {""};
     for (int j = 2; j <= log2_side; j++)
@@ -279,13 +275,14 @@ static void tell_attention(gn_foreign *file, int log2_side)
     tell_text(file, "attn-res-layers", sides.s[0] ? sides.s : "none");
 }
 
-static bool recognise_lightweight(gn_foreign *file, gn_error *err)
+static bool recognise_lightweight(gn_weight_file *file, gn_error *err)
 {
     (void)err;
     rename_all(file, "GAN.", "");
+    rename_all(file, "GE.", "G_ema.");
     tell_switch(file, "antialias", first(file, "*.f"));
     drop(file, "@(D_aug.*|*.f)");
-    complete_generators(file, "GE.");
+    complete_generators(file);
 
     int log2_side = 2 + count(file, "G.layers.[0-9].0.2.1.weight") % 16;
     tell_text(file, "cfg", "lightweight");
@@ -299,7 +296,7 @@ static bool recognise_lightweight(gn_foreign *file, gn_error *err)
 
 /* AlexNet and VGG ------------------------------------------------------------------------------ */
 
-static bool recognise_classifier(gn_foreign *file, gn_error *err)
+static bool recognise_classifier(gn_weight_file *file, gn_error *err)
 {
     (void)err;
     if (first(file, "features.*"))
@@ -311,6 +308,7 @@ static bool recognise_classifier(gn_foreign *file, gn_error *err)
         tell_text(file, "cfg", first(file, "C.features.2.weight") ? "vgg-d" : "vgg-a");
     const char *last = normed ? "C.classifier.8.weight" : "C.classifier.6.weight";
     tell_size(file, "channels", side(file, "C.features.0.weight", 1));
+    tell_size(file, "width", side(file, "C.features.0.weight", 0));
     tell_size(file, "classes", side(file, last, 0));
     tell_size(file, "hidden", side(file, last, 1));
     return true;
@@ -318,14 +316,14 @@ static bool recognise_classifier(gn_foreign *file, gn_error *err)
 
 /* Any ------------------------------------------------------------------------------------------ */
 
-bool gn_recognise(gn_foreign *file, gn_error *err)
+bool gn_recognise(gn_weight_file *file, gn_error *err)
 {
     static const struct {
         const char *mark;
-        bool (*recognise)(gn_foreign *, gn_error *);
+        bool (*recognise)(gn_weight_file *, gn_error *);
     } families[] = {
         {"?(G.|G_ema.)synthesis.@(b4.const|input.freqs)", recognise_stylegan},
-        {"?(GAN.)G?(E).initial_conv.0.weight", recognise_lightweight},
+        {"?(GAN.)G?(E|_ema).initial_conv.0.weight", recognise_lightweight},
         {"?([GD]?(_[AB]).)@(model.[01]|model.model.0|net.0).weight", recognise_translation},
         {"?(C.)features.0.weight", recognise_classifier},
     };

@@ -12,10 +12,11 @@ typedef struct {
     gn_tensors *tensors;
     json_t *options;
     const gn_pickled *pickle; /* NULL for safetensors */
-} gn_foreign;
+    const char *caveat;       /* set where a part of the file had to be left out */
+} gn_weight_file;
 
 /* Renames the tensors, drops those that we have no use for, and fills in the options.
  * Messages do not name the file. */
-bool gn_recognise(gn_foreign *file, gn_error *err);
+bool gn_recognise(gn_weight_file *file, gn_error *err);
 
 #endif

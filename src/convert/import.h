@@ -20,6 +20,9 @@ typedef struct {
  * `cfg` is the user's --cfg, or NULL. It says which network a file of just one stands for. */
 bool gn_import_read(const char *path, const char *cfg, gn_import *out, gn_error *err);
 
+/* The --cfg of the model in the file, or "". It reads the whole file. */
+gn_text gn_import_model(const char *path, gn_error *err);
+
 void gn_import_free(gn_import *import);
 
 #endif
