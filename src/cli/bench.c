@@ -134,7 +134,7 @@ static bool bench(gn_comm *comm, gn_options *options, gn_error *err)
 
 const gn_command gn_bench_command = {
     .name = "bench",
-    .summary = "times the real training step on random images",
+    .summary = "time the real training step on random images",
     .example = "ganglion bench --cfg=stylegan2 --resolution=64 --cbase=4096 --cmax=128 --batch=16",
     .options = flags,
     .declare = gn_declare_training,

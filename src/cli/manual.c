@@ -6,11 +6,13 @@
 #include "base/text.h"
 #include "cli/command.h"
 
+extern const gn_command gn_train_command;
+
 /* A printf format for each part of the page. Its arguments are escaped first. */
 typedef struct {
     const char *special; /* characters that take a backslash */
     const char *bar;     /* how | is written */
-    const char *opening, *command, *variant, *table, *flag, *closing;
+    const char *opening, *command, *variant, *note, *table, *flag, *closing;
 } style;
 
 static const style man = {
@@ -22,6 +24,7 @@ static const style man = {
                "[\\fIOPTIONS\\fR]\n.SH DESCRIPTION\n%s\n",
     .command = ".SH \"ganglion %s\"\n\\&%s. For example:\n.IP\n\\&%s\n",
     .variant = ".SS \"With %s\"\n",
+    .note = ".PP\n%s\n",
     .table = "",
     .flag = ".TP\n\\fB%s\\fR\n\\&%s\n",
     .closing = ".SH EXIT STATUS\n%s\n",
@@ -33,6 +36,7 @@ static const style markdown = {
     .opening = "# Flags\n\n`ganglion manual --format=markdown` writes this page. %s\n",
     .command = "\n## ganglion %s\n\n%s.\n\n    %s\n",
     .variant = "\n### With `%s`\n",
+    .note = "\n%s\n",
     .table = "\n| Flag | Meaning |\n|---|---|\n",
     .flag = "| `%s` | %s |\n",
     .closing = "\n## Exit status\n\n%s\n",
@@ -114,9 +118,16 @@ static void print_command(const style *s, const gn_command *command)
     summary.s[0] = (char)toupper((unsigned char)summary.s[0]);
     print_part(s, s->command, (const char *[]){title.s, summary.s, command->example});
     gn_options *options = gn_command_options(command, 0, NULL, &(gn_error){0});
-    print_flags(s, options, NULL);
-    if (strcmp(command->name, "train") == 0)
+    bool is_train = command == &gn_train_command;
+    gn_options *of_train = NULL;
+    if (!is_train && command->declare == gn_train_command.declare) {
+        of_train = gn_command_options(&gn_train_command, 0, NULL, &(gn_error){0});
+        print_part(s, s->note, (const char *[]){"It takes the flags of train, and also these."});
+    }
+    print_flags(s, options, of_train);
+    if (is_train)
         print_variants(s, command, options);
+    gn_options_free(of_train);
     gn_options_free(options);
 }
 
@@ -128,8 +139,8 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     print_part(s, s->opening,
                (const char *[]){"Flags take --flag=value or --flag value, and the last one counts. "
                                 "In a flag's name _ and - are alike. A switch works bare, or with "
-                                "0, 1, true or false. Each model adds flags of its own. They are "
-                                "listed under train, and apply wherever --cfg does."});
+                                "0, 1, true or false. Each model adds flags of its own, which are "
+                                "listed under train."});
     for (const gn_command *const *command = gn_commands; *command; command++)
         print_command(s, *command);
     print_part(s, s->closing,

@@ -59,7 +59,7 @@ static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
 
 const gn_command gn_plan_command = {
     .name = "plan",
-    .summary = "shows a run's memory and work per rank, without a GPU, a launch or data",
+    .summary = "show a run's memory and work per rank, without a GPU, a launch or data",
     .example = "ganglion plan --cfg=stylegan2 --resolution=1024 --batch=32 --ranks=8 --device=cuda",
     .options = flags,
     .declare = gn_declare_training,

@@ -37,7 +37,7 @@ static bool train(gn_comm *comm, gn_options *options, gn_error *err)
 
 const gn_command gn_train_command = {
     .name = "train",
-    .summary = "trains a model, or continues the run in a folder",
+    .summary = "train a model, or continue the run in a folder",
     .example = "mpirun -n 8 --bind-to none ganglion train --cfg=stylegan2 --data=faces.h5 "
                "--outdir=runs/faces",
     .saves_on_signal = true,
