@@ -7,7 +7,7 @@ from pathlib import Path
 
 # A folder uses only those on later lines.
 ORDER = [
-    "cli",
+    "cli generator",  # the latter is cuda/generator, a program of the build
     "data-tools",
     "train",
     "metrics convert",
@@ -44,7 +44,8 @@ PLAIN = ["data/feed.h", "store/tensors.h"]
 
 
 def violations(path: Path) -> Iterator[str]:
-    folder = path.parts[1] if path.parts[0] == "src" else path.parts[0]
+    nested = path.parts[0] == "src" or path.parts[1] in LEVEL
+    folder = path.parts[nested]
     if folder not in LEVEL:
         yield f"{path}: give {folder}/ a place in tests/layering.py"
         return

@@ -8,6 +8,7 @@ from safetensors.numpy import load_file, save_file
 from scipy.spatial.distance import cdist
 
 import feature_nets
+from harness import BUILD, Program
 
 SIZE = (37, 33)
 
@@ -102,6 +103,10 @@ def test_the_kernel_distance_is_the_unbiased_mmd(compare, networks, make_data, t
     scores = compare("kd_dinov2", *flags, images=make_data(13, SIZE, seed=2), ranks=ranks)
     real, fake = (load_file(out)[name].astype(float) for name in ("real", "generated"))
     assert scores["kd_dinov2"] == pytest.approx(kernel_distance(real, fake), abs=1e-5)
+
+
+def test_large_sets_are_shared_among_the_ranks():
+    Program(BUILD / "unit/test_distances")(ranks=3)
 
 
 def test_no_score_depends_on_the_ranks_or_the_cache(compare, networks, tmp_path):

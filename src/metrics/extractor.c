@@ -217,7 +217,7 @@ static size_t input_floats(const gn_extractor *extractor)
 
 int gn_extractor_appetite(const gn_extractor *extractor)
 {
-    return 8 * GN_MAX(extractor->resident.batch, 4);
+    return GN_MAX(4 * extractor->resident.batch, 32);
 }
 
 static bool prepare_inputs(const gn_extractor *extractor, const gn_pictures *pictures,

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "cluster/stop.h"
 
 static void to_bytes(const gn_dataset_info *about, const void *values, size_t count, uint8_t *bytes)
 {
@@ -99,7 +100,8 @@ uint8_t *gn_pictures_read(const gn_pictures *pictures, int64_t chosen, int64_t f
     size_t size = gn_image_bytes(&pictures->shape);
     uint8_t *pixels = gn_alloc(count, size);
     for (int done = 0; pixels && done < count; done += pictures->batch)
-        if (!pictures->read(pictures, items + done, GN_MIN(pictures->batch, count - done),
+        if (!gn_stop_check("computing metrics", err) ||
+            !pictures->read(pictures, items + done, GN_MIN(pictures->batch, count - done),
                             pixels + done * size, err)) {
             free(pixels);
             pixels = NULL;

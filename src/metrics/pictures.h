@@ -28,8 +28,8 @@ void gn_pictures_close(gn_pictures *pictures); /* accepts {0} */
 /* The item at `place` in a fixed random choice of `chosen` among all. */
 int64_t gn_pictures_choice(const gn_pictures *pictures, int64_t chosen, int64_t place);
 
-/* Places [first, first + count) of that choice. The caller frees the pixels; NULL on failure.
- * Not collective. */
+/* Places [first, first + count) of that choice. The caller frees the pixels; NULL on failure, and
+ * once a run has been told to stop. Not collective. */
 uint8_t *gn_pictures_read(const gn_pictures *pictures, int64_t chosen, int64_t first, int count,
                           gn_error *err);
 

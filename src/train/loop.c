@@ -90,7 +90,7 @@ static bool end_tick(loop *l)
     if (snapshot) {
         double began = gn_now();
         save_sheet(l, GN_SHEET_FAKES, gn_textf("fakes-%010lld.png", (long long)images).s);
-        best = gn_review_snapshot(&run->review, l->setup, line, l->err);
+        best = gn_review_snapshot(&run->review, l->setup, line);
         json_object_set_new(line, "snapshot_seconds", json_real(gn_now() - began));
         gn_tick_note_memory(line, l->setup->comm);
     }

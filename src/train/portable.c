@@ -47,7 +47,7 @@ static gn_onnx_port build(model *m, gn_scope *scope)
     bool backwards = r->uses.translate && gn_option_is(m->flags, "direction", "BtoA");
     gn_shape shape = gn_nhwc(1, r->feed.height, r->feed.width, r->feed.channels[backwards]);
     gn_val picture = add_input(m, scope, "input", shape);
-    if (r->uses.classify)
+    if (!r->uses.translate)
         return (gn_onnx_port){"logits", r->uses.classify(scope, r, picture)};
     return (gn_onnx_port){
         "image", r->uses.translate(scope, r, picture, backwards, gn_option_on(m->flags, "eval"))};

@@ -106,12 +106,13 @@ static bool is_best(gn_review *review, const char *name, double score, int64_t i
     return false;
 }
 
-bool gn_review_snapshot(gn_review *review, gn_setup *setup, json_t *line, gn_error *err)
+bool gn_review_snapshot(gn_review *review, gn_setup *setup, json_t *line)
 {
+    gn_error err = {0};
     gn_watchdog_phase("metrics");
     json_t *scores = json_object();
     bool best = false;
-    if (gn_judge_score(&setup->judge, scores, err) && json_object_size(scores) > 0) {
+    if (gn_judge_score(&setup->judge, scores, &err) && json_object_size(scores) > 0) {
         print_scores(scores);
         json_object_update(line, scores);
         void *first = json_object_iter(scores);
@@ -120,7 +121,9 @@ bool gn_review_snapshot(gn_review *review, gn_setup *setup, json_t *line, gn_err
                        json_real_value(json_object_iter_value(first)), setup->trainer->at.images);
     }
     json_decref(scores);
-    if (!gn_failed(err) && setup->comm->rank == 0)
-        watch_variety(&setup->judge.subject, line, err);
-    return gn_comm_agree(setup->comm, err) && best;
+    if (!gn_failed(&err) && setup->comm->rank == 0)
+        watch_variety(&setup->judge.subject, line, &err);
+    if (!gn_comm_agree(setup->comm, &err) && err.status != GN_EXIT_STOPPED)
+        gn_warn("this snapshot could not be scored: %s", err.message);
+    return best;
 }
