@@ -1,6 +1,7 @@
 """A tiny training run for the tests that disturb one: watching it, and comparing its end."""
 
 import contextlib
+import fcntl
 import json
 import os
 import signal
@@ -63,6 +64,8 @@ class Run:
     def await_training(self, process=None):
         """Waits until a start that was made just now has got further than those before it."""
         before = max([TICK, *self.ticks()])
+        if process:  # nobody reads its ticks meanwhile
+            fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
 
         def further():
             assert process is None or process.poll() is None, process.communicate()

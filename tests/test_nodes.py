@@ -129,6 +129,14 @@ def test_a_job_that_cannot_start_is_not_requeued(slurm, run, tmp_path):
     assert job.output.read_text().count("ganglion: ") == 1
 
 
+def test_the_jobs_that_pack_and_check_an_allocation_complete(slurm, ganglion, run, tmp_path):
+    slurm.variables["GANGLION"] = str(ganglion.path)
+    pictures, packed = run.data.with_name("pictures"), tmp_path / "packed.h5"
+    for words in ("jobs/pack.sh", pictures, packed), ("jobs/doctor.sh", "--device=cpu"):
+        Job(slurm, tmp_path / "output", *words).await_state("JobState=COMPLETED")
+    assert packed.read_bytes() == run.data.read_bytes()
+
+
 def test_a_killed_rank_a_stopped_rank_and_a_cut_link_each_end_every_rank(run, tmp_path):
     launch = ["mpirun", "--host", "10.77.0.1,10.77.0.2", "--bind-to", "none", run.ganglion.path]
     launch += run.words(f"--watchdog={WATCHDOG}", "--checkpoint-minutes=0.002")

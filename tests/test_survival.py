@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from harness import finish, write_pictures
-from runs import TICK, tensors, until
+from runs import BATCH, TICK, tensors, until
 
 KILLS = int(os.environ.get("GANGLION_KILLS", "10"))
 OFTEN = "--checkpoint-minutes=0.0005"
@@ -30,6 +30,14 @@ def test_a_signal_to_any_rank_saves_and_stops_all(run):
         assert (result.stdout + result.stderr).count(number.name) == 1
         assert run.saved() >= reached
     run.finish_undisturbed(ranks=2)
+
+
+def test_scoring_gives_way_to_a_stop(run, make_data):
+    run.data = make_data()
+    flags = "--tick=0.001", "--snap=1", "--metrics=swd", "--time-limit=0.001"
+    result = run.train(TICK, *flags, ranks=2, status=75)
+    assert result.stdout.count("Scoring was cut short") == 1
+    assert run.saved() == BATCH
 
 
 @pytest.mark.parametrize("source", ["flag", "SLURM_JOB_END_TIME", "squeue"])
@@ -123,7 +131,7 @@ def fill(disk):
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_a_full_disk_costs_only_the_steps_since_the_last_checkpoint(run, small_disk, ranks):
     run.folder = small_disk / "run"
-    process = run.start(OFTEN, "--keep=1", ranks=ranks)
+    process = run.start("--snap=2", OFTEN, "--keep=1", ranks=ranks)
 
     def is_warned():  # pruning frees some space, so keep filling
         fill(small_disk)
@@ -202,6 +210,14 @@ def test_a_rank_pinned_to_one_core_is_pointed_out(run):
         assert "mpirun --bind-to none -n 1" in run.train(TICK, ranks=1).stderr
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def test_the_watchdog_names_a_rank_that_hangs_on_a_file(run):
+    run.folder.mkdir()
+    os.mkfifo(run.folder / "reals.png.partial")
+    missing = "is missing: it has not finished its own work in sample sheet"
+    result = run.ganglion.refuses(*run.words("--watchdog=3"), saying=missing, status=1, ranks=2)
+    assert "rank 0 on" in result.stderr
 
 
 def test_suspending_the_whole_job_is_no_stall(run):

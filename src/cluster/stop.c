@@ -15,7 +15,7 @@ typedef enum { GO_ON, CHECKPOINT, TIME_LIMIT, ON_USR1, ON_TERM, ON_INT } vote;
 static const double retry_seconds = 60;
 
 static atomic_int signalled;
-static double launch_time;
+static double launch_time, deadline = INFINITY; /* moments of gn_now() */
 
 /* Slurm repeats SIGTERM, so a second signal must not mean "quit now". */
 static void on_signal(int number)
@@ -40,14 +40,14 @@ void gn_stop_catch_signals(void)
 
 bool gn_stop_check(const char *doing, gn_error *err)
 {
-    if (!signalled)
+    if (!signalled && gn_now() < deadline)
         return true;
     gn_error_set(err, GN_EXIT_STOPPED, "stopped while %s. Run the same command again.", doing);
     return false;
 }
 
 /* Leaves a tenth of the time for the last checkpoint, but two minutes at most. */
-static double deadline(double start, double seconds)
+static double in_time(double start, double seconds)
 {
     return start + seconds - fmin(seconds / 10, 120);
 }
@@ -55,10 +55,10 @@ static double deadline(double start, double seconds)
 gn_stop gn_stop_begin(const gn_comm *comm, double time_limit, double checkpoint_minutes)
 {
     double slurm_left = comm->rank == 0 ? gn_slurm_seconds_left() : INFINITY, now = gn_now();
-    gn_stop stop = {.deadline = deadline(now, slurm_left), .last_poll = now};
+    deadline = in_time(now, slurm_left);
     if (time_limit > 0)
-        stop.deadline =
-            fmin(stop.deadline, deadline(launch_time > 0 ? launch_time : now, time_limit));
+        deadline = fmin(deadline, in_time(launch_time > 0 ? launch_time : now, time_limit));
+    gn_stop stop = {.last_poll = now};
     stop.interval = checkpoint_minutes > 0 ? 60 * checkpoint_minutes : INFINITY;
     stop.next_checkpoint = now + stop.interval;
     return stop;
@@ -72,7 +72,7 @@ static vote own_vote(gn_stop *stop)
     stop->last_poll = now;
     if (signalled)
         return (vote)signalled;
-    if (now + 2 * stop->longest_step >= stop->deadline)
+    if (now + 2 * stop->longest_step >= deadline)
         return TIME_LIMIT;
     return now >= stop->next_checkpoint ? CHECKPOINT : GO_ON;
 }

@@ -11,15 +11,15 @@ typedef struct {
     const char *reason; /* after GN_SAVE_AND_STOP: "SIGTERM", "the time limit" ... */
 
     /* Private; moments are those of gn_now(). */
-    double deadline, interval, next_checkpoint, last_poll, longest_step;
+    double interval, next_checkpoint, last_poll, longest_step;
 } gn_stop;
 
 /* Turns SIGUSR1, SIGTERM and SIGINT into votes, and starts the clock of the time limit.
  * main() calls it before MPI starts, for a command that has `saves_on_signal`. */
 void gn_stop_catch_signals(void);
 
-/* For long work before the first step, which has nothing to save. Fails, with GN_EXIT_STOPPED, once
- * this rank has caught a signal. */
+/* For long work other than steps, such as packing or scoring. Fails, with GN_EXIT_STOPPED, once
+ * this rank has caught a signal or run out of time. Not collective. */
 bool gn_stop_check(const char *doing, gn_error *err);
 
 /* Call it just before the first step. `time_limit` is in seconds, or 0 for none; Slurm's limit

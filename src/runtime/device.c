@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cluster/exchange.h"
 #include "cluster/launch.h"
+#include "cluster/watchdog.h"
 #include "cpu/cpu.h"
 #include "cuda/target.h"
 #include "runtime/cuda_module.h"
@@ -99,7 +100,8 @@ static gn_backend_request request_for(gn_device *device, const gn_options *optio
             gn_option_present(options, "threads") ? (int)gn_option_int(options, "threads") : cores,
         .graphs = gn_option_on(options, "cuda-graphs"),
         .overlap = gn_option_on(options, "overlap"),
-        .stall_seconds = watched ? gn_option_real(options, "watchdog") : 600,
+        /* A little after the watchdog, where one runs: that can tell which rank is missing. */
+        .stall_seconds = (watched ? gn_option_real(options, "watchdog") : 600) + 5,
     };
 }
 
@@ -139,7 +141,9 @@ gn_device *gn_device_open(gn_comm *comm, const gn_options *options, gn_precision
     device->backend = choose_backend(comm, options, err);
     gn_backend_request request = request_for(device, options, gpu_precision);
     gn_backend_info info = {0};
-    if (!device->backend || !(device->state = device->backend->open(&request, &info, err))) {
+    if (device->backend)
+        GN_WATCHED(device->state = device->backend->open(&request, &info, err));
+    if (!device->state) {
         gn_device_close(device);
         return NULL;
     }

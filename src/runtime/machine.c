@@ -142,23 +142,23 @@ void gn_machine_run(gn_machine *machine, int program)
 
 void gn_machine_wait(gn_machine *machine)
 {
-    machine->device->backend->wait(machine->device->state);
+    GN_WATCHED(machine->device->backend->wait(machine->device->state));
 }
 
 void gn_machine_write(gn_machine *machine, int64_t offset, const void *from, int64_t bytes)
 {
     GN_ASSERT(offset >= 0 && offset + bytes <= gn_footprint_total(machine->footprint));
     if (bytes > 0)
-        machine->device->backend->upload(machine->device->state, machine->state + offset, from,
-                                         (size_t)bytes);
+        GN_WATCHED(machine->device->backend->upload(machine->device->state, machine->state + offset,
+                                                    from, (size_t)bytes));
 }
 
 void gn_machine_read(gn_machine *machine, int64_t offset, void *to, int64_t bytes)
 {
     GN_ASSERT(offset >= 0 && offset + bytes <= gn_footprint_total(machine->footprint));
     if (bytes > 0)
-        machine->device->backend->download(machine->device->state, to, machine->state + offset,
-                                           (size_t)bytes);
+        GN_WATCHED(machine->device->backend->download(machine->device->state, to,
+                                                      machine->state + offset, (size_t)bytes));
 }
 
 void gn_machine_vacate(gn_machine *machine)

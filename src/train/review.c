@@ -123,7 +123,9 @@ bool gn_review_snapshot(gn_review *review, gn_setup *setup, json_t *line)
     json_decref(scores);
     if (!gn_failed(&err) && setup->comm->rank == 0)
         watch_variety(&setup->judge.subject, line, &err);
-    if (!gn_comm_agree(setup->comm, &err) && err.status != GN_EXIT_STOPPED)
+    if (!gn_comm_agree(setup->comm, &err) && err.status == GN_EXIT_STOPPED)
+        gn_info("Scoring was cut short, to save in time. `ganglion eval` scores a checkpoint.");
+    else if (gn_failed(&err))
         gn_warn("this snapshot could not be scored: %s", err.message);
     return best;
 }
