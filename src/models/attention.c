@@ -8,10 +8,15 @@ static const double TEMPERATURE = 8; /* sqrt(DEPTH) */
 
 /* Part `index` of a projection to `parts` x WIDTH channels. Cutting the weights, and not the
  * result, saves a copy. */
+static gn_val projection(gn_net net, int64_t in, int index, int parts)
+{
+    gn_val w = gn_he_kernel(net, (int64_t)parts * WIDTH, in, 1);
+    return gn_slice(w, 0, (int64_t)index * WIDTH, WIDTH);
+}
+
 static gn_val project(gn_net net, gn_val x, int index, int parts)
 {
-    gn_val w = gn_he_kernel(net, (int64_t)parts * WIDTH, gn_dim(x, GN_C), 1);
-    return gn_conv(x, gn_slice(w, 0, (int64_t)index * WIDTH, WIDTH), (gn_conv_spec){0});
+    return gn_conv(x, projection(net, gn_dim(x, GN_C), index, parts), (gn_conv_spec){0});
 }
 
 /* x at each pixel's neighbour j, or 0 outside. A pixel takes up `columns` of x's. */
@@ -32,23 +37,28 @@ static gn_val depthwise(gn_net net, gn_val x)
     return y;
 }
 
-/* [N,H,W,WIDTH] to [N,HEADS,pixels,DEPTH]. */
-static gn_val by_head(gn_val x)
+/* M = k'v for each head, [N,HEADS,DEPTH,DEPTH]. As v is a projection of x, the sum over the pixels
+ * can come first, and v is never made. */
+static gn_val context_of(gn_net net, gn_val x)
 {
-    gn_shape split = gn_nhwc(gn_dim(x, GN_N), gn_dim(x, GN_H) * gn_dim(x, GN_W), HEADS, DEPTH);
-    return gn_transpose(gn_reshape(x, split), 0, 2, 1, 3);
+    int64_t n = gn_dim(x, GN_N), pixels = gn_dim(x, GN_H) * gn_dim(x, GN_W), c = gn_dim(x, GN_C);
+    gn_val k = gn_reshape(gn_softmax(project(net, x, 0, 2), GN_PIXELS), gn_nhwc(n, 1, pixels, WIDTH));
+    gn_val pooled = gn_matmul(k, gn_reshape(x, gn_nhwc(n, 1, pixels, c)),
+                              (gn_matmul_attrs){.transpose_a = true});
+    gn_shape heads = gn_nhwc(n, HEADS, DEPTH, c);
+    gn_val to_v = gn_reshape(projection(net, c, 1, 2), gn_with_axis(heads, GN_N, 1));
+    return gn_matmul(gn_reshape(pooled, heads), gn_broadcast(to_v, heads),
+                     (gn_matmul_attrs){.transpose_b = true});
 }
 
 static gn_val global_part(gn_net net, gn_val h)
 {
     gn_val smooth = depthwise(gn_part(net, "to_lin_kv.net.0"), h);
-    gn_net kv = gn_part(net, "to_lin_kv.net.1");
+    gn_val context = context_of(gn_part(net, "to_lin_kv.net.1"), smooth);
     gn_val q = project(gn_part(net, "to_lin_q"), h, 0, 1);
-    gn_val k = by_head(gn_softmax(project(kv, smooth, 0, 2), GN_PIXELS));
-    gn_val v = by_head(project(kv, smooth, 1, 2));
-    gn_val context = gn_mul_const(gn_matmul(k, v, (gn_matmul_attrs){.transpose_a = true}),
-                                  1 / TEMPERATURE); /* [N,HEADS,DEPTH,DEPTH] */
-    gn_val a = gn_matmul(gn_softmax(by_head(q), GN_CHANNELS), context, (gn_matmul_attrs){0});
+    gn_shape split = gn_nhwc(gn_dim(h, GN_N), gn_dim(h, GN_H) * gn_dim(h, GN_W), HEADS, DEPTH);
+    gn_val by_head = gn_softmax(gn_transpose(gn_reshape(q, split), 0, 2, 1, 3), GN_CHANNELS);
+    gn_val a = gn_matmul(by_head, gn_mul_const(context, 1 / TEMPERATURE), (gn_matmul_attrs){0});
     return gn_reshape(gn_transpose(a, 0, 2, 1, 3), gn_shape_of(q));
 }
 
