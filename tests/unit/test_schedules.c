@@ -1,0 +1,106 @@
+/* Learning rates, lengths and averages, which no short run reaches. */
+#include <math.h>
+
+#include "recipes/recipe.h"
+#include "unit.h"
+
+enum { ITEMS = 10 };
+
+/* The first word names the family. */
+static gn_recipe *recipe_of(char *const *words, int count)
+{
+    gn_error err = {0};
+    gn_options *options = gn_options_new();
+    gn_data_facts data = {ITEMS, .classes = 2, .depth = 8, .high = 255};
+    gn_recipe *recipe = NULL;
+    if (gn_recipe_declare(options, words[0], &err) && gn_options_parse(options, count, words, &err))
+        recipe = gn_recipe_new(options, &data, &err);
+    gn_options_free(options);
+    expect_success(&err);
+    return recipe;
+}
+
+#define RECIPE(...) recipe_of((char *[]){__VA_ARGS__}, GN_COUNT(((char *[]){__VA_ARGS__})))
+
+static void expect_near(double found, double expected)
+{
+    if (fabs(found - expected) > 1e-12)
+        fail_msg("%.12g is not %.12g", found, expected);
+}
+
+GN_TEST(translators_follow_their_policy_through_each_epoch)
+{
+    const struct {
+        char *flag;
+        int64_t epochs; /* completed */
+        double factor;
+    } rows[] = {
+        {"--lr-policy=linear", 99, 1},          {"--lr-policy=linear", 100, 100.0 / 101},
+        {"--lr-policy=linear", 199, 1.0 / 101}, {"--lr-policy=linear", 300, 0},
+        {"--epoch-count=150", 0, 51.0 / 101},   {"--lr-policy=step", 49, 1},
+        {"--lr-policy=step", 100, 0.01},        {"--lr-policy=cosine", 50, 0.5},
+        {"--lr-policy=cosine", 200, 1},         {"--lr-policy=plateau", 6, 1},
+        {"--lr-policy=plateau", 7, 0.2},        {"--lr-policy=plateau", 199, pow(0.2, 7)},
+    };
+    for (size_t i = 0; i < GN_COUNT(rows); i++) {
+        gn_recipe *recipe = RECIPE("cyclegan", rows[i].flag);
+        for (int64_t image = 0; image < ITEMS; image += ITEMS - 1) {
+            gn_moment at = {.images = rows[i].epochs * ITEMS + image};
+            expect_near(recipe->optimizers[3].schedule(recipe, at).rate, 0.0002 * rows[i].factor);
+        }
+        gn_recipe_free(recipe);
+    }
+}
+
+GN_TEST(a_classifier_drops_its_velocity_at_each_change_of_rate)
+{
+    const struct {
+        int64_t step;
+        gn_rates rates;
+    } rows[] = {
+        {1, {0.01, 0.9, 5e-4}},    {179, {0.01, 0.9, 5e-4}}, {180, {0.005, 0, 5e-4}},
+        {181, {0.005, 0.9, 5e-4}}, {290, {0.001, 0, 0}},     {430, {5e-4, 0, 0}},
+        {520, {1e-4, 0, 0}},       {9999, {1e-4, 0.9, 0}},
+    };
+    gn_recipe *table = RECIPE("vgg-a", "--epochSize=10"), *constant = RECIPE("vgg-a", "--LR=0.3");
+    for (size_t i = 0; i < GN_COUNT(rows); i++) {
+        gn_rates rates = table->optimizers[0].schedule(table, (gn_moment){rows[i].step});
+        assert_memory_equal(&rates, &rows[i].rates, sizeof rates);
+    }
+    gn_rates rates = constant->optimizers[0].schedule(constant, (gn_moment){180000});
+    assert_memory_equal(&rates, (&(gn_rates){0.3, 0.9, 5e-4}), sizeof rates);
+    gn_recipe_free(table);
+    gn_recipe_free(constant);
+}
+
+GN_TEST(lightweight_copies_its_generator_until_it_starts_to_average)
+{
+    const double rows[][2] = {{5, 0},     {20002, 0}, {20003, 1},    {20010, 0.995},
+                              {24002, 0}, {25002, 1}, {90000, 0.995}};
+    gn_recipe *recipe = RECIPE("lightweight");
+    for (size_t i = 0; i < GN_COUNT(rows); i++)
+        expect_near(recipe->average.keep(recipe, (gn_moment){(int64_t)rows[i][0]}), rows[i][1]);
+    gn_recipe_free(recipe);
+}
+
+GN_TEST(lengths_are_in_the_originals_units)
+{
+    gn_recipe *recipes[] = {RECIPE("pix2pix", "--max_dataset_size=7", "--epoch_count=11"),
+                            RECIPE("lightweight"), RECIPE("alexnet")};
+    const int64_t lengths[] = {190L * 7, 150000L * 4 * 10, 55L * 10000 * 128};
+    for (size_t i = 0; i < GN_COUNT(recipes); i++) {
+        assert_int_equal(recipes[i]->length, lengths[i]);
+        gn_recipe_free(recipes[i]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(translators_follow_their_policy_through_each_epoch),
+        cmocka_unit_test(a_classifier_drops_its_velocity_at_each_change_of_rate),
+        cmocka_unit_test(lightweight_copies_its_generator_until_it_starts_to_average),
+        cmocka_unit_test(lengths_are_in_the_originals_units),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
