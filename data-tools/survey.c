@@ -95,7 +95,7 @@ static int wanted(const survey *s, const gn_items *list)
     return s->spec->max_images ? (int)GN_MIN(list->count, s->spec->max_images) : list->count;
 }
 
-/* Visits the wanted items of which just this much is `known`. Returns how many there were. */
+/* Visits the wanted items of which just this much is `known`. Returns their count, or 0. */
 static int visit_all(survey *s, gn_comm *comm, int64_t known, gn_visit visit, gn_error *err)
 {
     GN_LIST(gn_errand) errands = {0};
@@ -109,7 +109,7 @@ static int visit_all(survey *s, gn_comm *comm, int64_t known, gn_visit visit, gn
     if (gn_source_visit(s->source, comm, errands.at, errands.count, &visit, err))
         gn_comm_reduce_ints(comm, s->findings, s->source->entries.count, GN_COMM_MAX);
     free(errands.at);
-    return errands.count;
+    return gn_failed(err) ? 0 : errands.count;
 }
 
 static void drop_damaged(survey *s)
