@@ -10,7 +10,7 @@
 /* Which flags exist depends on the model. Without --cfg, only the file can tell. */
 static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
 {
-    const char *cfg = gn_options_peek(count, words, "cfg");
+    const char *cfg = gn_options_peek(count, words, "cfg|" GN_CFG_ALIASES);
     gn_text told = {""};
     for (int i = 0; !cfg && count > 2 && i < count && !told.s[0] && !gn_failed(err); i++)
         if (gn_path_exists(words[i]))

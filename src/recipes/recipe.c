@@ -14,7 +14,7 @@ const gn_option gn_recipe_options[] = {
     {"cfg", GN_CHOICE, NULL, "the model; with it, --help lists that model's flags too",
      .values = "stylegan2|stylegan3-t|stylegan3-r|pix2pix|cyclegan|lightweight|alexnet|alexnet-bn|"
                "vgg-a|vgg-d",
-     .required = true},
+     .aliases = GN_CFG_ALIASES, .required = true},
     {"batch", GN_INT, "32", "images per pass, over all ranks", 1, 1 << 20,
      .aliases = "batch-size|batchSize"},
     {"resolution", GN_SIZE, "256", "of the pictures; the data's, where that decides it", 1, 16384,

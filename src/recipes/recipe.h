@@ -123,6 +123,7 @@ typedef struct {
 
 /* Flags that every family has: --cfg, --batch, --resolution, --channels, --classes, --seed ... */
 extern const gn_option gn_recipe_options[];
+#define GN_CFG_ALIASES "model|netType"
 
 /* Declares those and the flags of the family `cfg`. Without a family, only the former. */
 bool gn_recipe_declare(gn_options *options, const char *cfg, gn_error *err);

@@ -225,7 +225,7 @@ static bool take_crop(gn_recipe *recipe, gn_options *options, const gn_translato
     gn_feed *feed = &recipe->feed;
     gn_size stored = {recipe->data.width, recipe->data.height};
     if (GN_MIN(stored.width, stored.height) < USUAL_SIDE &&
-        same_size(stored, trainable_size(nets, stored)))
+        !gn_option_given(options, "load-size") && same_size(stored, trainable_size(nets, stored)))
         gn_option_suggest(options, "resolution", "%dx%d", stored.width, stored.height);
     gn_size size = gn_option_size(options, "resolution");
     gn_option_suggest(options, "load-size", "%dx%d", size.width * USUAL_LOAD / USUAL_SIDE,

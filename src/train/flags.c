@@ -48,5 +48,5 @@ bool gn_declare_training(gn_options *options, int count, char *const *words, gn_
     gn_options_add(options, run_options);
     gn_options_add(options, gn_metric_options);
     gn_options_add(options, gn_device_options);
-    return gn_recipe_declare(options, gn_options_peek(count, words, "cfg"), err);
+    return gn_recipe_declare(options, gn_options_peek(count, words, "cfg|" GN_CFG_ALIASES), err);
 }
