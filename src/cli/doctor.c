@@ -71,7 +71,8 @@ static bool check_launch(visit *v)
 static void check_binding(visit *v)
 {
     gn_error err = {0};
-    if (gn_launch_is_pinned(v->comm))
+    bool cores_idle = v->comm->local_size < sysconf(_SC_NPROCESSORS_ONLN);
+    if (gn_launch_is_pinned() && cores_idle)
         gn_error_set(&err, GN_EXIT_FAILED,
                      "rank %d is pinned to one core, which starves its loader. Launch with mpirun "
                      "--bind-to none, or srun --cpus-per-task=N.",

@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "cluster/comm_mpi.h"
 #include "cluster/node.h"
 #include "cluster/slurm.h"
@@ -43,26 +42,23 @@ static bool check_joined(const gn_comm *comm, gn_error *err)
     return true;
 }
 
-bool gn_launch_is_pinned(const gn_comm *comm)
+bool gn_launch_is_pinned(void)
 {
     cpu_set_t mine = gn_node_affinity();
-    return gn_node_is_one_core(&mine) &&
-           (int64_t)comm->local_size * CPU_COUNT(&mine) < gn_node_cores();
+    return gn_node_is_one_core(&mine) && CPU_COUNT(&mine) < sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 static void warn_if_pinned(gn_comm *comm)
 {
-    int64_t cores = gn_node_cores(), pinned = gn_launch_is_pinned(comm);
+    int64_t pinned = gn_launch_is_pinned();
     gn_comm_reduce_ints(comm, &pinned, 1, GN_COMM_SUM);
     bool by_mpirun = getenv("OMPI_COMM_WORLD_SIZE") != NULL;
-    if (pinned == 0 || !(by_mpirun || getenv("SLURM_STEP_NUM_TASKS")))
-        return;
-    gn_text command = by_mpirun ? gn_textf("mpirun --bind-to none")
-                                : gn_textf("srun --mpi=pmix --cpus-per-task=%lld",
-                                           (long long)GN_MAX(cores / comm->local_size, 1));
-    gn_warn("%lld of %d ranks are pinned to one core of %lld, which starves their threads. Launch "
-            "with: %s -n %d ganglion ...",
-            (long long)pinned, comm->size, (long long)cores, command.s, comm->size);
+    if (pinned > 0 && (by_mpirun || getenv("SLURM_STEP_NUM_TASKS")))
+        gn_warn("%lld of %d ranks are pinned to one core, which all their threads must share. "
+                "Launch with: %s -n %d ganglion ...",
+                (long long)pinned, comm->size,
+                by_mpirun ? "mpirun --bind-to none" : "srun --mpi=pmix --cpus-per-task=8",
+                comm->size);
 }
 
 bool gn_launch_check(gn_comm *comm, int gpus, gn_error *err)

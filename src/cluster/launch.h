@@ -9,8 +9,8 @@
  * the right command. */
 bool gn_launch_check(gn_comm *comm, int gpus, gn_error *err);
 
-/* Whether this rank is bound to one core while others of its node idle. Not collective. */
-bool gn_launch_is_pinned(const gn_comm *comm);
+/* Whether this rank is bound to one core, of a node that has more. Not collective. */
+bool gn_launch_is_pinned(void);
 
 /* The cores that the poorest rank has to itself, going by affinity masks and the cgroup's quota;
  * at least 1. */

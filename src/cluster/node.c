@@ -95,29 +95,12 @@ double gn_node_free_memory(const char *root)
     return fmax(fmin(available, least_in_cgroups(root, memory_left)), 0);
 }
 
-static cpu_set_t all_processors(void)
-{
-    cpu_set_t all;
-    CPU_ZERO(&all);
-    for (long cpu = GN_MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE); cpu-- > 0;)
-        CPU_SET((size_t)cpu, &all);
-    return all;
-}
-
 cpu_set_t gn_node_affinity(void)
 {
     cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? set : all_processors();
-}
-
-/* The kernel trims a wish for all processors to those of the cpuset. */
-int gn_node_cores(void)
-{
-    cpu_set_t pinned = gn_node_affinity(), widest = all_processors();
-    sched_setaffinity(0, sizeof widest, &widest);
-    widest = gn_node_affinity();
-    sched_setaffinity(0, sizeof pinned, &pinned);
-    return CPU_COUNT(&widest);
+    if (sched_getaffinity(0, sizeof set, &set) != 0) /* the node has more than a set can hold */
+        memset(&set, 0xff, sizeof set);
+    return set;
 }
 
 bool gn_node_is_one_core(const cpu_set_t *set)

@@ -8,9 +8,6 @@
 /* The processors that this thread may run on. */
 cpu_set_t gn_node_affinity(void);
 
-/* How many processors it could run on if no launcher had pinned it. */
-int gn_node_cores(void);
-
 /* Whether `set` holds the hardware threads of one core, or fewer. */
 bool gn_node_is_one_core(const cpu_set_t *set);
 

@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+enum { MOST_TENSORS = 1 << 13 };
+
 /* Looking at tensors. Patterns are the shell's. ------------------------------------------------ */
 
 static bool matches(const char *pattern, const char *name)
@@ -327,6 +329,9 @@ bool gn_recognise(gn_weight_file *file, gn_error *err)
         {"?([GD]?(_[AB]).)@(model.[01]|model.model.0|net.0).weight", recognise_translation},
         {"?(C.)features.0.weight", recognise_classifier},
     };
+    GN_EACH (tensor, file->tensors->list)
+        if (strlen(tensor->name) >= sizeof(gn_text) || file->tensors->list.count > MOST_TENSORS)
+            return gn_fail(err, "it has more tensors, or longer names, than any model of ours.");
     if (first(file, "state_dict.*")) { /* beside an optimiser's state, perhaps */
         drop(file, "!(state_dict.*)");
         rename_all(file, "state_dict.", "");
