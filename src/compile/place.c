@@ -47,53 +47,70 @@ static span *find_spans(const gn_schedule *schedule, int *count)
     return spans;
 }
 
-/* The spans that are alive in one stretch of tasks, by offset. */
-typedef GN_LIST(span) period;
-enum { PERIOD = 128 };
+/* Placed spans, by offset. So that a search need not see them all, each stretch of PERIOD tasks has
+ * a shelf for the brief ones that touch it, and the lasting ones share one more. */
+typedef struct {
+    GN_LIST(span) spans;
+    int cursor; /* how far the current search has come */
+} shelf;
 
-/* The lowest offset from s->offset on that nothing in the period occupies during s. */
-static int64_t first_gap(const period *placed, const span *s)
+enum { PERIOD = 256 };
+
+/* Raises s->offset past what the shelf occupies during s, and says whether it had to. */
+static bool make_way(shelf *placed, span *s)
 {
-    int64_t offset = s->offset;
-    GN_EACH (other, *placed) {
-        if (other->offset >= offset + s->bytes)
+    int64_t before = s->offset;
+    for (; placed->cursor < placed->spans.count; placed->cursor++) {
+        const span *other = &placed->spans.at[placed->cursor];
+        if (other->offset >= s->offset + s->bytes)
             break;
         if (other->first <= s->last && s->first <= other->last)
-            offset = GN_MAX(offset, other->offset + other->bytes);
+            s->offset = GN_MAX(s->offset, other->offset + other->bytes);
     }
-    return offset;
+    return s->offset != before;
 }
 
-static void insert(period *placed, span s)
+static void insert(shelf *placed, span s)
 {
-    GN_PUSH(*placed, s);
-    int at = placed->count - 1;
-    for (; at > 0 && placed->at[at - 1].offset > s.offset; at--)
-        placed->at[at] = placed->at[at - 1];
-    placed->at[at] = s;
+    GN_PUSH(placed->spans, s);
+    span *at = &placed->spans.at[placed->spans.count - 1];
+    for (; at > placed->spans.at && at[-1].offset > s.offset; at--)
+        at[0] = at[-1];
+    *at = s;
+}
+
+static void place(shelf *periods, shelf *lasting, span *s)
+{
+    shelf *first = &periods[s->first / PERIOD], *last = &periods[s->last / PERIOD];
+    lasting->cursor = 0;
+    for (shelf *period = first; period <= last; period++)
+        period->cursor = 0;
+    for (bool moved = true; moved;) {
+        moved = make_way(lasting, s);
+        for (shelf *period = first; period <= last; period++)
+            moved |= make_way(period, s);
+    }
+    if (last - first > 1)
+        insert(lasting, *s);
+    else
+        for (shelf *period = first; period <= last; period++)
+            insert(period, *s);
 }
 
 int64_t gn_place_tensors(gn_schedule *schedule)
 {
-    int count = 0, period_count = schedule->tasks.count / PERIOD + 1;
+    int count = 0, periods = schedule->tasks.count / PERIOD + 1;
     span *spans = find_spans(schedule, &count);
-    period *periods = GN_NEW(period, period_count);
+    shelf *shelves = GN_NEW(shelf, periods + 1);
     int64_t arena = 0;
     for (span *s = spans; s < spans + count; s++) {
-        int first = s->first / PERIOD, spanned = s->last / PERIOD - first + 1;
-        for (int turn = 0, agreed = 0; agreed < spanned; turn++) {
-            int64_t offset = first_gap(&periods[first + turn % spanned], s);
-            agreed = offset == s->offset ? agreed + 1 : 1;
-            s->offset = offset;
-        }
-        for (int i = 0; i < spanned; i++)
-            insert(&periods[first + i], *s);
+        place(shelves, &shelves[periods], s);
         schedule->tensors.at[s->tensor].address.offset = s->offset;
         arena = GN_MAX(arena, s->offset + s->bytes);
     }
-    for (int i = 0; i < period_count; i++)
-        free(periods[i].at);
-    free(periods);
+    for (int i = 0; i <= periods; i++)
+        free(shelves[i].spans.at);
+    free(shelves);
     free(spans);
     return arena;
 }

@@ -42,10 +42,12 @@ static void approach(fitting *fit, int64_t limit, int64_t floor)
             return; /* it fits, or lower rungs would be even more work */
 }
 
+/* The lowest rungs that are not too much work give the smallest arenas. */
 static void minimise(fitting *fit, int64_t limit, int64_t floor)
 {
-    for (int index = 0; rung(floor, index) < fit->best_bytes && fit->best_bytes > limit; index++)
-        attempt(fit, rung(floor, index));
+    for (int index = 0, found = 0;
+         found < 4 && rung(floor, index) < fit->best_bytes && fit->best_bytes > limit; index++)
+        found += attempt(fit, rung(floor, index)) > 0;
 }
 
 static int64_t fit_arena(gn_schedule *schedule, const gn_program *program, const gn_target *target,

@@ -93,24 +93,26 @@ static int next_read(player *p, int tensor)
     return t->next < t->end ? p->reads[t->next] : -1;
 }
 
-/* The cost of making `tensor` again for the task at `when`. */
-static double price(player *p, int tensor, int when, int *search)
+/* Adding up the cost of making a tensor again for the task at `when`. */
+typedef struct {
+    int when, tasks_left;
+    double cost, ceiling; /* above which the exact sum does not matter */
+} pricing;
+
+static void price(player *p, int tensor, pricing *sum)
 {
-    int maker = p->tensors[tensor].maker;
-    if (p->visits[maker] == p->stamp || (*search)-- <= 0)
-        return 0;
-    p->visits[maker] = p->stamp;
-    const gn_task *task = &p->source->tasks.at[maker];
-    double cost = p->costs[task->kernel];
-    for (int i = 0; i < GN_MAX_INPUTS && task->in[i] >= 0; i++) {
-        const tensor_state *input = &p->tensors[task->in[i]];
-        bool needed_then = p->reads[input->end - 1] >= when;
-        if (!input->kept && (input->copy < 0 || !needed_then))
-            cost += price(p, task->in[i], when, search);
-    }
     const tensor_state *own = &p->tensors[tensor];
-    bool shared = own->copy < 0 && own->end > 0 && p->reads[own->end - 1] >= when;
-    return shared ? SHARED_WORK * p->costs[task->kernel] + (cost - p->costs[task->kernel]) : cost;
+    if (p->visits[own->maker] == p->stamp || sum->tasks_left-- <= 0)
+        return;
+    p->visits[own->maker] = p->stamp;
+    const gn_task *task = &p->source->tasks.at[own->maker];
+    bool shared = own->copy < 0 && p->reads[own->end - 1] >= sum->when;
+    sum->cost += p->costs[task->kernel] * (shared ? SHARED_WORK : 1);
+    for (int i = 0; i < GN_MAX_INPUTS && task->in[i] >= 0 && sum->cost < sum->ceiling; i++) {
+        const tensor_state *input = &p->tensors[task->in[i]];
+        if (!input->kept && (input->copy < 0 || p->reads[input->end - 1] < sum->when))
+            price(p, task->in[i], sum);
+    }
 }
 
 static void drop(player *p, int position)
@@ -127,12 +129,15 @@ static void make_room(player *p, int64_t bytes)
         int best = -1;
         double least = INFINITY;
         for (int i = 0; i < p->resident.count && least > 0; i++) {
-            int tensor = p->resident.at[i], when = next_read(p, tensor), search = SEARCH;
+            int tensor = p->resident.at[i], when = next_read(p, tensor);
             if (p->tensors[tensor].locks > 0)
                 continue;
             p->stamp++;
             double gain = (double)arena_bytes(p->source, tensor) * (when - p->now + 1);
-            double score = when < 0 ? 0 : price(p, tensor, when, &search) / gain;
+            pricing sum = {when, SEARCH, .ceiling = least * gain};
+            if (when >= 0)
+                price(p, tensor, &sum);
+            double score = when < 0 ? 0 : sum.cost / gain;
             if (score < least) {
                 least = score;
                 best = i;

@@ -1,5 +1,7 @@
 #include "train/sheets.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "base/random.h"
 #include "train/feeder.h"
@@ -8,7 +10,8 @@ enum { SHEET_WIDTH = 1920, SHEET_HEIGHT = 1080 };
 
 typedef struct {
     const gn_recipe *recipe;
-    gn_shape tile; /* noted by the builder */
+    const char *name; /* of its routine and its port */
+    gn_shape tile;    /* noted by the builder */
     int routine, columns, rows;
 } sheet;
 
@@ -42,8 +45,7 @@ static void output_tile(gn_scope *scope, sheet *s, const gn_val *pictures, int c
     for (int i = 1; i < count; i++)
         tile = gn_concat(tile, viewable(pictures[i], channels), GN_W);
     s->tile = gn_shape_of(tile);
-    gn_output(scope, gn_textf("%s/tile", scope->spec.name).s,
-              gn_picture_levels(s->recipe, tile, GN_U8));
+    gn_output(scope, s->name, gn_picture_levels(s->recipe, tile, GN_U8));
 }
 
 static void build_reals(gn_scope *scope, const void *user)
@@ -89,11 +91,10 @@ static void add_sheet(gn_sheets *sheets, gn_sheet_kind kind, const gn_recipe *re
                       void (*build)(gn_scope *, const void *))
 {
     sheet *s = &sheets->kinds[kind];
-    *s = (sheet){recipe, GN_SCALAR, -1};
+    *s = (sheet){recipe, kind == GN_SHEET_REALS ? "reals" : "fakes", GN_SCALAR, -1};
     if (!build)
         return;
-    const char *name = kind == GN_SHEET_REALS ? "reals" : "fakes";
-    s->routine = gn_engine_add(sheets->engine, (gn_routine){name, build, s, sheets->dealing});
+    s->routine = gn_engine_add(sheets->engine, (gn_routine){s->name, build, s, sheets->dealing});
     s->columns =
         (int)GN_MIN(GN_MAX(SHEET_WIDTH / s->tile.d[GN_W], 2), recipe->uses.translate ? 4 : 16);
     s->rows =
@@ -149,38 +150,50 @@ static void put_pictures(gn_sheets *sheets, const gn_sampler *sampler, int64_t f
     gn_samples_free(&samples);
 }
 
+/* Brings the tiles of one round, from tile `first` on, to rank 0's sheet. One by one, so that no
+ * rank needs room for the tiles of hundreds. */
+static void collect_tiles(const gn_sheets *sheets, const sheet *s, gn_comm *comm, int first,
+                          gn_image *whole)
+{
+    int slots = (int)sheets->dealing.slots;
+    gn_image tile =
+        gn_image_new((int)s->tile.d[GN_W], (int)s->tile.d[GN_H], (int)s->tile.d[GN_C], 8);
+    size_t bytes = gn_image_bytes(&tile);
+    char *own = gn_alloc(bytes, (size_t)slots);
+    gn_engine_get(sheets->engine, s->name, own);
+    for (int i = 0; i < sheets->dealing.samples && first + i < s->columns * s->rows; i++) {
+        memcpy(tile.pixels, own + (size_t)(i % slots) * bytes, bytes);
+        gn_comm_broadcast(comm, tile.pixels, bytes, i / slots);
+        if (comm->rank == 0)
+            gn_image_paste(whole, (first + i) % s->columns * tile.width,
+                           (first + i) / s->columns * tile.height, &tile, gn_image_box(&tile));
+    }
+    gn_image_free(&tile);
+    free(own);
+}
+
 void gn_sheets_save(gn_sheets *sheets, gn_comm *comm, const gn_sampler *sampler, gn_sheet_kind kind,
                     const char *path)
 {
     const sheet *s = &sheets->kinds[kind];
     if (s->routine < 0)
         return;
-    gn_dealing dealing = sheets->dealing;
-    gn_image tile = {(int)s->tile.d[GN_W], (int)s->tile.d[GN_H], (int)s->tile.d[GN_C], 8};
-    int count = s->columns * s->rows;
-    size_t bytes = gn_image_bytes(&tile), own_bytes = bytes * (size_t)dealing.slots;
-    char *own = gn_alloc(own_bytes, 1), *round = gn_alloc(own_bytes, (size_t)comm->size);
     gn_image whole = {0};
     if (comm->rank == 0)
-        whole = gn_image_new(tile.width * s->columns, tile.height * s->rows, tile.channels, 8);
+        whole = gn_image_new((int)s->tile.d[GN_W] * s->columns, (int)s->tile.d[GN_H] * s->rows,
+                             (int)s->tile.d[GN_C], 8);
 
     gn_error err = {0};
+    gn_dealing dealing = sheets->dealing;
     gn_engine_enter(sheets->engine);
-    for (int64_t first = 0; first < count; first += dealing.samples) {
+    for (int first = 0; first < s->columns * s->rows; first += (int)dealing.samples) {
         gn_engine_set_moment(sheets->engine, 0, (gn_moment){.step = first}, 0);
         if (kind == GN_SHEET_FAKES && s->recipe->uses.synthesize)
             put_latents(sheets, s, sampler, first + dealing.first);
         else
             put_pictures(sheets, sampler, first + dealing.first, &err);
         gn_engine_run(sheets->engine, s->routine);
-        gn_engine_get(sheets->engine, kind == GN_SHEET_REALS ? "reals/tile" : "fakes/tile", own);
-        gn_comm_gather(comm, own, own_bytes, round);
-        for (int i = (int)first; comm->rank == 0 && i < GN_MIN(first + dealing.samples, count);
-             i++) {
-            tile.pixels = round + (size_t)(i - first) * bytes;
-            gn_image_paste(&whole, i % s->columns * tile.width, i / s->columns * tile.height, &tile,
-                           gn_image_box(&tile));
-        }
+        collect_tiles(sheets, s, comm, first, &whole);
     }
     gn_machine_vacate(gn_engine_machine(sheets->engine));
     if (comm->rank == 0)
@@ -188,6 +201,4 @@ void gn_sheets_save(gn_sheets *sheets, gn_comm *comm, const gn_sampler *sampler,
     if (!gn_comm_agree(comm, &err))
         gn_warn("%s", err.message);
     gn_image_free(&whole);
-    free(own);
-    free(round);
 }
