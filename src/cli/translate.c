@@ -299,7 +299,9 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     const char *outdir = gn_option_text(options, "outdir");
     job j = {comm, options};
     j.network = gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
-    if (j.network && check(&j, err))
+    if (!j.network)
+        return false;
+    if (check(&j, err))
         take_flags(&j);
     if (gn_comm_agree(comm, err))
         j.source = gn_source_open(comm, gn_option_text(options, "input"), outdir, err);

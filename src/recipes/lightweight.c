@@ -16,7 +16,7 @@ typedef struct {
 
 static const gn_option flags[] = {
     {"batch", GN_INT, "10", "images per pass, over all ranks", 1, 1 << 20, .aliases = "batch-size"},
-    {"gradient-accumulate-every", GN_INT, "4", "passes per update", 1, 4096},
+    {"gradient-accumulate-every", GN_INT, "4", "passes per update", 1, 1024},
     {"num-train-steps", GN_INT, "150000", "length of the run", 1, .transient = true},
     {"learning-rate", GN_REAL, "0.0002", "of both networks"},
     {"greyscale", GN_SWITCH, "0", "short for --channels=1"},

@@ -126,6 +126,7 @@ bool gn_accuracy_score(const gn_accuracy *accuracy, gn_comm *comm, const gn_samp
     gn_comm_reduce_reals(comm, sums, SCORES, GN_COMM_SUM);
     while (*names) {
         int score = take_name(&names);
+        GN_ASSERT(score >= 0);
         double mean = sums[score] / (double)gn_sampler_epoch(sampler);
         json_object_set_new(scores, score_names[score], gn_json_number(mean));
     }

@@ -174,6 +174,7 @@ GN_TEST(no_plan_changes_a_result_or_overlaps_live_tensors)
         for (int plan = 0; plan < PLANS; plan++) {
             name = gn_textf("graph %d, slice %lld, limit %lld", number, (long long)options.slice,
                             (long long)options.arena_limit);
+            g.s.name = name.s;
             gn_program *program = gn_compile(g.s.graph, &device->target, options);
             expect_sound_places(program);
             sketch_expect_on_device(&g.s, device, program, TOLERANCE);

@@ -17,6 +17,7 @@ static gn_recipe *recipe_of(char *const *words, int count)
         recipe = gn_recipe_new(options, &data, &err);
     gn_options_free(options);
     expect_success(&err);
+    GN_ASSERT(recipe);
     return recipe;
 }
 
