@@ -24,14 +24,15 @@ def test_the_moved_program_trains(prefix, tiny_data, tmp_path):
     assert list((prefix / "share/ganglion/jobs").iterdir())
 
 
-def test_the_moved_program_finds_its_cuda_module(prefix):
+def test_the_moved_program_finds_its_cuda_module(prefix, tiny_data):
     if not (BUILD / "libganglion-cuda.so").exists():
         pytest.skip("this build has no CUDA backend")
-    here, there = (
-        Program(path)("doctor", "--device=cuda", status=None, env={"CUDA_VISIBLE_DEVICES": ""})
-        for path in (BUILD / "ganglion", prefix / "bin/ganglion")
-    )
-    assert there.stderr == here.stderr
+    words = "eval", f"--data={tiny_data}", f"--images={tiny_data}", "--device=cuda"
+    said = Program(prefix / "bin/ganglion")(
+        *words, status=1, env={"CUDA_VISIBLE_DEVICES": ""}
+    ).stderr
+    assert "--device=cuda" in said
+    assert "CUDA backend" not in said, "it should have got as far as looking for a GPU"
 
 
 def test_the_version_lists_the_libraries(ganglion):

@@ -2,7 +2,8 @@
  * reaches no other node.
  *
  * The file .lock names its owner, who rewrites it every second. An owner on this machine holds an
- * flock too, which dies with it. One elsewhere counts as dead once the file has stopped changing. */
+ * flock too, which dies with it. One elsewhere counts as dead once the file has stopped changing.
+ */
 #ifndef GN_TRAIN_LOCK_H
 #define GN_TRAIN_LOCK_H
 

@@ -11,7 +11,7 @@
 const gn_option gn_onnx_options[] = {
     {"trunc", GN_REAL, "1", "ONNX: a generator's truncation", -100, 100},
     {"noise-mode", GN_CHOICE, "const", "ONNX: a generator's noise", .values = "const|random|none"},
-    {"direction", GN_CHOICE, "AtoB", "ONNX: which of CycleGAN's translators",
+    {"direction", GN_CHOICE, NULL, "ONNX: a translator's; default the one that it was trained with",
      .values = "AtoB|BtoA"},
     {"eval", GN_SWITCH, "true", "ONNX: a translator uses running statistics, and no dropout"},
     {0},
@@ -44,7 +44,8 @@ static gn_onnx_port build(model *m, gn_scope *scope)
         gn_val w = r->uses.map(scope, r, z, label, psi);
         return (gn_onnx_port){"image", gn_synthesize(scope, r, w, gn_noise_mode_of(m->flags))};
     }
-    bool backwards = r->uses.translate && gn_option_is(m->flags, "direction", "BtoA");
+    bool backwards = r->uses.translate && gn_option_given(m->flags, "direction") &&
+                     gn_option_is(m->flags, "direction", "BtoA") != r->feed.swap;
     gn_shape shape = gn_nhwc(1, r->feed.height, r->feed.width, r->feed.channels[backwards]);
     gn_val picture = add_input(m, scope, "input", shape);
     if (!r->uses.translate)
