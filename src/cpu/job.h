@@ -6,7 +6,7 @@
 #include "compile/backend.h"
 
 /* Kernels may read, but never write, this far outside an operand. */
-enum { GN_CPU_SLACK = 256 };
+enum { GN_CPU_SLACK = 1024 };
 
 typedef struct {
     const gn_kernel *kernel;

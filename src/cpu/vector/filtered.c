@@ -7,7 +7,7 @@
 
 enum { STRIP = 32 };
 
-/* A vector's signs: a bit a lane for "positive", then one for "clamped". */
+/* A vector's signs: a bit a lane for "positive", then one for "not clamped". */
 #if LANES == 16
 typedef uint32_t sign_bits;
 #elif LANES == 8
@@ -84,7 +84,7 @@ static void emit_row(const stage *s, fir_reach reach, float *to, int64_t lanes, 
     const fir_filter *f = &s->filter;
     const float *slot = slot_of(s, reach.first), *end = s->ring + s->slots * s->row_floats;
     for (int64_t r = 0; r < reach.count; r++) {
-        s->rows[r] = (fir_term){slot, tap_at(f, reach.tap + r * f->attrs.up) * f->attrs.gain};
+        s->rows[r] = (fir_term){slot, row_weight(f, reach.tap, r)};
         slot = slot + s->row_floats == end ? s->ring : slot + s->row_floats;
     }
     line_shape line = {gn_length(s->outputs), lanes, LANES, step};
@@ -128,7 +128,8 @@ static void activate(const strip_state *strip, float *row, sign_bits *signs, gn_
         vec y = vec_act(load(row), slope, gain, limit);
         store(row, y);
         if (column < signs_end)
-            signs[column] = (sign_bits)(to_bits(y > 0) | to_bits(magnitude(y) >= limit) << LANES);
+            signs[column] = (sign_bits)(bits_if_less(splat(0), y) |
+                                        bits_if_less(magnitude(y), splat(limit)) << LANES);
     }
 }
 
@@ -138,7 +139,7 @@ static void mask(const strip_state *strip, float *row, const sign_bits *signs, g
     for (int64_t column = columns.first; column < columns.end; column++, row += LANES) {
         uint32_t bits = signs[column];
         vec slope = choose_by_bits(bits, positive, negative);
-        store(row, load(row) * choose_by_bits(bits >> LANES, splat(0), slope));
+        store(row, load(row) * choose_by_bits(bits >> LANES, slope, splat(0)));
     }
 }
 

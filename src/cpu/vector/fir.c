@@ -45,19 +45,27 @@ static void filter_rows(const void *context, gn_range lines, int thread)
             int64_t row = line / y[GN_H] * x[GN_H] + reach.first + r;
             rows[r].from = (const float *)plan->job->in[0] + (row * x[GN_W] + left) * channels;
             if (f->separable) {
-                rows[r].weight = tap_at(f, reach.tap + r * up) * f->attrs.gain;
+                rows[r].weight = row_weight(f, reach.tap, r);
             } else {
                 copy_run(buffer + r * plan->row_floats + margin, rows[r].from, floats);
                 rows[r].from = buffer + r * plan->row_floats;
             }
         }
+        /* The first pass fetches this row of y, and the second the next rows of x. */
+        int64_t x_row = x[GN_W] * channels, y_row = y[GN_W] * channels;
+        float *to = (float *)plan->job->out[0] + line * y_row;
+        const float *next = (const float *)plan->job->in[0] +
+                            (line / y[GN_H] * x[GN_H] + reach.first + reach.count) * x_row;
+        lookahead y_ahead = lookahead_of(to, 1, y_row, 0, gn_ceil_div(x_row, 8 * LANES));
+        lookahead x_ahead =
+            lookahead_of(next, f->attrs.down, x_row, x_row, gn_ceil_div(y_row, 8 * LANES));
         if (f->separable) {
-            filter_line(buffer + margin, (line_shape){1, floats}, rows, reach.count);
+            filter_line(buffer + margin, (line_shape){1, floats, .ahead = &y_ahead}, rows,
+                        reach.count);
             rows[0].from = buffer;
         }
         filter_columns(f, reach, rows, plan->columns.first, (gn_range){0, y[GN_W]},
-                       (line_shape){1, channels, channels, channels},
-                       (float *)plan->job->out[0] + line * y[GN_W] * channels, terms);
+                       (line_shape){1, channels, channels, channels, &x_ahead}, to, terms);
     }
 }
 

@@ -54,12 +54,14 @@ INLINE vec vec_floor(vec x)
 
 INLINE vec vec_act(vec x, float slope, float gain, float limit)
 {
-    return clamped(x * choose(x > 0, splat(gain), splat(gain * slope)), -limit, limit);
+    return clamped(x * choose_if_less(splat(0), x, splat(gain), splat(gain * slope)), -limit,
+                   limit);
 }
 
 INLINE vec vec_act_slope(vec y, float slope, float gain, float limit)
 {
-    return (vec)(~(magnitude(y) >= limit) & (ivec)choose(y > 0, splat(gain), splat(gain * slope)));
+    vec open = choose_if_less(splat(0), y, splat(gain), splat(gain * slope));
+    return choose(magnitude(y) >= limit, splat(0), open);
 }
 
 /* Rounds |x| < 2^22 to a whole number, given both ways. */
@@ -111,7 +113,7 @@ INLINE vec vec_sin(vec x, int quarters)
     quadrant += quarters;
     vec y = (vec)((uvec)choose((quadrant & 1) != 0, cosine, sine) ^ (uvec)(quadrant & 2) << 30);
     /* Lane by lane, or the stale lanes past a tile's end would change the others' rounding. */
-    if (to_bits(magnitude(x) > 8192))
+    if (bits_if_less(splat(8192), magnitude(x)))
         for (int i = 0; i < LANES; i++)
             y[i] = !(fabsf(x[i]) > 8192) ? y[i] : quarters ? cosf(x[i]) : sinf(x[i]);
     return y;

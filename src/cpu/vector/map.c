@@ -1,9 +1,10 @@
-/* The map interpreter. Each step runs over a tile that stays in the first cache, so a map passes
- * over memory once. A task is a run of tiles, and leaves one partial result for each reduction. */
+/* The map interpreter. It finds a tile of each input, runs the steps over it and reduces what they
+ * give while that is in the first cache, so a map passes over memory once. A task is a run of
+ * tiles, and leaves one partial result for each reduction. */
 #include "cpu/vector/ops.h"
 #include "cpu/vector/tile.h"
 
-enum { TILE = 512, BUFFER = TILE + LINE, TILES_PER_TASK = 64 };
+enum { TILE = 1024, BUFFER = TILE + STRIP + LINE, TILES_PER_TASK = 32 };
 
 typedef struct {
     const gn_kernel *kernel;
@@ -19,10 +20,9 @@ typedef struct {
 
     /* A steady value is the same in neighbouring tiles, and is kept until its inputs move on. */
     bool steady[GN_MAX_STEPS];
-    int renew;                   /* the last axis along which a steady value varies, or -1 */
-    bool in_place[GN_MAX_STEPS]; /* an input that is read where it lies */
-    int buffer[GN_MAX_STEPS];
-    int direct[GN_MAX_STEPS]; /* the output that the step writes straight to, or -1 */
+    int renew;                  /* the last axis along which a steady value varies, or -1 */
+    bool repeats[GN_MAX_STEPS]; /* every strip of the tile is the same */
+    int last_use[GN_MAX_STEPS];
 } map_plan;
 
 static bool reduces(const gn_kernel *kernel, gn_reduction over)
@@ -41,8 +41,8 @@ static void choose_tiles(map_plan *plan, int threads)
     int cut = GN_C;
     for (; cut > (by_sample ? GN_H : GN_N) && inner * space[cut] <= TILE; cut--)
         inner *= space[cut];
-    int64_t unit = LANES; /* whole vectors, where a tile has room for that */
-    while (unit > 1 && (inner * unit / 2 % LANES == 0 || inner * unit > TILE))
+    int64_t unit = STRIP; /* whole strips, where a tile has room for that */
+    while (unit > 1 && (inner * unit / 2 % STRIP == 0 || inner * unit > TILE))
         unit /= 2;
     int64_t along = GN_MIN(space[cut], gn_even_size(space[cut], TILE / inner / unit * unit, unit));
     for (int axis = 0; axis < GN_RANK; axis++) {
@@ -85,40 +85,38 @@ static void classify_input(map_plan *plan, int step)
 {
     const gn_map *map = &plan->kernel->map;
     int input = map->step[step].arg[0];
-    gn_type type = plan->kernel->in[input];
-    if (map->in[input].windowed)
-        return;
-    plan->in_place[step] = type.dtype == GN_F32;
-    for (int axis = plan->cut; axis < GN_RANK; axis++)
-        plan->in_place[step] &= type.shape.d[axis] == map->space.d[axis];
-    plan->steady[step] = type.shape.d[plan->cut] == 1 && map->space.d[plan->cut] > 1;
+    const int64_t *shape = plan->kernel->in[input].shape.d;
+    plan->steady[step] =
+        !map->in[input].windowed && shape[plan->cut] == 1 && map->space.d[plan->cut] > 1;
+    plan->repeats[step] = plan->steady[step] && (shape[GN_C] == 1 || STRIP % shape[GN_C] == 0);
+    for (int axis = plan->cut; axis < GN_C; axis++)
+        plan->repeats[step] &= shape[axis] == 1;
     for (int axis = 0; plan->steady[step] && axis < plan->cut; axis++)
-        if (type.shape.d[axis] > 1)
+        if (shape[axis] > 1)
             plan->renew = GN_MAX(plan->renew, axis);
 }
 
-/* Finds what is steady, and the step at which each value is last read. */
-static void trace_values(map_plan *plan, int last_use[GN_MAX_STEPS])
+static void trace_values(map_plan *plan)
 {
     const gn_map *map = &plan->kernel->map;
     plan->renew = -1;
     for (int s = 0; s < map->steps; s++) {
         gn_fn fn = map->step[s].function.fn;
-        last_use[s] = s;
-        plan->in_place[s] = false;
-        plan->steady[s] = fn != GN_FN_INPUT;
+        plan->steady[s] = plan->repeats[s] = true;
         if (fn == GN_FN_INPUT)
             classify_input(plan, s);
         for (int i = 0; i < gn_fn_arity(fn); i++) {
-            last_use[map->step[s].arg[i]] = s;
+            plan->last_use[map->step[s].arg[i]] = s;
             plan->steady[s] &= plan->steady[map->step[s].arg[i]];
+            plan->repeats[s] &= plan->repeats[map->step[s].arg[i]];
         }
     }
     for (int i = 0; i < plan->kernel->outputs; i++)
-        last_use[map->out[i].value] = GN_MAX_STEPS;
+        plan->last_use[map->out[i].value] = GN_MAX_STEPS;
 }
 
-static bool may_write_directly(const map_plan *plan, int output, const int *last_use)
+/* Whether the step that makes an output's value may write it to memory at once. */
+static bool writes_directly(const map_plan *plan, int output)
 {
     const gn_kernel *kernel = plan->kernel;
     int value = kernel->map.out[output].value;
@@ -128,77 +126,95 @@ static bool may_write_directly(const map_plan *plan, int output, const int *last
         return false;
     for (int s = 0; s < kernel->map.steps; s++) {
         const gn_map_step *step = &kernel->map.step[s];
-        if (step->function.fn == GN_FN_INPUT && last_use[s] > value &&
+        if (step->function.fn == GN_FN_INPUT && plan->last_use[s] > value &&
             plan->job->in[step->arg[0]] == plan->job->out[output])
             return false;
     }
     return true;
 }
 
-static void assign_buffers(map_plan *plan)
-{
-    const gn_map *map = &plan->kernel->map;
-    int last_use[GN_MAX_STEPS], busy_until[GN_MAX_STEPS], used = 0;
-    trace_values(plan, last_use);
-    for (int i = 0; i < plan->kernel->outputs; i++) /* another output may overwrite that input */
-        plan->in_place[map->out[i].value] &= plan->kernel->outputs == 1;
-    for (int s = 0; s < map->steps; s++) {
-        int buffer = plan->steady[s] ? used : 0;
-        while (buffer < used && busy_until[buffer] > s)
-            buffer++;
-        used += buffer == used;
-        busy_until[buffer] = plan->steady[s] ? GN_MAX_STEPS : plan->in_place[s] ? s : last_use[s];
-        plan->buffer[s] = buffer;
-        plan->direct[s] = -1;
-    }
-    for (int i = 0; i < plan->kernel->outputs; i++)
-        if (may_write_directly(plan, i, last_use))
-            plan->direct[map->out[i].value] = i;
-}
+/* The steady values, or the others. */
+typedef struct {
+    int inputs;
+    int input[GN_MAX_STEPS]; /* the values that are inputs */
+    tile_code code;
+} map_stage;
 
 /* A thread's position, and its values there. */
 typedef struct {
     tile_box box;
     int64_t tile, first, count; /* `first` counts elements of the space */
     float *scratch;
-    const float *value[GN_MAX_STEPS];
+    tile_operand value[GN_MAX_STEPS];
+    bool direct[GN_MAX_OUTPUTS];
+    map_stage steady, moving;
 } map_cursor;
 
-static int64_t element_at(const int64_t *at, const int64_t *shape)
+static void add_step(const map_plan *plan, map_cursor *cursor, int s, int previous)
 {
-    int64_t index = 0;
-    for (int axis = 0; axis < GN_RANK; axis++)
-        index = index * shape[axis] + (shape[axis] > 1 ? at[axis] : 0);
-    return index;
+    const gn_map_step *step = &plan->kernel->map.step[s];
+    tile_code *code = plan->steady[s] ? &cursor->steady.code : &cursor->moving.code;
+    gn_fn fn = step->function.fn;
+    int arity = gn_fn_arity(fn), x = arity ? step->arg[0] : s, y = arity > 1 ? step->arg[1] : s;
+    int z = arity > 2 ? step->arg[2] : s;
+    if ((fn == GN_FN_ADD || fn == GN_FN_MUL) && y == previous)
+        y = x, x = previous;
+    tile_operand *value = cursor->value;
+    if (x == previous && y != x && z != x && plan->last_use[x] == s)
+        code->step[code->steps - 1].to = NULL;
+    code->step[code->steps] =
+        (tile_step){step->function, x == previous || !arity ? NULL : &value[x], &value[y],
+                    &value[z], &value[s]};
+    for (int i = 0; i < plan->kernel->outputs; i++)
+        code->step[code->steps].exact |= cursor->direct[i] && plan->kernel->map.out[i].value == s;
+    code->steps++;
 }
 
-static void run_steps(const map_plan *plan, map_cursor *cursor, bool steady)
+static void start_cursor(const map_plan *plan, map_cursor *cursor, int thread)
+{
+    const gn_map *map = &plan->kernel->map;
+    cursor->scratch = plan->job->scratch + thread * plan->thread_floats;
+    cursor->steady.inputs = cursor->steady.code.steps = cursor->moving.inputs =
+        cursor->moving.code.steps = 0;
+    for (int i = 0; i < plan->kernel->outputs; i++)
+        cursor->direct[i] = writes_directly(plan, i);
+    int previous[2] = {-1, -1};
+    for (int s = 0; s < map->steps; s++) {
+        bool input = map->step[s].function.fn == GN_FN_INPUT, steady = plan->steady[s];
+        bool whole = plan->last_use[s] == GN_MAX_STEPS || (steady ? !plan->repeats[s] : input);
+        cursor->value[s] = (tile_operand){cursor->scratch + s * BUFFER, whole ? -1 : 0};
+        map_stage *stage = steady ? &cursor->steady : &cursor->moving;
+        if (input) {
+            stage->input[stage->inputs++] = s;
+        } else {
+            add_step(plan, cursor, s, previous[steady]);
+            previous[steady] = s;
+        }
+    }
+}
+
+static void run_stage(const map_plan *plan, map_cursor *cursor, const map_stage *stage)
 {
     const gn_kernel *kernel = plan->kernel;
-    const float **value = cursor->value;
     const int64_t *size = cursor->box.size;
-    int64_t count = size[GN_N] * size[GN_H] * size[GN_W] * size[GN_C];
-    for (int s = 0; s < kernel->map.steps; s++) {
-        if (plan->steady[s] != steady)
-            continue;
-        const gn_map_step *step = &kernel->map.step[s];
-        const uint8_t *arg = step->arg;
-        float *to = cursor->scratch + plan->buffer[s] * BUFFER;
-        if (plan->in_place[s]) {
-            to = (float *)plan->job->in[arg[0]] +
-                 element_at(cursor->box.at, kernel->in[arg[0]].shape.d);
-        } else if (step->function.fn == GN_FN_INPUT) {
-            tile_gather(to, &cursor->box, plan->job->in[arg[0]], &kernel->in[arg[0]],
-                        &kernel->map.in[arg[0]]);
-        } else {
-            if (plan->direct[s] >= 0 && count % LANES == 0)
-                to = (float *)plan->job->out[plan->direct[s]] + cursor->first;
-            tile_apply(&step->function, to, value[arg[0] % GN_MAX_STEPS],
-                       value[arg[1] % GN_MAX_STEPS], value[arg[2] % GN_MAX_STEPS], count);
+    cursor->count = size[GN_N] * size[GN_H] * size[GN_W] * size[GN_C];
+    for (int i = 0; i < stage->inputs; i++) {
+        int s = stage->input[i], input = kernel->map.step[s].arg[0];
+        float *buffer = cursor->scratch + s * BUFFER;
+        float *floats = tile_gather(buffer, &cursor->box, plan->job->in[input], &kernel->in[input],
+                                    &kernel->map.in[input]);
+        /* An input that is also an output's value must outlast the other outputs' stores. */
+        if (floats != buffer && plan->last_use[s] == GN_MAX_STEPS && kernel->outputs > 1) {
+            copy_run(buffer, floats, cursor->count);
+            floats = buffer;
         }
-        value[s] = to;
+        cursor->value[s].floats = floats;
     }
-    cursor->count = count;
+    for (int i = 0; i < kernel->outputs; i++)
+        if (cursor->direct[i])
+            cursor->value[kernel->map.out[i].value].floats =
+                (float *)plan->job->out[i] + cursor->first;
+    tile_run(&stage->code, cursor->count);
 }
 
 static void write_outputs(const map_plan *plan, const map_cursor *cursor)
@@ -207,7 +223,7 @@ static void write_outputs(const map_plan *plan, const map_cursor *cursor)
     int64_t count = cursor->count, channels = cursor->box.size[GN_C];
     for (int i = 0; i < kernel->outputs; i++) {
         gn_reduce_attrs reduce = kernel->map.out[i].reduce;
-        const float *value = cursor->value[kernel->map.out[i].value];
+        const float *value = cursor->value[kernel->map.out[i].value].floats;
         void *output = plan->job->out[i];
         if (!output)
             continue;
@@ -236,15 +252,16 @@ static void run_tiles(const map_plan *plan, map_cursor *cursor, gn_range tiles)
     int64_t *at = cursor->box.at, rest = tiles.first;
     for (int axis = GN_C; axis >= 0; rest /= plan->grid[axis--])
         at[axis] = rest % plan->grid[axis] * plan->size[axis];
-    cursor->first = element_at(at, space);
+    cursor->first =
+        ((at[GN_N] * space[GN_H] + at[GN_H]) * space[GN_W] + at[GN_W]) * space[GN_C] + at[GN_C];
     int cut = plan->cut, moved = -1;
     for (cursor->tile = tiles.first; cursor->tile < tiles.end; cursor->tile++) {
         if (moved <= plan->renew) {
             memcpy(cursor->box.size, plan->size, sizeof plan->size);
-            run_steps(plan, cursor, true);
+            run_stage(plan, cursor, &cursor->steady);
         }
         cursor->box.size[cut] = GN_MIN(plan->size[cut], space[cut] - at[cut]);
-        run_steps(plan, cursor, false);
+        run_stage(plan, cursor, &cursor->moving);
         write_outputs(plan, cursor);
         cursor->first += cursor->count;
         for (moved = cut; (at[moved] += plan->size[moved]) >= space[moved] && moved > 0; moved--)
@@ -257,7 +274,8 @@ static void run_tasks(const void *context, gn_range tasks, int thread)
     const map_plan *plan = context;
     const gn_kernel *kernel = plan->kernel;
     const gn_map_output *out = kernel->map.out;
-    map_cursor cursor = {.scratch = plan->job->scratch + thread * plan->thread_floats};
+    map_cursor cursor;
+    start_cursor(plan, &cursor, thread);
     int64_t channels = kernel->map.space.d[GN_C], pixels = plan->size[GN_H] * plan->size[GN_W];
     for (int64_t task = tasks.first; task < tasks.end; task++) {
         for (int i = 0; i < kernel->outputs; i++)
@@ -295,7 +313,7 @@ static void run_map(const gn_job *job)
     const gn_kernel *kernel = job->kernel;
     map_plan plan = {.job = job};
     lay_out(&plan, kernel, job->threads);
-    assign_buffers(&plan);
+    trace_values(&plan);
     gn_parallel(job, plan.groups * plan.group_tasks,
                 gn_elements(kernel->map.space) * (kernel->map.steps + 3) / 4, run_tasks, &plan);
     for (int i = 0; i < kernel->outputs; i++) {

@@ -2,7 +2,7 @@
 #ifndef GN_CPU_VECTOR_MATRIX_H
 #define GN_CPU_VECTOR_MATRIX_H
 
-#include "cpu/vector/simd.h"
+#include "cpu/vector/lookahead.h"
 
 #define multiply PER_ISA(gn_matrix_multiply)
 #define transpose PER_ISA(gn_matrix_transpose)
@@ -20,7 +20,7 @@ typedef struct {
     float *c;
     int64_t c_row;
     bool add;
-    struct lookahead *ahead[2]; /* each takes a step before each block; may be NULL */
+    lookahead *ahead[2]; /* each takes a step before each block; may be NULL */
 } product;
 
 void multiply(const product *p);
@@ -28,32 +28,6 @@ void multiply(const product *p);
 INLINE int64_t blocks_in(int64_t rows, int64_t columns)
 {
     return gn_ceil_div(rows, BLOCK_ROWS) * gn_ceil_div(columns, BLOCK_COLUMNS);
-}
-
-/* Rows of floats that will be needed next, fetched a few lines at a time between products, so that
- * memory works while the multipliers do. {0} fetches nothing. */
-typedef struct lookahead {
-    const float *row;
-    int64_t rows, floats, distance, done, lines;
-} lookahead;
-
-/* To be fetched in `steps` calls of look_ahead. */
-INLINE lookahead lookahead_of(const float *first, int64_t rows, int64_t floats, int64_t distance,
-                              int64_t steps)
-{
-    return (lookahead){first,    rows, floats,
-                       distance, 0,    gn_ceil_div(rows * gn_ceil_div(floats, LINE), steps)};
-}
-
-INLINE void look_ahead(lookahead *ahead)
-{
-    lookahead at = *ahead;
-    for (int64_t line = 0; line < at.lines && at.rows > 0; line++) {
-        __builtin_prefetch(at.row + at.done, 0, 2);
-        if ((at.done += LINE) >= at.floats)
-            at.done = 0, at.row += at.distance, at.rows--;
-    }
-    *ahead = at;
 }
 
 /* to[j][i] = gain from[i][j] for i < rows and j < columns. */

@@ -152,14 +152,14 @@ INLINE uvec multiply_high(uvec x, uint32_t factor)
 }
 
 /* A condition as one bit a lane, and back. */
-INLINE uint32_t to_bits(ivec condition)
+INLINE uint32_t bits_if_less(vec x, vec y)
 {
 #if LANES == 16
-    return _mm512_movepi32_mask((__m512i)condition);
+    return _mm512_cmp_ps_mask(x, y, _CMP_LT_OQ);
 #elif LANES == 8
-    return (uint32_t)_mm256_movemask_ps((vec)condition);
+    return (uint32_t)_mm256_movemask_ps((vec)(x < y));
 #else
-    ivec bit = condition & (1 << LANE_NUMBERS);
+    ivec bit = (x < y) & (1 << LANE_NUMBERS);
     return (uint32_t)(bit[0] | bit[1] | bit[2] | bit[3]);
 #endif
 }
@@ -171,6 +171,22 @@ INLINE vec choose_by_bits(uint32_t bits, vec then, vec otherwise)
 #else
     return choose(((1 << LANE_NUMBERS) & (int32_t)bits) != 0, then, otherwise);
 #endif
+}
+
+/* As choose(x < y, ...), but in one of AVX-512's mask registers. */
+INLINE vec choose_if_less(vec x, vec y, vec then, vec otherwise)
+{
+    return LANES == 16 ? choose_by_bits(bits_if_less(x, y), then, otherwise)
+                       : choose(x < y, then, otherwise);
+}
+
+/* Keeps the compiler from loading a value again for each use. */
+INLINE vec in_register(vec x)
+{
+#ifdef NATIVE
+    __asm__("" : "+v"(x));
+#endif
+    return x;
 }
 
 #define LOW_BLOCKS(i, size) ((i) & (size) ? LANES + (i) - (size) : (i))

@@ -21,49 +21,105 @@ INLINE void filter_vectors(float *to, int64_t to_step, int64_t at, int64_t from_
 }
 
 INLINE void filter_run(float *to, int64_t to_step, int64_t at, int64_t from_step, int64_t vectors,
-                       int64_t lanes, const fir_term *terms, int64_t count)
+                       int64_t lanes, const fir_term *terms, int64_t count, lookahead *ahead)
 {
     int64_t v = 0;
     UNROLL
     for (int size = 8; size; size /= 2)
-        for (; v + size <= vectors; v += size)
+        for (; v + size <= vectors; v += size) {
+            if (ahead)
+                look_ahead(ahead);
             filter_vectors(to + v * to_step, to_step, at + v * from_step, from_step, size, lanes,
                            terms, count);
+        }
 }
 
 void filter_line(float *to, line_shape line, const fir_term *terms, int64_t count)
 {
     if (line.from_step == line.floats && line.to_step == line.floats)
-        line = (line_shape){.pixels = 1, .floats = line.pixels * line.floats};
+        line = (line_shape){.pixels = 1, .floats = line.pixels * line.floats, .ahead = line.ahead};
     int64_t done = 0;
     if (line.pixels == 1 || line.floats >= 8 * LANES) {
         done = line.floats / LANES * LANES;
         for (int64_t p = 0; p < line.pixels; p++)
             filter_run(to + p * line.to_step, LANES, p * line.from_step, LANES, done / LANES, LANES,
-                       terms, count);
+                       terms, count, line.ahead);
     }
     for (; done < line.floats; done += LANES)
         filter_run(to + done, line.to_step, done, line.from_step, line.pixels, line.floats - done,
-                   terms, count);
+                   terms, count, line.ahead);
+}
+
+/* StyleGAN3's filters and ADA's have six taps for each input that neighbouring outputs share. Then
+ * a term stands for six, `tap_step` apart, and each vector is loaded once for all of them. */
+enum { SHARED = 6 };
+
+typedef struct {
+    const fir_term *terms;
+    int64_t count, tap_step;
+    const float *taps;
+    float gain;
+} shared_terms;
+
+INLINE void slide_vectors(float *to, line_shape line, int64_t at, int vectors, shared_terms s)
+{
+    vec sum[8];
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        sum[v] = splat(0);
+    for (const fir_term *term = s.terms; term < s.terms + s.count; term++) {
+        vec weight[SHARED];
+        UNROLL
+        for (int k = 0; k < SHARED; k++)
+            weight[k] = splat(s.taps[term->tap + k * s.tap_step]);
+        const float *from = term->from + at;
+        UNROLL
+        for (int i = 0; i < vectors + SHARED - 1; i++, from += line.from_step) {
+            vec x = in_register(load(from));
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                if (v <= i && i < v + SHARED)
+                    sum[v] += weight[(i - v) % SHARED] * x;
+        }
+    }
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        store_part(to + v * line.to_step, sum[v] * s.gain, line.floats);
+}
+
+static void slide_line(float *to, line_shape line, shared_terms s)
+{
+    int64_t p = 0;
+    UNROLL
+    for (int size = 8; size; size /= 2)
+        for (; p + size <= line.pixels; p += size)
+            slide_vectors(to + p * line.to_step, line, p * line.from_step, size, s);
 }
 
 /* Outputs that are `up` apart use the same taps. */
 void filter_columns(const fir_filter *f, fir_reach vertical, const fir_term *rows, int64_t origin,
                     gn_range outputs, line_shape pixel, float *to, fir_term *terms)
 {
-    int64_t up = f->attrs.up;
+    const int64_t up = f->attrs.up, down = f->attrs.down;
+    const float gain = f->separable ? 1 : f->attrs.gain;
     for (int64_t phase = 0; phase < GN_MIN(up, gn_length(outputs)); phase++) {
         fir_reach reach = reach_of(f, outputs.first + phase);
+        bool slides = reach.count == SHARED * down && pixel.floats <= LANES;
         int64_t count = 0;
         for (int64_t r = 0; r < (f->separable ? 1 : vertical.count); r++) {
             int64_t tap = reach.tap + (f->separable ? 0 : (vertical.tap + r * up) * f->count);
-            for (int64_t i = 0; i < reach.count; i++, tap += up)
+            for (int64_t i = 0; i < (slides ? down : reach.count); i++, tap += up)
                 terms[count++] =
                     (fir_term){rows[r].from + (reach.first + i - origin) * pixel.from_step,
-                               tap_at(f, tap) * (f->separable ? 1 : f->attrs.gain)};
+                               f->taps[tap_index(f, tap)] * gain, (int32_t)tap_index(f, tap)};
         }
         line_shape line = {gn_ceil_div(gn_length(outputs) - phase, up), pixel.floats,
-                           f->attrs.down * pixel.from_step, up * pixel.to_step};
-        filter_line(to + phase * pixel.to_step, line, terms, count);
+                           down * pixel.from_step, up * pixel.to_step, pixel.ahead};
+        if (slides)
+            slide_line(
+                to + phase * pixel.to_step, line,
+                (shared_terms){terms, count, (f->attrs.flip ? -up : up) * down, f->taps, gain});
+        else
+            filter_line(to + phase * pixel.to_step, line, terms, count);
     }
 }

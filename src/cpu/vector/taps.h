@@ -2,7 +2,7 @@
 #ifndef GN_CPU_VECTOR_TAPS_H
 #define GN_CPU_VECTOR_TAPS_H
 
-#include "cpu/vector/simd.h"
+#include "cpu/vector/lookahead.h"
 
 #define filter_line PER_ISA(gn_filter_line)
 #define filter_columns PER_ISA(gn_filter_columns)
@@ -19,10 +19,16 @@ INLINE fir_filter filter_of(gn_fir_attrs attrs, const float *taps, gn_shape shap
     return (fir_filter){attrs, taps, shape.d[GN_W], shape.d[GN_H] == 1};
 }
 
-/* Tap k, where a filter with two axes has ky count + kx. */
-INLINE float tap_at(const fir_filter *f, int64_t k)
+/* Where tap k is. A filter with two axes has ky count + kx. */
+INLINE int64_t tap_index(const fir_filter *f, int64_t k)
 {
-    return f->taps[f->attrs.flip ? (f->separable ? 1 : f->count) * f->count - 1 - k : k];
+    return f->attrs.flip ? (f->separable ? 1 : f->count) * f->count - 1 - k : k;
+}
+
+/* The weight of the r-th row that an output reads, in a separable filter. It has the gain. */
+INLINE float row_weight(const fir_filter *f, int64_t first_tap, int64_t r)
+{
+    return f->taps[tap_index(f, first_tap + r * f->attrs.up)] * f->attrs.gain;
 }
 
 /* Along one axis, an output reads `count` inputs from `first`, with taps `tap`, `tap` + up ... */
@@ -47,6 +53,7 @@ INLINE gn_range inputs_of(const fir_filter *f, gn_range outputs)
 typedef struct {
     const float *from;
     float weight;
+    int32_t tap; /* private to taps.c */
 } fir_term;
 
 enum { TERM_FLOATS = sizeof(fir_term) / sizeof(float) };
@@ -54,6 +61,7 @@ enum { TERM_FLOATS = sizeof(fir_term) / sizeof(float) };
 /* `pixels` pixels of `floats` floats each, at these distances. */
 typedef struct {
     int64_t pixels, floats, from_step, to_step;
+    lookahead *ahead; /* takes a step for every few vectors; may be NULL */
 } line_shape;
 
 /* Each float of the line is the weighted sum of the terms' floats at its place. */

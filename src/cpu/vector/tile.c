@@ -1,56 +1,5 @@
 #include "cpu/vector/tile.h"
 
-#include "cpu/vector/functions.h"
-
-#define EACH(fn, result)                                                                           \
-    case fn:                                                                                       \
-        for (int64_t i = 0; i < count; i += LANES)                                                 \
-            store(to + i, result);                                                                 \
-        break
-#define X load(x + i)
-#define Y load(y + i)
-
-void tile_apply(const gn_function *f, float *to, const float *x, const float *y, const float *z,
-                int64_t count)
-{
-    const float a = f->a, b = f->b, c = f->c;
-    switch (f->fn) {
-        EACH(GN_FN_CONSTANT, splat(a));
-        EACH(GN_FN_COPY, X);
-        EACH(GN_FN_AFFINE, a * X + b);
-        EACH(GN_FN_ACT, vec_act(X, a, b, c));
-        EACH(GN_FN_ABS, magnitude(X));
-        EACH(GN_FN_SIGN, one_if(X > 0) - one_if(X < 0));
-        EACH(GN_FN_FLOOR, vec_floor(X));
-        EACH(GN_FN_ROUND, vec_round(X));
-        EACH(GN_FN_SQRT, square_root(X));
-        EACH(GN_FN_RSQRT, 1 / square_root(X));
-        EACH(GN_FN_EXP, vec_exp(X));
-        EACH(GN_FN_LOG, vec_log(X));
-        EACH(GN_FN_SIN, vec_sin(X, 0));
-        EACH(GN_FN_COS, vec_sin(X, 1));
-        EACH(GN_FN_TANH, vec_tanh(X));
-        EACH(GN_FN_SIGMOID, vec_sigmoid(X));
-        EACH(GN_FN_SOFTPLUS, vec_softplus(X));
-        EACH(GN_FN_ERF, vec_erf(X));
-        EACH(GN_FN_FINITE, one_if(magnitude(X) < INFINITY));
-        EACH(GN_FN_CLEAN, choose(magnitude(X) < INFINITY, X,
-                                 choose(X > 0, splat(a), choose(X < 0, splat(-a), splat(0)))));
-        EACH(GN_FN_ADD, X + Y);
-        EACH(GN_FN_SUB, X - Y);
-        EACH(GN_FN_MUL, X * Y);
-        EACH(GN_FN_DIV, X / Y);
-        EACH(GN_FN_MIN, lesser(X, Y));
-        EACH(GN_FN_MAX, greater(X, Y));
-        EACH(GN_FN_LESS, one_if(X < Y));
-        EACH(GN_FN_EQUAL, one_if(X == Y));
-        EACH(GN_FN_ACT_GRAD, X * vec_act_slope(Y, a, b, c));
-        EACH(GN_FN_SELECT, choose(X != 0, Y, load(z + i)));
-    default:
-        GN_UNREACHABLE();
-    }
-}
-
 typedef uint8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 typedef uint16_t words __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 
@@ -134,14 +83,37 @@ INLINE void gather_as(gn_dtype dtype, float *to, const tile_box *box, const void
     spill_fill(to, splat(0), n.after * sample);
 }
 
-void tile_gather(float *to, const tile_box *box, const void *input, const gn_type *type,
-                 const gn_map_input *how)
+/* The element at which the box lies in the input as it is, or -1. */
+static int64_t find_box(const tile_box *box, gn_shape shape, const gn_map_input *how)
 {
-    GN_ASSERT(type->dtype == GN_F32 || type->dtype == GN_U8 || type->dtype == GN_U16);
-    if (type->dtype == GN_F32)
-        gather_as(GN_F32, to, box, input, type->shape, how);
-    else
-        gather_as(type->dtype, to, box, input, type->shape, how);
+    int64_t element = 0;
+    bool wide = false;
+    for (int axis = 0; axis < GN_RANK; axis++) {
+        int64_t length = shape.d[axis], size = box->size[axis];
+        int64_t at = how->windowed ? box->at[axis] + how->offset[axis]
+                     : length > 1  ? box->at[axis]
+                                   : 0;
+        if (at < 0 || at + size > length || (wide && size < length))
+            return -1;
+        wide |= size > 1;
+        element = element * length + at;
+    }
+    return element;
+}
+
+float *tile_gather(float *buffer, const tile_box *box, void *input, const gn_type *type,
+                   const gn_map_input *how)
+{
+    if (type->dtype != GN_F32) {
+        GN_ASSERT(type->dtype == GN_U8 || type->dtype == GN_U16);
+        gather_as(type->dtype, buffer, box, input, type->shape, how);
+        return buffer;
+    }
+    int64_t element = find_box(box, type->shape, how);
+    if (element >= 0)
+        return (float *)input + element;
+    gather_as(GN_F32, buffer, box, input, type->shape, how);
+    return buffer;
 }
 
 void tile_store(void *output, gn_dtype dtype, bool add, int64_t first, const float *from,
