@@ -60,9 +60,8 @@ static int64_t scratch_bytes(const gn_target *target, const gn_kernel *kernel)
     return op && op->scratch ? op->scratch(kernel, target->threads) * (int64_t)sizeof(float) : 0;
 }
 
-gn_target gn_cpu_target(int threads)
+static gn_target target_for(int isa, int threads)
 {
-    int isa = GN_MAX(0, GN_MIN(widest_isa(), allowed_isa()));
     gn_target target = {
         .variant = isa,
         .threads = threads,
@@ -76,6 +75,28 @@ gn_target gn_cpu_target(int threads)
     };
     snprintf(target.name, sizeof target.name, "CPU (%s)", isas[isa].name);
     return target;
+}
+
+static int own_isa(void)
+{
+    return GN_MAX(0, GN_MIN(widest_isa(), allowed_isa()));
+}
+
+gn_target gn_cpu_target(int threads)
+{
+    return target_for(own_isa(), threads);
+}
+
+/* Workspaces depend on the vectors, and all ranks must make the same plan. */
+static int common_isa(const gn_cluster *cluster)
+{
+    int isa = own_isa(), *all = GN_NEW(int, GN_MAX(1, cluster->ranks));
+    if (cluster->ranks > 1)
+        cluster->gather(cluster->context, &isa, sizeof isa, all);
+    for (int rank = 0; cluster->ranks > 1 && rank < cluster->ranks; rank++)
+        isa = GN_MIN(isa, all[rank]);
+    free(all);
+    return isa;
 }
 
 struct gn_backend_state {
@@ -104,7 +125,7 @@ static gn_backend_state *cpu_open(const gn_backend_request *request, gn_backend_
 
     gn_backend_state *state = GN_NEW(gn_backend_state, 1);
     state->request = *request;
-    *info = (gn_backend_info){.target = gn_cpu_target(request->threads)};
+    *info = (gn_backend_info){.target = target_for(common_isa(cluster), request->threads)};
     state->ops = isas[info->target.variant].ops;
     snprintf(info->description, sizeof info->description, "%s, %d thread%s", info->target.name,
              request->threads, request->threads == 1 ? "" : "s");
