@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness import write_pictures
+
 BATCH = 8
 SMALL = [
     *("--cbase=128", "--cmax=8", "--z-dim=8", "--w-dim=8", "--map-depth=1", f"--batch={BATCH}"),
@@ -82,6 +84,24 @@ def test_the_split_changes_training_only_by_rounding(train):
     # A wrong sample or draw would change the weights' path by a share of order one.
     for other in others:
         assert distance(other, alone) < 2e-3 * distance(alone, start)
+
+
+def test_handing_results_on_saves_work_and_changes_nothing(ganglion, tmp_path):
+    for seed, side in enumerate("AB"):
+        write_pictures(tmp_path / "pairs" / side, 4, (32, 32), 3, 0, seed)
+    flags = ["--cfg=pix2pix", "--netG=resnet_6blocks", "--ngf=4", "--ndf=4", "--resolution=32"]
+    flags += ["--load-size=32", "--batch=2", "--norm=none", "--device=cpu", "--threads=1"]
+    weights, work = [], []
+    for name, cut in ("handed", []), ("repeated", ["--batch-gpu=1"]):
+        where = [f"--data={tmp_path / 'pairs'}", f"--outdir={tmp_path / name}"]
+        ganglion("train", *flags, *cut, *where, "--kimg=0.002", "--metrics=none")
+        weights.append(tensors(tmp_path / name / "latest.h5"))
+        work.append(ganglion.json("plan", *flags, *cut, "--json")["gflop_per_image"])
+    assert work[0] < 0.9 * work[1]
+    for network in "GD":  # after one step, the first moments are half of the gradient
+        names = [name for name in weights[0] if name.startswith(f"adam_m/{network}.")]
+        a, b = (np.concatenate([run[name].ravel() for name in names]) for run in weights)
+        assert 1e4 * np.linalg.norm(a - b) < np.linalg.norm(a)
 
 
 def test_a_run_leaves_its_files_and_a_finished_one_exits_at_once(train, tmp_path):

@@ -42,11 +42,11 @@ gn_val gn_rewrite_node(gn_graph *graph, const gn_graph *source, gn_node node, co
     return gn_emit(graph, &node);
 }
 
-static bool *find_live(const gn_graph *graph)
+static bool *find_live(const gn_node *nodes, int count)
 {
-    bool *live = GN_NEW(bool, graph->nodes.count);
-    for (int id = graph->nodes.count - 1; id >= 0; id--) {
-        const gn_node *node = &graph->nodes.at[id];
+    bool *live = GN_NEW(bool, count);
+    for (int id = count - 1; id >= 0; id--) {
+        const gn_node *node = &nodes[id];
         live[id] |= node->op == GN_OP_STORE;
         for (int i = 0; live[id] && i < node->inputs; i++)
             live[node->in[i]] = true;
@@ -57,12 +57,15 @@ static bool *find_live(const gn_graph *graph)
 gn_graph *gn_simplify(const gn_graph *graph)
 {
     gn_graph *result = gn_graph_new(graph->ranks);
-    bool *live = find_live(graph);
+    gn_node *nodes = gn_clone(graph->nodes.at, (size_t)graph->nodes.count * sizeof *nodes);
+    GN_EACH (substitute, graph->substitutes)
+        nodes[substitute->node] = nodes[substitute->load];
+    bool *live = find_live(nodes, graph->nodes.count);
     gn_val *copies = GN_NEW(gn_val, graph->nodes.count);
     for (int id = 0; id < graph->nodes.count; id++) {
         if (!live[id])
             continue;
-        gn_node node = graph->nodes.at[id];
+        gn_node node = nodes[id];
         gn_val in[GN_NODE_INPUTS] = {{0}};
         for (int i = 0; i < node.inputs; i++)
             in[i] = copies[node.in[i]];
@@ -77,5 +80,6 @@ gn_graph *gn_simplify(const gn_graph *graph)
     }
     free(copies);
     free(live);
+    free(nodes);
     return result;
 }

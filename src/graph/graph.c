@@ -62,6 +62,7 @@ void gn_graph_free(gn_graph *graph)
         free(table->values);
     free(graph->tables.at);
     free(graph->nodes.at);
+    free(graph->substitutes.at);
     free(graph->known.slots);
     free(graph);
 }

@@ -24,10 +24,17 @@ typedef struct {
     int64_t count;
 } gn_table_data;
 
+/* State already holds the value of `node`: the compiler reads it with `load` instead of computing
+ * it. Derivatives still pass through `node`. */
+typedef struct {
+    int node, load;
+} gn_substitute;
+
 struct gn_graph {
     int ranks;
     GN_LIST(gn_node) nodes;
     GN_LIST(gn_table_data) tables;
+    GN_LIST(gn_substitute) substitutes;
     gn_index known; /* nodes by their bytes */
     int tags;
     gn_error error;

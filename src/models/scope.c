@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "graph/node.h"
 #include "models/scope_internal.h"
 
 gn_scope *gn_scope_new(gn_scope_spec spec)
@@ -76,6 +77,37 @@ void gn_output(gn_scope *scope, const char *port, gn_val rows)
     rows = gn_broadcast(rows, gn_with_axis(gn_shape_of(rows), GN_N, gn_slots(scope)));
     gn_store_samples(port_place(scope, port, (gn_type){gn_shape_of(rows), gn_dtype_of(rows)}),
                      rows);
+}
+
+int gn_scope_mark(const gn_scope *scope)
+{
+    return scope->graph->nodes.count;
+}
+
+static void share_convolutions(gn_scope *scope, int mark, bool takes)
+{
+    gn_graph *graph = scope->graph;
+    for (int id = mark, end = graph->nodes.count, count = 0; id < end; id++) {
+        gn_node node = graph->nodes.at[id];
+        if (node.op != GN_OP_CONV && node.op != GN_OP_CONV_DX)
+            continue;
+        gn_text port = gn_textf("handed/%d", count++);
+        if (takes)
+            GN_PUSH(graph->substitutes,
+                    (gn_substitute){id, gn_input(scope, port.s, gn_node_type(&node)).id});
+        else
+            gn_output(scope, port.s, (gn_val){graph, id});
+    }
+}
+
+void gn_hand_on(gn_scope *scope, int mark)
+{
+    share_convolutions(scope, mark, false);
+}
+
+void gn_take_over(gn_scope *scope, int mark)
+{
+    share_convolutions(scope, mark, true);
 }
 
 gn_val gn_setting(gn_scope *scope, const char *name, gn_shape shape)

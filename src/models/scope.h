@@ -95,6 +95,13 @@ void gn_scope_free(gn_scope *scope);
 gn_val gn_input(gn_scope *scope, const char *port, gn_type type);
 void gn_output(gn_scope *scope, const char *port, gn_val rows);
 
+/* Two phases that run the same network on the same input can share its convolutions. Each marks
+ * where that network starts, and after building it, one hands the results on and the other takes
+ * them over in place of computing them. */
+int gn_scope_mark(const gn_scope *scope);
+void gn_hand_on(gn_scope *scope, int mark);
+void gn_take_over(gn_scope *scope, int mark);
+
 /* A region that the host fills, the same for all samples. */
 gn_val gn_setting(gn_scope *scope, const char *name, gn_shape shape);
 

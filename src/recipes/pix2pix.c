@@ -37,7 +37,10 @@ static void teach(gn_scope *scope, const gn_recipe *recipe, gn_val pair, bool re
 
 static void d_main(gn_scope *scope, const gn_recipe *recipe)
 {
+    int mark = gn_scope_mark(scope);
     pictures p = translated(scope, recipe, GN_BATCH);
+    if (recipe->hands_on)
+        gn_hand_on(scope, mark);
     gn_val fake = gn_concat(p.real_a, p.fake_b, GN_C);
     teach(scope, recipe, fake, false);
     gn_val real = gn_concat(p.real_a, p.real_b, GN_C);
@@ -45,11 +48,14 @@ static void d_main(gn_scope *scope, const gn_recipe *recipe)
     gn_add_gradient_penalty(scope, recipe, "D", real, fake);
 }
 
-/* G runs again with the same draws, so that its activations need not outlive D's update. */
+/* The same pass of G as in d_main: taken over from there, or run again with the same draws. */
 static void g_main(gn_scope *scope, const gn_recipe *recipe)
 {
     const gn_translation *s = recipe->model;
+    int mark = gn_scope_mark(scope);
     pictures p = translated(scope, recipe, GN_BATCH_TRACKED);
+    if (recipe->hands_on)
+        gn_take_over(scope, mark);
     gn_val logits = gn_translation_judge(scope, recipe, "D", gn_concat(p.real_a, p.fake_b, GN_C));
     gn_val fooling = gn_adversarial_loss(scope, recipe, "loss_G_GAN", logits, true);
     gn_val distance = gn_distance_loss(scope, "loss_G_L1", p.fake_b, p.real_b, s->lambda_l1);
@@ -84,6 +90,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->phases[0] = (gn_phase){"d_main", d_main, {"D"}, .takes_data = true};
     recipe->phases[1] = (gn_phase){"g_main", g_main, {"G"}, .draws = "d_main"};
     recipe->probes[0] = (gn_phase){"generate", probe_generate};
+    recipe->can_hand_on = true;
     recipe->uses.translate = translate;
     return true;
 }

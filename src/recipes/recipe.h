@@ -95,6 +95,9 @@ struct gn_recipe {
     int cycle;      /* steps after which the due phases repeat; 0 means 1 */
     gn_precision gpu_precision;
 
+    /* Whether a phase could save work by gn_take_over, and whether the plan has the memory. */
+    bool can_hand_on, hands_on;
+
     /* A fixed scale of the loss, with gradients that are not finite cleaned. If it is 0, such
      * gradients skip the update, and in fp16 the scale adapts. */
     double loss_scale;

@@ -70,28 +70,48 @@ static bool add_judge(gn_setup *setup, gn_error *err)
     return true;
 }
 
+/* Handing results on is worth its memory if every phase still runs whole, with no recomputation. */
+static bool has_room_to_hand_on(const gn_setup *setup, int rank)
+{
+    gn_recipe recipe = *setup->recipe;
+    recipe.hands_on = true;
+    gn_error err = {0};
+    gn_trainer *trial = gn_trainer_new(&recipe, setup->device, rank, setup->ranks, NULL, &err);
+    bool room = trial && gn_engine_plan(trial->engine, gn_option_int(setup->options, "batch-gpu"),
+                                        NULL, &err);
+    gn_routine_plan plan;
+    for (int i = 0; room && gn_engine_routine(trial->engine, i, &plan); i++)
+        room = plan.slice == plan.dealing.slots && plan.program->repeated_calls == 0;
+    gn_trainer_free(trial);
+    return room;
+}
+
 bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, gn_error *err)
 {
     setup->ranks = ranks;
+    json_t *now = circumstances(setup);
+    if (!json_equal(now, json_object_get(earlier, "for")))
+        earlier = NULL;
+    json_decref(now);
+    setup->recipe->hands_on = setup->recipe->can_hand_on &&
+                              !json_is_false(json_object_get(earlier, "hands_on")) &&
+                              has_room_to_hand_on(setup, rank);
+
     setup->trainer = gn_trainer_new(setup->recipe, setup->device, rank, ranks, NULL, err);
     if (!setup->trainer)
         return false;
     setup->trainer->seed = (uint64_t)gn_option_int(setup->options, "seed");
     setup->sheets = gn_sheets_new(setup->trainer, ranks);
-    if (!add_judge(setup, err))
-        return false;
-
-    json_t *now = circumstances(setup);
-    bool unchanged = json_equal(now, json_object_get(earlier, "for"));
-    json_decref(now);
-    return gn_engine_plan(setup->trainer->engine, gn_option_int(setup->options, "batch-gpu"),
-                          unchanged ? json_object_get(earlier, "cuts") : NULL, err);
+    return add_judge(setup, err) &&
+           gn_engine_plan(setup->trainer->engine, gn_option_int(setup->options, "batch-gpu"),
+                          json_object_get(earlier, "cuts"), err);
 }
 
 json_t *gn_setup_choices(const gn_setup *setup)
 {
-    return json_pack("{soso}", "for", circumstances(setup), "cuts",
-                     gn_engine_choices(setup->trainer->engine));
+    return json_pack("{so so sb}", "for", circumstances(setup), "cuts",
+                     gn_engine_choices(setup->trainer->engine), "hands_on",
+                     setup->recipe->hands_on);
 }
 
 void gn_setup_close(gn_setup *setup)
