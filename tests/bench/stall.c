@@ -6,6 +6,7 @@
  * The copy is one write() from memory by one process, without a sync. FOLDER must be new. */
 #include <fcntl.h>
 #include <hdf5.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,60 +38,74 @@ static bool prepare(gn_setup *setup, gn_error *err)
     return true;
 }
 
+/* On a busy machine only this thread's own time means anything, and only with --threads=1. */
+typedef struct {
+    double wall, cpu;
+} times;
+
+static times since(times began)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (times){gn_now() - began.wall,
+                   (double)used.tv_sec + 1e-9 * (double)used.tv_nsec - began.cpu};
+}
+
 /* All that the loop does for a checkpoint, until the last rank is through. */
-static double time_checkpoint(gn_setup *setup, gn_folder *folder, int round, gn_error *err)
+static times time_checkpoint(gn_setup *setup, gn_folder *folder, int round, gn_error *err)
 {
     gn_shares shares;
     json_t *run = gn_options_to_json(setup->options);
     gn_comm_barrier(setup->comm);
-    double began = gn_now();
+    times began = since((times){0});
     if (gn_shares_take(setup->trainer->engine, setup->comm, &shares, err))
         gn_folder_save(folder, round, (gn_checkpoint_state){shares.parts, shares.count, run},
                        false);
     gn_shares_free(&shares);
     gn_comm_barrier(setup->comm);
-    double seconds = gn_now() - began;
+    times taken = since(began);
     json_decref(run);
     gn_folder_wait(folder, err);
-    return seconds;
+    return taken;
 }
 
-static double time_copy(const gn_folder *folder, int64_t *size)
+static times time_copy(const char *path, const void *bytes, size_t size)
 {
-    char *latest = gn_folder_file(folder, "latest.h5"), *copy = gn_folder_file(folder, "copy");
-    size_t length = 0;
-    void *bytes = gn_read_file(latest, &length, &(gn_error){0});
-    double began = gn_now();
-    int fd = open(copy, O_WRONLY | O_CREAT | O_EXCL, 0666);
-    GN_ASSERT(bytes && gn_write_at(fd, bytes, length, 0) && close(fd) == 0);
-    double seconds = gn_now() - began;
-    unlink(copy);
-    *size = (int64_t)length;
-    free(bytes);
-    free(copy);
-    free(latest);
-    return seconds;
+    times began = since((times){0});
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    GN_ASSERT(gn_write_at(fd, bytes, size, 0) && close(fd) == 0);
+    times taken = since(began);
+    unlink(path);
+    return taken;
 }
 
-static int ascending(const void *a, const void *b)
+static times least(times a, times b)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return (times){fmin(a.wall, b.wall), fmin(a.cpu, b.cpu)};
 }
 
 static void compare(gn_setup *setup, gn_folder *folder, gn_error *err)
 {
-    double ratios[ROUNDS] = {0};
-    int64_t size = 0;
-    for (int round = 0; round < ROUNDS && !gn_failed(err); round++) {
-        double stall = time_checkpoint(setup, folder, round, err);
-        double copy = setup->comm->rank == 0 && !gn_failed(err) ? time_copy(folder, &size) : 1;
-        ratios[round] = stall / copy;
-        gn_info("stall %.3f s, copy %.3f s", stall, copy);
+    char *latest = gn_folder_file(folder, "latest.h5"), *path = gn_folder_file(folder, "copy");
+    times stall = {INFINITY, INFINITY}, copy = stall;
+    void *bytes = NULL;
+    size_t size = 0;
+    for (int round = 0; round < ROUNDS && gn_comm_agree(setup->comm, err); round++) {
+        stall = least(stall, time_checkpoint(setup, folder, round, err));
+        if (setup->comm->rank == 0 && !bytes)
+            bytes = gn_read_file(latest, &size, err);
+        if (bytes)
+            copy = least(copy, time_copy(path, bytes, size));
     }
-    qsort(ratios, ROUNDS, sizeof *ratios, ascending);
-    gn_info("%s on %d rank(s): the median stall is %.2f times the copy (%.2f to %.2f)",
-            gn_bytes_text(size).s, setup->comm->size, ratios[ROUNDS / 2], ratios[0],
-            ratios[ROUNDS - 1]);
+    gn_info("%s on %d rank(s), the best of %d rounds each:", gn_bytes_text((int64_t)size).s,
+            setup->comm->size, ROUNDS);
+    gn_info("  wall time  stall %.3f s, copy %.3f s, ratio %.2f", stall.wall, copy.wall,
+            stall.wall / copy.wall);
+    gn_info("  CPU time   stall %.3f s, copy %.3f s, ratio %.2f", stall.cpu, copy.cpu,
+            stall.cpu / copy.cpu);
+    free(bytes);
+    free(path);
+    free(latest);
 }
 
 int main(int argc, char **argv)
