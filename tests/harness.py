@@ -23,7 +23,6 @@ TEST_ENVIRONMENT = {
     "OMPI_MCA_btl": "^openib,ofi,uct",
     "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
-    "PRTE_MCA_prte_if_include": "lo",
 }
 
 

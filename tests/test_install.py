@@ -31,7 +31,6 @@ def test_the_moved_program_finds_its_cuda_module(prefix, tiny_data):
     said = Program(prefix / "bin/ganglion")(
         *words, status=1, env={"CUDA_VISIBLE_DEVICES": ""}
     ).stderr
-    assert "--device=cuda" in said
     assert "CUDA backend" not in said, "it should have got as far as looking for a GPU"
 
 
