@@ -81,13 +81,13 @@ class Job:
 
 
 @pytest.fixture
-def length(slurm, run, tmp_path):
+def length(slurm, run, tmp_path, monkeypatch):
     """A file with a --kimg flag, which each start reads. So a test can let its job finish."""
     path, program = tmp_path / "length", tmp_path / "ganglion"
     path.write_text("")
     program.write_text(f'#!/bin/sh\nexec {run.ganglion.path} "$@" $(cat {path})\n')
     program.chmod(0o755)
-    slurm.variables["GANGLION"] = str(program)
+    monkeypatch.setitem(slurm.variables, "GANGLION", str(program))
     return path
 
 
@@ -129,8 +129,7 @@ def test_a_job_that_cannot_start_is_not_requeued(slurm, run, tmp_path):
     assert job.output.read_text().count("ganglion: ") == 1
 
 
-def test_the_jobs_that_pack_and_check_an_allocation_complete(slurm, ganglion, run, tmp_path):
-    slurm.variables["GANGLION"] = str(ganglion.path)
+def test_the_jobs_that_pack_and_check_an_allocation_complete(slurm, run, tmp_path):
     pictures, packed = run.data.with_name("pictures"), tmp_path / "packed.h5"
     for words in ("jobs/pack.sh", pictures, packed), ("jobs/doctor.sh", "--device=cpu"):
         Job(slurm, tmp_path / "output", *words).await_state("JobState=COMPLETED")
