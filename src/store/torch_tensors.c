@@ -65,10 +65,13 @@ static void gather(const view *v, const char *storage, int64_t width, char *out)
     int64_t count = gn_dims_count(v->shape), run = 1;
     while (outer > 0 && (v->shape.dim[outer - 1] == 1 || v->strides.dim[outer - 1] == run))
         run *= v->shape.dim[--outer];
-    for (int64_t done = 0; run > 0 && done < count; done += run) {
+    for (int64_t done = 0; done < count; done += run) {
         int64_t source = v->offset, rest = done / run;
-        for (int i = outer - 1; i >= 0; rest /= v->shape.dim[i--])
+        for (int i = outer - 1; i >= 0; i--) {
+            GN_ASSERT(v->shape.dim[i] > 0);
             source += rest % v->shape.dim[i] * v->strides.dim[i];
+            rest /= v->shape.dim[i];
+        }
         memcpy(out + done * width, storage + source * width, (size_t)(run * width));
     }
 }
