@@ -64,6 +64,7 @@ foreach(card ${GANGLION_CUDA_ARCHITECTURES})
     endif()
 endforeach()
 list(APPEND cuda_flags -gencode=arch=compute_80,code=[${later}] -Xptxas=--warn-on-spills
+    $<$<BOOL:${GANGLION_TESTS}>:-Xfatbin=-compress=false> # a test reads the PTX
     -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-Wno-unknown-pragmas
     $<$<BOOL:${GANGLION_WERROR}>:--Werror=all-warnings>)
 

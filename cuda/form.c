@@ -94,9 +94,14 @@ gn_form gn_form_of(const gn_kernel *map)
     return form;
 }
 
+bool gn_map_is_small(const gn_kernel *map)
+{
+    return gn_elements(map->map.space) <= SMALL_ELEMENTS;
+}
+
 int gn_form_best_width(const gn_form *form)
 {
-    return gn_elements(form->space) <= SMALL_ELEMENTS ? 1 : form->width;
+    return gn_map_is_small(form->kernel) ? 1 : form->width;
 }
 
 bool gn_form_repeats(const gn_form *form, int input, int width)

@@ -24,6 +24,7 @@ typedef struct {
 gn_form gn_form_of(const gn_kernel *map);
 
 /* A small map takes one element a thread, which spreads it over more of the card. */
+bool gn_map_is_small(const gn_kernel *map);
 int gn_form_best_width(const gn_form *form);
 
 /* Whether all lanes of a vector read the same element of the input. */

@@ -95,17 +95,26 @@ static bool take_device(gn_gpu *gpu, const struct cudaDeviceProp *card, gn_error
     return (gpu->staging = gn_staging_new(gpu, err)) && (gpu->engines = gn_engines_new(gpu, err));
 }
 
-/* All ranks must compile the same programs, so all plan for the oldest card among them. */
-static gn_target common_target(const gn_gpu *gpu, const struct cudaDeviceProp *card)
+static int64_t least_of_ranks(const gn_cluster *cluster, int64_t value)
 {
-    const gn_cluster *cluster = &gpu->request.cluster;
-    int oldest = 10 * card->major + card->minor, *all = GN_NEW(int, cluster->ranks);
-    cluster->gather(cluster->context, &oldest, sizeof oldest, all);
+    int64_t *all = GN_NEW(int64_t, cluster->ranks);
+    cluster->gather(cluster->context, &value, sizeof value, all);
     for (int rank = 0; rank < cluster->ranks; rank++)
-        oldest = GN_MIN(oldest, all[rank]);
+        value = GN_MIN(value, all[rank]);
     free(all);
-    return gn_cuda_target(card->name, oldest, (int64_t)card->totalGlobalMem, gpu->request.precision,
-                          cluster->ranks);
+    return value;
+}
+
+/* All ranks must compile the same programs, so all plan for the least card among them. */
+static gn_target common_target(const gn_backend_request *request, const struct cudaDeviceProp *card)
+{
+    const gn_cluster *cluster = &request->cluster;
+    int capability = (int)least_of_ranks(cluster, 10 * card->major + card->minor);
+    int64_t memory = least_of_ranks(cluster, (int64_t)card->totalGlobalMem);
+    gn_target target =
+        gn_cuda_target(card->name, capability, memory, request->precision, cluster->ranks);
+    target.tf32 |= request->tf32;
+    return target;
 }
 
 static void describe(const gn_gpu *gpu, gn_backend_info *info)
@@ -116,9 +125,10 @@ static void describe(const gn_gpu *gpu, gn_backend_info *info)
     GN_CUDA(gpu, cudaMemGetInfo(&free_bytes, &total));
     info->target = gpu->target;
     info->free_bytes = (int64_t)free_bytes;
-    snprintf(info->description, sizeof info->description, "%s (%.80s, %.16s free), %.4s",
+    snprintf(info->description, sizeof info->description, "%s (%.72s, %.16s free), %.4s%s",
              gpu->target.name, gpu->place, gn_bytes_text(info->free_bytes).s,
-             precisions[gpu->request.precision]);
+             precisions[gpu->request.precision],
+             gpu->request.tf32 && gpu->request.precision != GN_TF32 ? " and tf32" : "");
 }
 
 gn_gpu *gn_gpu_open(const gn_backend_request *request, gn_backend_info *info, gn_error *err)
@@ -134,7 +144,7 @@ gn_gpu *gn_gpu_open(const gn_backend_request *request, gn_backend_info *info, gn
     char host[64] = {0};
     gethostname(host, sizeof host - 1);
     snprintf(gpu->place, sizeof gpu->place, "GPU %d on %s", device, host);
-    gpu->target = common_target(gpu, &card);
+    gpu->target = common_target(request, &card);
     if (take_device(gpu, &card, err))
         describe(gpu, info); /* before NCCL starts, as the reserve covers that */
     if (!cluster->agree(cluster->context, err) ||

@@ -7,7 +7,6 @@
 enum { FEW_SAMPLES = 64, PRODUCT_BLOCKS = 256, DIRECT_TAPS = 4 };
 
 static const int64_t workspace_cap = 32 * MIB;      /* for an engine's own use */
-static const int64_t copies_cap = 256 * MIB;        /* for copies of x and y, unless one is more */
 static const int64_t elements_cap = INT32_MAX - 7L; /* beyond it, fewer engines are left */
 
 static int64_t aligned_bytes(gn_shape shape, gn_dtype dtype)
@@ -95,9 +94,11 @@ static int64_t copied_bytes(const gn_conv_route *route, gn_dtype dtype)
            (route->stages_y + more) * aligned_bytes(route->y, dtype);
 }
 
-/* The most samples in a call that divide the batch and stay within the caps. */
-static void choose_samples(gn_conv_route *route, gn_dtype dtype)
+/* The most samples in a call that divide the batch, and whose copies take a small share of the
+ * card. One sample may take more. */
+static void choose_samples(gn_conv_route *route, gn_dtype dtype, int64_t card_bytes)
 {
+    int64_t copies_cap = GN_MIN(256 * MIB, card_bytes / 256);
     int64_t batch = route->x.d[GN_N];
     for (int64_t samples = batch; samples >= 1; samples--) {
         if (batch % samples)
@@ -127,8 +128,6 @@ static void divide_scratch(gn_conv_route *route, const gn_conv_problem *conv)
 static gn_conv_route cudnn_route(const gn_target *target, const gn_conv_problem *conv,
                                  gn_conv_attrs attrs)
 {
-    /* The fp16 recipe is the original's, whose float32 layers are strict. */
-    bool relaxed = target->precision == GN_TF32 || target->precision == GN_BFP16;
     bool single = conv->dtype == GN_F32;
     int64_t multiple = 16 / gn_dtype_bytes(conv->dtype);
     int64_t o = gn_round_up(conv->w.d[0], multiple), i = gn_round_up(conv->w.d[1], multiple);
@@ -139,11 +138,11 @@ static gn_conv_route cudnn_route(const gn_target *target, const gn_conv_problem 
         .y = gn_with_axis(conv->y, GN_C, o),
         .stages_x = i != conv->w.d[1],
         .stages_y = o != conv->w.d[0],
-        .tensor_cores = !single || (relaxed && target->variant >= 80),
+        .tensor_cores = !single || (target->tf32 && target->variant >= 80),
     };
     route.packs_w = !single || route.stages_x || route.stages_y || conv->w.d[2] * conv->w.d[3] > 1;
     choose_padding(&route, attrs.stride, (int64_t[]){attrs.pad_top, attrs.pad_left});
-    choose_samples(&route, conv->dtype);
+    choose_samples(&route, conv->dtype, target->memory_bytes);
     divide_scratch(&route, conv);
     return route;
 }

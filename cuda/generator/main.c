@@ -8,15 +8,34 @@
 #include "train/flags.h"
 #include "train/trainer.h"
 
-/* The maps of any other run are mostly among these, and the rest are interpreted. */
-static const struct {
+/* Signatures have no sizes, so the maps of any other run are nearly all among these. A small map
+ * takes as long as its launch, however it runs, so most runs add only their large ones: each kernel
+ * costs the build a tenth of a second. */
+typedef struct {
     const char *flags;
     int ranks;
-} runs[] = {
-    {"--cfg=stylegan2 --resolution=1024", 1},
-    {"--cfg=stylegan2 --resolution=1024", 8},
-    {"--cfg=pix2pix", 1},
-    {"--cfg=cyclegan", 1},
+    enum { ALL_MAPS, LARGE_MAPS } adds;
+} run;
+
+static const run runs[] = {
+    {"--cfg=stylegan2 --resolution=1024", 1, ALL_MAPS},
+    {"--cfg=stylegan2 --resolution=1024", 8, ALL_MAPS},
+    {"--cfg=stylegan3-t --resolution=1024", 1, ALL_MAPS},
+    {"--cfg=stylegan3-t --resolution=1024", 8, ALL_MAPS},
+    {"--cfg=stylegan3-r --resolution=1024", 1, ALL_MAPS},
+    {"--cfg=stylegan3-r --resolution=1024", 8, ALL_MAPS},
+    {"--cfg=stylegan2 --resolution=256", 1, ALL_MAPS},
+    {"--cfg=stylegan3-t --resolution=256", 1, ALL_MAPS},
+    {"--cfg=stylegan3-r --resolution=256", 1, ALL_MAPS},
+    {"--cfg=pix2pix", 1, ALL_MAPS},
+    {"--cfg=cyclegan", 1, ALL_MAPS},
+    {"--cfg=stylegan2 --resolution=512 --aug=noaug --cond --classes=10", 4, LARGE_MAPS},
+    {"--cfg=stylegan3-r --resolution=1024 --memory=5G", 8, LARGE_MAPS},
+    {"--cfg=pix2pix --batch=16", 4, LARGE_MAPS},
+    {"--cfg=lightweight", 1, LARGE_MAPS},
+    {"--cfg=alexnet --classes=1000", 1, LARGE_MAPS},
+    {"--cfg=alexnet-bn --classes=1000", 1, LARGE_MAPS},
+    {"--cfg=vgg-d --classes=1000", 1, LARGE_MAPS},
 };
 
 typedef struct {
@@ -38,35 +57,35 @@ static void add_map(catalogue *maps, const gn_kernel *kernel)
     GN_PUSH(*maps, (entry){signature, *kernel, width});
 }
 
-static void add_program(catalogue *maps, const gn_program *program)
+static void add_program(catalogue *maps, const run *r, const gn_program *program)
 {
     if (!program)
         return;
     GN_EACH (kernel, program->kernels)
-        if (kernel->op == GN_OP_MAP)
+        if (kernel->op == GN_OP_MAP && (r->adds == ALL_MAPS || !gn_map_is_small(kernel)))
             add_map(maps, kernel);
 }
 
-static void add_recipe(catalogue *maps, const gn_recipe *recipe, const gn_options *options,
-                       int ranks, gn_error *err)
+static void add_recipe(catalogue *maps, const run *r, const gn_recipe *recipe,
+                       const gn_options *options, gn_error *err)
 {
-    gn_device *device = gn_device_describe(options, "h100", ranks, recipe->gpu_precision);
-    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, ranks, NULL, err);
+    gn_device *device = gn_device_describe(options, "h100", r->ranks, recipe->gpu_precision);
+    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, r->ranks, NULL, err);
     if (trainer &&
         gn_engine_plan(trainer->engine, gn_option_int(options, "batch-gpu"), NULL, err)) {
         gn_routine_plan plan;
         for (int i = 0; gn_engine_routine(trainer->engine, i, &plan); i++) {
-            add_program(maps, plan.program);
-            add_program(maps, plan.after);
+            add_program(maps, r, plan.program);
+            add_program(maps, r, plan.after);
         }
     }
     gn_trainer_free(trainer);
     gn_device_close(device);
 }
 
-static void add_run(catalogue *maps, const char *flags, int ranks, gn_error *err)
+static void add_run(catalogue *maps, const run *r, gn_error *err)
 {
-    char *line = gn_format("--device=cuda %s", flags);
+    char *line = gn_format("--device=cuda %s", r->flags);
     GN_LIST(char *) words = {0};
     for (char *rest = line; rest;)
         GN_PUSH(words, strsep(&rest, " "));
@@ -75,9 +94,9 @@ static void add_run(catalogue *maps, const char *flags, int ranks, gn_error *err
     if (gn_declare_training(options, words.count, words.at, err) &&
         gn_options_parse(options, words.count, words.at, err) &&
         (recipe = gn_recipe_new(options, NULL, err)))
-        add_recipe(maps, recipe, options, ranks, err);
+        add_recipe(maps, r, recipe, options, err);
     if (gn_failed(err))
-        gn_error_prefix(err, "planning %s", flags);
+        gn_error_prefix(err, "planning %s", r->flags);
     gn_recipe_free(recipe);
     gn_options_free(options);
     free(words.at);
@@ -127,11 +146,8 @@ int main(int argc, char **argv)
 {
     gn_error err = {0};
     catalogue maps = {0};
-    for (size_t i = 0; i < GN_COUNT(runs) && !gn_failed(&err); i++) {
-        add_run(&maps, runs[i].flags, runs[i].ranks, &err);
-        if (getenv("DBG"))
-            fprintf(stderr, "%d %s %d\n", maps.count, runs[i].flags, runs[i].ranks);
-    }
+    for (size_t i = 0; i < GN_COUNT(runs) && !gn_failed(&err); i++)
+        add_run(&maps, &runs[i], &err);
     if (gn_failed(&err) || !maps.at) {
         gn_log_error(&err);
         free(maps.at);

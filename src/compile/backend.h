@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     gn_cluster cluster;
     gn_precision precision;
+    bool tf32; /* in the float32 layers of a 16-bit precision too */
     int threads;
     bool graphs;          /* replay programs as CUDA Graphs */
     bool overlap;         /* let background collectives run beside kernels */

@@ -5,9 +5,10 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/text.h"
 
-/* From the program's folder: in a build, an installation and a bundle, and for the unit tests. */
-static const char *const folders[] = {".", "../lib/ganglion", "../lib", ".."};
+/* From the program's folder: in a build, in an installation, and for the unit tests. */
+static const char *const folders[] = {".", "../lib/ganglion", ".."};
 
 static char *find_file(void)
 {
@@ -25,21 +26,22 @@ static char *find_file(void)
     }
     free(home);
     free(program);
-    return path;
+    return path ? path : gn_strdup(GN_CUDA_MODULE_FILE); /* for the loader to search */
 }
 
 const gn_cuda_module *gn_cuda_module_load(gn_error *err)
 {
     char *path = find_file();
-    void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const gn_cuda_module *module = library ? dlsym(library, GN_CUDA_MODULE_SYMBOL) : NULL;
-    if (!path)
+    const char *reason = module ? "" : dlerror();
+    if (gn_starts_with(reason, GN_CUDA_MODULE_FILE ": cannot open"))
         gn_error_set(err, GN_EXIT_FAILED, "this build has no CUDA backend");
     else if (!module)
         gn_error_set(err, GN_EXIT_FAILED,
                      "the CUDA backend does not load (%s); cuDNN 9 and NCCL must be on "
                      "LD_LIBRARY_PATH",
-                     dlerror());
+                     reason);
     else if (strcmp(module->backend.version, GN_VERSION) != 0)
         gn_error_set(err, GN_EXIT_FAILED, "%s is of version %s, and this program of %s", path,
                      module->backend.version, GN_VERSION);

@@ -4,8 +4,9 @@
 
 #include "cuda/module.h"
 
-/* Opens $GANGLION_CUDA_MODULE, or else the module that was built or installed with this program.
- * It stays loaded. NULL, with the reason, if there is none that works. */
+/* Opens $GANGLION_CUDA_MODULE, or else the module that was built or installed with this program,
+ * or else one on LD_LIBRARY_PATH. It stays loaded. NULL, with the reason, if there is none that
+ * works. */
 const gn_cuda_module *gn_cuda_module_load(gn_error *err);
 
 #endif

@@ -16,6 +16,8 @@ const gn_option gn_device_options[] = {
      .values = "auto|cuda|cpu", .transient = true},
     {"precision", GN_CHOICE, NULL, "arithmetic on a GPU; by default the model's own",
      .values = "fp32|tf32|fp16|bf16", .transient = true},
+    {"tf32", GN_SWITCH, NULL, "with fp16 or bf16, use TF32 in the layers that stay float32",
+     .transient = true},
     {"memory", GN_BYTES, NULL, "most that a rank may take on its device; by default what is free",
      .min = 1, .transient = true},
     {"threads", GN_INT, NULL, "CPU threads per rank; by default its share of the node", 1, 1024,
@@ -96,6 +98,7 @@ static gn_backend_request request_for(gn_device *device, const gn_options *optio
         .cluster = {comm->rank, comm->size, comm->local_rank, comm->local_size, device, agree,
                     broadcast, gather, exchange, progress, join, fatal},
         .precision = precision_of(options, gpu_precision),
+        .tf32 = gn_option_on(options, "tf32"),
         .threads =
             gn_option_present(options, "threads") ? (int)gn_option_int(options, "threads") : cores,
         .graphs = gn_option_on(options, "cuda-graphs"),
@@ -174,6 +177,7 @@ gn_device *gn_device_describe(const gn_options *options, const char *gpu_model, 
     *target = gn_option_is(options, "device", "cuda")
                   ? gn_cuda_described_target(gpu_model, precision_of(options, gpu_precision), ranks)
                   : gn_cpu_target(threads);
+    target->tf32 |= gn_option_on(options, "tf32");
     device->budget =
         budget_of(options, target->gpu ? target->memory_bytes - target->reserve_bytes
                                        : gn_launch_memory(&alone) / ranks - host_reserve);

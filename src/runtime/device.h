@@ -16,7 +16,8 @@ typedef struct {
     char description[192];
 } gn_device;
 
-/* --device, --precision, --memory, --threads, --cuda-graphs, --overlap. All are transient. */
+/* --device, --precision, --tf32, --memory, --threads, --cuda-graphs, --overlap. All are transient.
+ */
 extern const gn_option gn_device_options[];
 
 /* Says which device it took. Without --precision a GPU takes `gpu_precision`. A CPU computes in

@@ -21,6 +21,11 @@ target_compile_options(rig_kernels PRIVATE -O1 -g1 -include cuda_runtime.h ${san
     -fno-sanitize=null,pointer-overflow,object-size,vptr -fno-sanitize-address-use-after-scope
     -fno-sanitize-recover=all)
 
+# Inlining into hundreds of generated kernels would take most of the build's time.
+list(FILTER GANGLION_CUDA_KERNELS INCLUDE REGEX "maps[0-9]+.cu$")
+set_source_files_properties(${GANGLION_CUDA_KERNELS} PROPERTIES
+    COMPILE_OPTIONS "-Og;-fno-inline;--param=asan-stack=0")
+
 # An archive, so that a test can link a faulty copy of any one file ahead of it.
 add_library(rig_parts STATIC convolution.cpp cudnn.cpp devices.cpp fibers.cpp memory.cpp nccl.cpp
     steps.cpp streams.cpp $<TARGET_OBJECTS:rig_kernels> $<TARGET_OBJECTS:cuda_host>)

@@ -153,17 +153,12 @@ Convolution read_plan(Descriptor plan)
         broken("a convolution that is flipped, grouped or not repeatable");
     json_decref(root);
 
-    counts.plans++;
-    counts.plans_without_tensor_cores += !conv.tensor_cores;
-    counts.plans_in_reduced_precision +=
+    counts["plans"]++;
+    counts["half_plans_without_tensor_cores"] +=
+        conv.tensors[X].type != Tensor::FLOAT && !conv.tensor_cores;
+    counts["tf32_plans"] += conv.tensors[X].type == Tensor::FLOAT && conv.tensor_cores;
+    counts["plans_in_reduced_precision"] +=
         has_note(plan, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
-    if (getenv("RIG_DEBUG"))
-        fprintf(stderr, "plan %c type %d x %ld,%ld,%ld,%ld w %ld,%ld s%ld tc %d red %d ws %zu %s\n",
-                "XWY"[conv.result], conv.tensors[X].type, conv.tensors[X].n, conv.tensors[X].h,
-                conv.tensors[X].w, conv.tensors[X].c, conv.tensors[W].n, conv.tensors[W].h,
-                conv.stride[0], conv.tensor_cores,
-                has_note(plan, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION),
-                conv.workspace.bytes >> 20, strstr(text.data(), "engineId"));
     return conv;
 }
 
@@ -251,7 +246,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, Descriptor plan, Descrip
     bind(conv, pack);
     packs.erase(pack);
     enqueue(handle->stream, [=] {
-        counts.convolutions++;
+        counts["convolutions"]++;
         if (!settings().dry)
             conv.run();
         return true;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <set>
 #include <sstream>
 
@@ -38,26 +39,19 @@ std::vector<int> visible_gpus()
 
 void write_report()
 {
-    std::string path = settings().report + "." + setting("OMPI_COMM_WORLD_RANK", "0"), opened;
+    std::ofstream file(settings().report + "." + setting("OMPI_COMM_WORLD_RANK", "0"));
+    file << "{\n";
+    for (const auto &[name, count] : counts)
+        file << '"' << name << "\": " << count << ",\n";
+    file << "\"contexts\": [";
     for (int gpu : contexts)
-        opened += (opened.empty() ? "" : ", ") + std::to_string(gpu);
-    FILE *file = fopen(path.c_str(), "w");
-    if (!file)
-        broken("cannot write %s", path.c_str());
-    fprintf(file,
-            R"({"contexts": [%s], "peak_bytes": %zu, "launches": %ld, "convolutions": %ld,
- "collectives": %ld, "overlapped": %ld, "graph_launches": %ld, "interpreted_maps": %ld,
- "plans": %ld, "plans_without_tensor_cores": %ld, "plans_in_reduced_precision": %ld}
-)",
-            opened.c_str(), counts.peak_bytes, counts.launches, counts.convolutions,
-            counts.collectives, counts.overlapped, counts.graph_launches, counts.interpreted_maps,
-            counts.plans, counts.plans_without_tensor_cores, counts.plans_in_reduced_precision);
-    fclose(file);
+        file << (gpu == *contexts.begin() ? "" : ", ") << gpu;
+    file << "]}\n";
 }
 
 } // namespace
 
-Counts counts;
+std::map<std::string, long> &counts = *new std::map<std::string, long>; /* outlives main */
 
 const Settings &settings()
 {

@@ -149,7 +149,7 @@ cudaError_t launch(Thread thread, const void *kernel, const void *arguments, siz
                bytes);
     std::vector<char> frozen((const char *)arguments, (const char *)arguments + bytes);
     enqueue(stream, [=] {
-        counts.launches++;
+        counts["launches"]++;
         body = [&] { thread(kernel, frozen.data()); };
         if (!settings().dry)
             run_grid(grid.x, block.x);

@@ -108,7 +108,7 @@ cudaError_t cudaMalloc(void **address, size_t bytes)
         return cudaErrorMemoryAllocation;
     Range block = {(char *)mapped + margin, bytes};
     blocks.push_back(block);
-    counts.peak_bytes = std::max(counts.peak_bytes, allocated_bytes());
+    counts["peak_bytes"] = std::max(counts["peak_bytes"], (long)allocated_bytes());
     open_memory(true);
     if (!settings().dry)
         memset(block.at, 0xFF, bytes); /* NaN in every type */

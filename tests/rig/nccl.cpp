@@ -101,7 +101,7 @@ struct Collective {
         if (!settings().dry)
             deliver();
         communicator->finished++;
-        counts.collectives++;
+        counts["collectives"]++;
         return true;
     }
 };

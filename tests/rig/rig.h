@@ -7,6 +7,7 @@
 #include <cuda_runtime.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -33,12 +34,7 @@ const Settings &settings();
 [[noreturn]] void broken(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* What a process did, written to settings().report when it ends. */
-struct Counts {
-    long launches, convolutions, collectives, graph_launches, interpreted_maps, overlapped;
-    long plans, plans_without_tensor_cores, plans_in_reduced_precision;
-    size_t peak_bytes;
-};
-extern Counts counts;
+extern std::map<std::string, long> &counts;
 
 /* Every call that would open a context on a real card starts with this. */
 void need_device(const char *call);
@@ -78,7 +74,7 @@ bool drain();
 
 /* nccl.cpp */
 bool collectives_pending(); /* and the communicator has not failed */
-long collectives_issued();  /* counts.collectives says how many of them are done */
+long collectives_issued();  /* counts["collectives"] says how many of them are done */
 
 } // namespace rig
 

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "base/clock.h"
+#include "cuda/form.h"
 #include "cuda/gpu.h"
 
 decltype(gn_step_enqueue) __real_gn_step_enqueue, __wrap_gn_step_enqueue;
@@ -38,11 +39,14 @@ void __wrap_gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     for (Range range : all)
         need_operand(range, gn_op_name(kernel->op));
     bool interpreted = kernel->op == GN_OP_MAP && !step->compiled;
+    bool small = gn_map_is_small(kernel);
+    bool generated_vectors = step->compiled && step->width > 1 && !small;
     long earlier = gn_op_is_collective(kernel->op) ? 0 : collectives_issued();
     bool replayed = is_capturing(gpu->stream);
     enqueue(gpu->stream, [=] {
-        counts.interpreted_maps += interpreted;
-        counts.overlapped += !replayed && counts.collectives < earlier;
+        counts[small ? "interpreted_small_maps" : "interpreted_large_maps"] += interpreted;
+        counts["generated_large_maps"] += generated_vectors;
+        counts["overlapped"] += !replayed && counts["collectives"] < earlier;
         for (Range range : fresh)
             if (!settings().dry)
                 memset(range.at, 0xFF, range.bytes);

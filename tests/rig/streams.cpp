@@ -234,7 +234,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)
 {
     need_stream(stream);
     need_no_capture(__func__);
-    counts.graph_launches++;
+    counts["graph_launches"]++;
     stream->queue.insert(stream->queue.end(), executable->nodes.begin(), executable->nodes.end());
     return cudaSuccess;
 }
