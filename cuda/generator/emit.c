@@ -70,11 +70,12 @@ static void compute_lane(FILE *out, const gn_form *form, int width)
     }
 }
 
+/* Asking for one block an SM keeps the assembler from spilling to make room for more. */
 void gn_emit_map(FILE *out, int number, const gn_form *form, int width)
 {
     const gn_kernel *map = form->kernel;
     fprintf(out,
-            "GN_KERNEL(GN_WALK_THREADS) map_%d(GN_ARGUMENTS Map map)\n{\n"
+            "GN_KERNEL(GN_WALK_THREADS, 1) map_%d(GN_ARGUMENTS Map map)\n{\n"
             "    const gn_map_operands &op = map.op;\n"
             "    MapWalker at(map);\n",
             number);

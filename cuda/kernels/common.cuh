@@ -13,7 +13,7 @@
 #include "cuda/kernels/launch.h"
 
 #define GN_DEVICE __device__ __forceinline__
-#define GN_KERNEL(threads) __global__ void __launch_bounds__(threads)
+#define GN_KERNEL(...) __global__ void __launch_bounds__(__VA_ARGS__)
 #define GN_ARGUMENTS const __grid_constant__
 #define GN_UNROLL _Pragma("unroll")
 #define GN_ROLLED _Pragma("unroll 1")

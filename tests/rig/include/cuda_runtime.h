@@ -15,7 +15,7 @@
 #undef __shared__
 #define __forceinline__ inline
 #define __grid_constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 
 extern uint3 threadIdx, blockIdx, blockDim;
