@@ -50,7 +50,7 @@ static inline gn_range gn_share(int64_t count, int64_t shares, int64_t index)
 /* The size, a multiple of `unit`, that cuts `count` evenly into pieces of about `most` or less. */
 static inline int64_t gn_even_size(int64_t count, int64_t most, int64_t unit)
 {
-    return gn_round_up(gn_ceil_div(count, gn_ceil_div(count, most)), unit);
+    return gn_round_up(gn_ceil_div(count, GN_MAX(1, gn_ceil_div(count, most))), unit);
 }
 
 static inline int64_t gn_floor_div(int64_t a, int64_t b)

@@ -14,8 +14,9 @@ typedef struct {
 INLINE lookahead lookahead_of(const float *first, int64_t rows, int64_t floats, int64_t distance,
                               int64_t steps)
 {
-    return (lookahead){first,    rows, floats,
-                       distance, 0,    gn_ceil_div(rows * gn_ceil_div(floats, LINE), steps)};
+    return (lookahead){first,  rows,
+                       floats, distance,
+                       0,      gn_ceil_div(rows * gn_ceil_div(floats, LINE), GN_MAX(1, steps))};
 }
 
 INLINE void look_ahead(lookahead *ahead)

@@ -26,7 +26,7 @@ INLINE void move_taps(span s, gn_range columns, int64_t tap, int64_t taps, bool 
     const int64_t step = s.conv->stride * s.conv->inputs, floats = taps * s.inputs;
     gn_range valid = s.x ? inside(s.conv, columns, tap, tap + taps) : (gn_range){0};
     float *patches = s.patches + tap * s.inputs;
-    float *x = s.x + (tap - s.conv->pad_left) * s.conv->inputs;
+    float *x = s.x ? s.x + (tap - s.conv->pad_left) * s.conv->inputs : s.conv->x;
     if (into_x) {
         /* A load waits long for a store that it overlaps in part, so neighbours keep apart. */
         int64_t apart = step % LANES ? gn_ceil_div(gn_round_up(floats, LANES), step) : 1;

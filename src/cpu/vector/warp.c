@@ -4,6 +4,18 @@
 
 enum { MOST_TAPS = 30, SPAN = MOST_TAPS / 2 + 1 };
 
+/* For positions in [q, q + 1): the weights of U[q] and of U[q + 1] on the pixels from `first`. */
+typedef struct {
+    float weight[2][SPAN];
+    int64_t first;
+} axis_entry;
+
+/* An entry for each q from `low` - 1 on; U is zero outside [low, high). */
+typedef struct {
+    axis_entry *entries;
+    int64_t length, low, high, span;
+} axis_table;
+
 typedef struct {
     int64_t first, count;
     float weight[SPAN];
@@ -13,49 +25,60 @@ typedef struct {
     const gn_job *job;
     float *x, *y;
     const int64_t *x_shape, *y_shape;
-    int64_t taps, span, bands, thread_floats;
-
-    /* For a position in [q, q + 1), phase[parity][0] are U[q]'s weights and phase[parity][1] are
-     * U[q + 1]'s, on `span` pixels. The parity is that of q + taps / 2 - 1. */
-    float phase[2][2][SPAN];
+    int64_t bands, thread_floats;
+    axis_table rows, columns;
 } warp_plan;
 
-/* Folds weights that lie on the reflected copies back onto x. */
-static void fold_window(axis_window *window, int64_t length)
+static axis_table table_for(int64_t length, int64_t taps)
 {
-    axis_window folded = {.first = length};
-    int64_t pixel[SPAN], last = -1;
-    for (int64_t j = 0; j < window->count; j++) {
-        int64_t i = window->first + j;
-        pixel[j] = i < 0 ? -i : i < length ? i : 2 * (length - 1) - i;
-        if (pixel[j] >= 0 && pixel[j] < length) {
-            folded.first = GN_MIN(folded.first, pixel[j]);
-            last = GN_MAX(last, pixel[j]);
-        }
-    }
-    for (int64_t j = 0; j < window->count; j++)
-        if (pixel[j] >= 0 && pixel[j] < length)
-            folded.weight[pixel[j] - folded.first] += window->weight[j];
-    folded.count = GN_MAX(0, last + 1 - folded.first);
-    *window = folded;
+    return (axis_table){NULL, length, -2 * (length - 1), 4 * length - 2,
+                        GN_MIN(length, taps / 2 + 1)};
 }
 
-INLINE bool find_window(const warp_plan *plan, float position, int64_t length, axis_window *window)
+static int64_t table_floats(axis_table table)
 {
-    int64_t low = -2 * (length - 1), high = 4 * length - 2;
-    if (!(position > (float)(low - 1) && position < (float)high))
+    return padded_row((table.high - table.low + 1) * (int64_t)(sizeof(axis_entry) / sizeof(float)));
+}
+
+/* The pixel of x that tap k of U[q] falls on, or -1. Reflection keeps neighbours neighbours. */
+static int64_t pixel_under(const axis_table *table, int64_t taps, int64_t q, int64_t k)
+{
+    int64_t z = q + taps / 2 - 1 - k, i = z / 2, length = table->length;
+    if (z % 2 || q < table->low || q >= table->high)
+        return -1;
+    int64_t pixel = i < 0 ? -i : i < length ? i : 2 * (length - 1) - i;
+    return pixel >= 0 && pixel < length ? pixel : -1;
+}
+
+static void fill_table(const axis_table *table, const float *taps, int64_t count)
+{
+    for (int64_t q = table->low - 1; q < table->high; q++) {
+        axis_entry entry = {.first = table->length - table->span};
+        int64_t pixel[2][MOST_TAPS];
+        for (int next = 0; next < 2; next++)
+            for (int64_t k = 0; k < count; k++)
+                if ((pixel[next][k] = pixel_under(table, count, q + next, k)) >= 0)
+                    entry.first = GN_MIN(entry.first, pixel[next][k]);
+        for (int next = 0; next < 2; next++)
+            for (int64_t k = 0; k < count; k++)
+                if (pixel[next][k] >= 0)
+                    entry.weight[next][pixel[next][k] - entry.first] += 2 * taps[k];
+        table->entries[q - table->low + 1] = entry;
+    }
+}
+
+INLINE bool find_window(const axis_table *table, float position, axis_window *window)
+{
+    if (!(position > (float)(table->low - 1) && position < (float)table->high))
         return false;
     float below = floorf(position), share = position - below;
-    int64_t q = (int64_t)below, centre = q + plan->taps / 2 - 1;
-    float here = q >= low ? 1 - share : 0, next = q + 1 < high ? share : 0;
-    const float(*phase)[SPAN] = plan->phase[centre & 1];
-    for (int j = 0; j < SPAN; j += LANES)
-        store(window->weight + j, here * load(phase[0] + j) + next * load(phase[1] + j));
-    window->first = ((centre + 1) >> 1) + 1 - plan->span;
-    window->count = plan->span;
-    if (window->first < 0 || window->first + window->count > length)
-        fold_window(window, length);
-    return window->count > 0;
+    const axis_entry *entry = &table->entries[(int64_t)below - table->low + 1];
+    for (int j = 0; j < table->span; j += LANES)
+        store(window->weight + j,
+              (1 - share) * load(entry->weight[0] + j) + share * load(entry->weight[1] + j));
+    window->first = entry->first;
+    window->count = table->span;
+    return true;
 }
 
 INLINE bool find_windows(const warp_plan *plan, int64_t sample, int64_t row, int64_t column,
@@ -63,8 +86,8 @@ INLINE bool find_windows(const warp_plan *plan, int64_t sample, int64_t row, int
 {
     const float *m = (const float *)plan->job->in[1] + 6 * sample;
     float c = (float)column, r = (float)row;
-    return find_window(plan, m[3] * c + m[4] * r + m[5], plan->x_shape[GN_H], rows) &&
-           find_window(plan, m[0] * c + m[1] * r + m[2], plan->x_shape[GN_W], columns);
+    return find_window(&plan->rows, m[3] * c + m[4] * r + m[5], rows) &&
+           find_window(&plan->columns, m[0] * c + m[1] * r + m[2], columns);
 }
 
 static void warp_lines(const void *context, gn_range lines, int thread)
@@ -135,33 +158,38 @@ static void unwarp_bands(const void *context, gn_range tasks, int thread)
                     plan->job->scratch + thread * plan->thread_floats);
 }
 
+static warp_plan plan_warp(const gn_kernel *kernel)
+{
+    bool adjoint = kernel->op == GN_OP_UNWARP;
+    const int64_t *x = (adjoint ? kernel->out : kernel->in)->shape.d;
+    int64_t taps = kernel->in[2].shape.d[GN_W];
+    GN_ASSERT(taps <= MOST_TAPS);
+    return (warp_plan){.x_shape = x,
+                       .y_shape = (adjoint ? kernel->in : kernel->out)->shape.d,
+                       .thread_floats = padded_row(SPAN * x[GN_C] + LANES),
+                       .rows = table_for(x[GN_H], taps),
+                       .columns = table_for(x[GN_W], taps)};
+}
+
 static int64_t warp_scratch(const gn_kernel *kernel, int threads)
 {
-    return threads * padded_row(SPAN * kernel->in[0].shape.d[GN_C] + LANES);
+    warp_plan plan = plan_warp(kernel);
+    return threads * plan.thread_floats + table_floats(plan.rows) + table_floats(plan.columns);
 }
 
 static void run_warp(const gn_job *job)
 {
-    const gn_kernel *kernel = job->kernel;
-    const float *taps = job->in[2];
-    bool adjoint = kernel->op == GN_OP_UNWARP;
-    warp_plan plan = {
-        .job = job,
-        .x = adjoint ? job->out[0] : job->in[0],
-        .y = adjoint ? job->in[0] : job->out[0],
-        .x_shape = (adjoint ? kernel->out : kernel->in)->shape.d,
-        .y_shape = (adjoint ? kernel->in : kernel->out)->shape.d,
-        .taps = kernel->in[2].shape.d[GN_W],
-        .thread_floats = warp_scratch(kernel, 1),
-    };
-    GN_ASSERT(plan.taps <= MOST_TAPS);
-    plan.span = plan.taps / 2 + 1;
-    for (int parity = 0; parity < 2; parity++)
-        for (int next = 0; next < 2; next++)
-            for (int64_t j = 0; j < plan.span; j++) {
-                int64_t k = next - parity + 2 * (plan.span - 1 - j);
-                plan.phase[parity][next][j] = k >= 0 && k < plan.taps ? 2 * taps[k] : 0;
-            }
+    bool adjoint = job->kernel->op == GN_OP_UNWARP;
+    warp_plan plan = plan_warp(job->kernel);
+    plan.job = job;
+    plan.x = adjoint ? job->out[0] : job->in[0];
+    plan.y = adjoint ? job->in[0] : job->out[0];
+    float *tables = job->scratch + job->threads * plan.thread_floats;
+    plan.rows.entries = (axis_entry *)tables;
+    plan.columns.entries = (axis_entry *)(tables + table_floats(plan.rows));
+    fill_table(&plan.rows, job->in[2], job->kernel->in[2].shape.d[GN_W]);
+    fill_table(&plan.columns, job->in[2], job->kernel->in[2].shape.d[GN_W]);
+
     int64_t samples = plan.y_shape[GN_N], lines = samples * plan.y_shape[GN_H];
     int64_t work = 64 * lines * plan.y_shape[GN_W];
     plan.bands = gn_ceil_div(job->threads, samples);

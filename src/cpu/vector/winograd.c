@@ -93,6 +93,8 @@ static void multiply_points(const tiling *t, const block_pair *b, int64_t tiles,
     for (int point = 0; point < points; point++) {
         lookahead following =
             lookahead_of(inner.data + (point + 1) * inner.point, 1, tiles * inner.row, 0, steps);
+        if (!next && LANES < 16) /* wider blocks are too few to spread the kept weights over */
+            kernels = lookahead_of(b->w.data + (point + 1) * b->w.point, 1, b->w.point, 0, steps);
         product p = product_at(t, b, tiles, point);
         p.add = add, p.ahead[0] = &following, p.ahead[1] = &kernels;
         /* dx's transform reads the phases that vanish here. dw's makes no tap from them. */
@@ -271,7 +273,8 @@ static void run_winograd(const convolution *conv)
 static int64_t winograd_scratch(const convolution *conv)
 {
     winograd_plan plan = plan_winograd(conv);
-    return gradient_copy_floats(conv, plan.split.parts) + conv->threads * plan.thread_floats;
+    return gradient_copy_floats(conv, plan.split.parts) +
+           plan.split.parts * plan.groups * plan.thread_floats;
 }
 
 const conv_method winograd_method = {run_winograd, winograd_scratch};
