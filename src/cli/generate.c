@@ -297,7 +297,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     job j = {comm, options};
     prepare(&j, options, network, err);
     if (gn_comm_agree(comm, err) && gn_network_start(network, err)) {
-        if (gn_generator_pose(network->engine, shift[0], shift[1], turn) ||
+        if (gn_generator_pose(&j.generator, shift[0], shift[1], turn) ||
             (shift[0] == 0 && shift[1] == 0 && turn == 0))
             produce(&j, err);
         else

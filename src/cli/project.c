@@ -88,7 +88,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         read_target(gn_option_text(options, "target"), network->recipe, &target, err)) {
         gn_projector_add(&projector, network->recipe, network->engine);
         if (gn_network_start(network, err) && gn_make_folder(outdir, err)) {
-            gn_generator_pose(network->engine, 0, 0, 0);
+            gn_generator_pose(&projector.generator, 0, 0, 0);
             project(&projector, &target, outdir, err);
         }
     }

@@ -71,6 +71,7 @@ typedef struct {
     gn_val (*map)(gn_scope *scope, const gn_recipe *recipe, gn_val z, gn_val label, gn_val psi);
     gn_val (*synthesize)(gn_scope *scope, const gn_recipe *recipe, const gn_val *ws,
                          gn_noise_mode noise);
+    const char *pose; /* the 3 by 3 buffer that turns and moves its pictures, or NULL */
 
     /* `backwards` is from B to A. With `eval`, running statistics and no dropout. */
     gn_val (*translate)(gn_scope *scope, const gn_recipe *recipe, gn_val picture, bool backwards,

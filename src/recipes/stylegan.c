@@ -439,6 +439,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->average = (gn_average){"G", "G_ema", average_keep};
     recipe->gauges[0] = s->augments ? "augment_p" : NULL;
     recipe->uses = (gn_uses){nets->z_dim, nets->w_dim, gn_stylegan_ws(nets), map, synthesize};
+    recipe->uses.pose = second ? NULL : "G_ema.synthesis.input.transform";
     recipe->group = nets->group;
     recipe->length = 25000000;
     recipe->cycle = D_REG_EVERY;

@@ -9,7 +9,7 @@ static const gn_option run_options[] = {
      .values = "FILE.h5", .aliases = "dataroot", .transient = true},
     {"outdir", GN_TEXT, NULL, "the run's folder; the same command again continues the run",
      .values = "DIR", .transient = true},
-    {"val-data", GN_TEXT, NULL, "held-out data, for classifiers and pix2pix", .values = "FILE.h5",
+    {"val-data", GN_TEXT, NULL, "held-out data, for the metrics", .values = "FILE.h5",
      .transient = true},
     {"resume", GN_TEXT, NULL, "a new run's starting weights, from anything that import reads",
      .values = "FILE", .transient = true},

@@ -96,9 +96,11 @@ void gn_generator_draw(const gn_generator *g, const float *ws, const uint32_t *s
     gn_engine_get(g->engine, "generator/picture", pixels);
 }
 
-bool gn_generator_pose(gn_engine *engine, double right, double down, double degrees)
+bool gn_generator_pose(const gn_generator *generator, double right, double down, double degrees)
 {
-    const gn_variable *transform = gn_state_variable(gn_engine_state(engine), GN_POSE);
+    gn_engine *engine = generator->engine;
+    const char *pose = generator->recipe->uses.pose;
+    const gn_variable *transform = pose ? gn_state_variable(gn_engine_state(engine), pose) : NULL;
     if (!transform)
         return false;
     /* The inverse of [c s right; -s c down; 0 0 1]. */

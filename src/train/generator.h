@@ -7,9 +7,6 @@
 #include "image/image.h"
 #include "recipes/recipe.h"
 
-/* The buffer that turns and moves a StyleGAN3's picture. */
-#define GN_POSE "G_ema.synthesis.input.transform"
-
 typedef struct {
     /* The caller's choices. */
     const gn_recipe *recipe;
@@ -41,9 +38,9 @@ void gn_generator_map(const gn_generator *generator, const float *z, const float
 void gn_generator_draw(const gn_generator *generator, const float *ws, const uint32_t *seeds,
                        void *pixels);
 
-/* Turns and moves what a started StyleGAN3 draws, in units of the picture's side. False if the
- * engine holds no such generator. */
-bool gn_generator_pose(gn_engine *engine, double right, double down, double degrees);
+/* Turns and moves what a started generator draws, in units of the picture's side. False if it has
+ * no pose. */
+bool gn_generator_pose(const gn_generator *generator, double right, double down, double degrees);
 
 /* For routines. */
 

@@ -68,10 +68,11 @@ static void read_state(void *context, int64_t offset, void *to, int64_t bytes)
 {
     const model *m = context;
     const gn_state *state = &m->registry.state;
+    const char *pose = m->recipe->uses.pose;
     GN_EACH (v, state->variables) {
         if (v->offset != offset)
             continue;
-        if (strcmp(v->name.s, GN_POSE) == 0) /* upright, as `generate` has it */
+        if (pose && strcmp(v->name.s, pose) == 0) /* upright, as `generate` has it */
             gn_state_initial_values(state, v, 0, to);
         else
             memcpy(to, gn_tensors_find(&m->weights.tensors, v->name.s)->data, (size_t)bytes);

@@ -1,6 +1,6 @@
 /* projector.h: finds the latent from which a generator draws a given picture, by gradient descent
- * with the schedule of StyleGAN2's appendix D. The loss is the squared error over an image pyramid,
- * so it needs no pretrained network. */
+ * with the schedule of Karras et al. 2020, appendix D. The loss is the squared error over an image
+ * pyramid, so it needs no pretrained network. */
 #ifndef GN_TRAIN_PROJECTOR_H
 #define GN_TRAIN_PROJECTOR_H
 
