@@ -34,7 +34,8 @@ static gn_text ask_squeue(int64_t job)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    char *words[] = {"squeue", "--noheader", "--states=running", "--format=%L", "--jobs", id.s, NULL};
+    char *words[] = {"squeue", "--noheader", "--states=running", "--format=%L", "--jobs",
+                     id.s,     NULL};
     pid_t child = 0;
     bool started = posix_spawnp(&child, words[0], &actions, NULL, words, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
@@ -77,6 +78,7 @@ double gn_slurm_seconds_left(void)
     gn_text answer = ask_squeue(job);
     if (!answer.s[0])
         gn_warn("squeue did not tell the time limit of job %lld. Unless Slurm sends a signal "
-                "ahead of it, give --time-limit.", (long long)job);
+                "ahead of it, give --time-limit.",
+                (long long)job);
     return parse_time_left(answer.s);
 }

@@ -42,7 +42,8 @@ static gn_val depthwise(gn_net net, gn_val x)
 static gn_val context_of(gn_net net, gn_val x)
 {
     int64_t n = gn_dim(x, GN_N), pixels = gn_dim(x, GN_H) * gn_dim(x, GN_W), c = gn_dim(x, GN_C);
-    gn_val k = gn_reshape(gn_softmax(project(net, x, 0, 2), GN_PIXELS), gn_nhwc(n, 1, pixels, WIDTH));
+    gn_val k =
+        gn_reshape(gn_softmax(project(net, x, 0, 2), GN_PIXELS), gn_nhwc(n, 1, pixels, WIDTH));
     gn_val pooled = gn_matmul(k, gn_reshape(x, gn_nhwc(n, 1, pixels, c)),
                               (gn_matmul_attrs){.transpose_a = true});
     gn_shape heads = gn_nhwc(n, HEADS, DEPTH, c);

@@ -39,7 +39,8 @@ static bool describe(hid_t array, bool is_text, gn_checkpoint_tensor *tensor)
     tensor->offset = tensor->count == 0 ? 0 : (int64_t)H5Dget_offset(array);
     bool sound = tensor->shape.rank >= 0 && (is_text || H5Tequal(type, H5T_IEEE_F32LE) > 0);
     H5Tclose(type);
-    return sound && gn_h5_get_numbers(array, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, 1, &tensor->checksum);
+    return sound &&
+           gn_h5_get_numbers(array, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, 1, &tensor->checksum);
 }
 
 static bool lies_within(int fd, const gn_checkpoint_tensor *tensor)
@@ -81,9 +82,12 @@ static void read_index(gn_checkpoint *checkpoint, gn_error *err)
     int version = 0;
     hid_t file = gn_h5_open(NULL, path);
     if (file < 0)
-        gn_fail(err, "%s is cut short, damaged or no checkpoint at all. `ganglion import` converts "
-                     "the files of other trainers.", path);
-    else if (!says_checkpoint(file) || !gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version))
+        gn_fail(err,
+                "%s is cut short, damaged or no checkpoint at all. `ganglion import` converts "
+                "the files of other trainers.",
+                path);
+    else if (!says_checkpoint(file) ||
+             !gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version))
         gn_fail(err, "%s is an HDF5 file, but not a checkpoint or imported network.", path);
     else if (version > GN_CHECKPOINT_VERSION)
         gn_fail(err, "%s has format version %d, and this program reads up to %d. Update Ganglion.",

@@ -46,7 +46,8 @@ static gn_checkpoint *open_verified(gn_comm *comm, const char *path, gn_error *e
 
 bool gn_series_newest(gn_comm *comm, const char *folder, gn_checkpoint **newest, gn_error *err)
 {
-    gn_checkpoint_series series = comm->rank == 0 ? gn_series_list(folder) : (gn_checkpoint_series){0};
+    gn_checkpoint_series series =
+        comm->rank == 0 ? gn_series_list(folder) : (gn_checkpoint_series){0};
     gn_comm_broadcast(comm, &series.count, sizeof series.count, 0);
     series.at = gn_realloc(series.at, (size_t)series.count, sizeof *series.at);
     gn_comm_broadcast(comm, series.at, (size_t)series.count * sizeof *series.at, 0);
@@ -59,8 +60,10 @@ bool gn_series_newest(gn_comm *comm, const char *folder, gn_checkpoint **newest,
         if (!*newest && i + 1 < series.count)
             gn_warn("%s Trying the checkpoint before it.", damage.message);
         else if (!*newest)
-            gn_fail(err, "%s There is no earlier checkpoint in %s: restore one, or begin again in "
-                         "another folder.", damage.message, folder);
+            gn_fail(err,
+                    "%s There is no earlier checkpoint in %s: restore one, or begin again in "
+                    "another folder.",
+                    damage.message, folder);
         free(path);
     }
     free(series.at);

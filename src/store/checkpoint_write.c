@@ -1,5 +1,6 @@
 /* Parallel HDF5 lays the file out. The data of all tensors then go in one collective MPI-IO call:
- * with a call per tensor, the ranks would write in turn, each waiting while another has its part. */
+ * with a call per tensor, the ranks would write in turn, each waiting while another has its part.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -118,8 +119,10 @@ static bool place_tensor(hid_t file, gn_checkpoint_tensor *tensor)
 {
     bool is_text = strcmp(tensor->name.s, GN_CHECKPOINT_RUN) == 0;
     hid_t type = is_text ? gn_h5_text_type((size_t)tensor->count * 4) : H5Tcopy(H5T_IEEE_F32LE);
-    hid_t array = gn_h5_new_array(file, tensor->name.s, type, is_text ? (gn_dims){0} : tensor->shape, NULL);
-    bool placed = gn_h5_put_numbers(array, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, 1, &tensor->checksum);
+    hid_t array =
+        gn_h5_new_array(file, tensor->name.s, type, is_text ? (gn_dims){0} : tensor->shape, NULL);
+    bool placed =
+        gn_h5_put_numbers(array, GN_CHECKPOINT_SUM, H5T_NATIVE_UINT64, 1, &tensor->checksum);
     tensor->offset = (int64_t)H5Dget_offset(array);
     H5Dclose(array);
     H5Tclose(type);
@@ -182,9 +185,9 @@ static bool write_data(const writer *w, hid_t file)
     extent *extents = GN_NEW(extent, count);
     for (int i = 0; i < count; i++) {
         const gn_checkpoint_part *part = &w->parts[i];
-        extents[i] = (extent){(const char *)part->values,
-                              w->draft->tensors[i].offset + part->begin * 4,
-                              (part->end - part->begin) * 4};
+        extents[i] =
+            (extent){(const char *)part->values, w->draft->tensors[i].offset + part->begin * 4,
+                     (part->end - part->begin) * 4};
     }
     qsort(extents, (size_t)count, sizeof *extents, by_offset);
 
@@ -233,9 +236,9 @@ bool gn_checkpoint_write(gn_comm *comm, const char *path, gn_checkpoint_state st
                          gn_checkpoint_draft **draft, gn_error *err)
 {
     writer w = {comm, GN_NEW(gn_checkpoint_draft, 1), GN_NEW(gn_checkpoint_part, state.count + 1)};
-    *w.draft = (gn_checkpoint_draft){gn_strdup(path), gn_format("%s.partial", path),
-                                     GN_NEW(gn_checkpoint_tensor, state.count + 1),
-                                     state.count + 1};
+    *w.draft =
+        (gn_checkpoint_draft){gn_strdup(path), gn_format("%s.partial", path),
+                              GN_NEW(gn_checkpoint_tensor, state.count + 1), state.count + 1};
     for (int i = 0; i < state.count; i++)
         w.parts[i] = state.parts[i];
     w.parts[state.count] = text_part(&w, state.run);

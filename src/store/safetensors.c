@@ -10,7 +10,7 @@ enum { MOST_HEADER_BYTES = 16 << 20 };
 
 static const char metadata_key[] = "__metadata__";
 static const char *const type_names[] = {
-    [GN_STORED_F32] = "F32", [GN_STORED_F64] = "F64", [GN_STORED_F16] = "F16",
+    [GN_STORED_F32] = "F32",   [GN_STORED_F64] = "F64", [GN_STORED_F16] = "F16",
     [GN_STORED_BF16] = "BF16", [GN_STORED_I32] = "I32", [GN_STORED_I64] = "I64",
     [GN_STORED_U8] = "U8"};
 
@@ -55,7 +55,8 @@ static bool parse_tensor(const char *name, json_t *entry, body *data, gn_tensors
     if (end > data->size)
         return gn_fail(err, "the file ends inside %.200s. Copy it again.", name);
     if (begin < 0 || begin > end || end - begin != bytes || bytes > data->unclaimed)
-        return gn_fail(err, "the place of %.200s does not fit its shape %s, so the file is damaged.",
+        return gn_fail(err,
+                       "the place of %.200s does not fit its shape %s, so the file is damaged.",
                        name, gn_dims_text(shape).s);
     data->unclaimed -= bytes;
     gn_tensors_add(out, name, (gn_stored_type)type, shape, data->bytes + begin);

@@ -75,7 +75,8 @@ static bool write_record(gn_lock *lock)
 
 static bool belongs_to_another(const gn_lock *lock, record *found)
 {
-    return read_record(lock->path, found) && memcmp(found, &lock->mine, offsetof(record, beat)) != 0;
+    return read_record(lock->path, found) &&
+           memcmp(found, &lock->mine, offsetof(record, beat)) != 0;
 }
 
 static gn_text owner_of(const record *found)
@@ -151,9 +152,10 @@ gn_lock *gn_lock_take(const char *folder, gn_error *err)
     if (result == FAILED) {
         gn_fail(err, "cannot write %s: %s.", lock->path, strerror(errno));
     } else if (result == BUSY || owner_lives(lock, result == HELD)) {
-        gn_fail(err, "%s is in use by another trainer (%s). Stop that one, or choose another "
-                     "--outdir.", folder,
-                read_record(lock->path, &found) ? owner_of(&found).s : "just starting");
+        gn_fail(err,
+                "%s is in use by another trainer (%s). Stop that one, or choose another "
+                "--outdir.",
+                folder, read_record(lock->path, &found) ? owner_of(&found).s : "just starting");
     } else {
         write_record(lock); /* should the disk be full, a later beat does it */
         lock->heart = gn_worker_repeat(beat, lock, beat_seconds);

@@ -96,7 +96,8 @@ static uint8_t *run(const sketch *s, gn_device *device, const gn_program *progra
     expect_success(&err);
     for (int64_t at = 0; at < s->bytes; at++)
         if (after[at] != after[s->bytes + at])
-            fail_msg("%s: byte %lld of state depends on what the arena held", s->name, (long long)at);
+            fail_msg("%s: byte %lld of state depends on what the arena held", s->name,
+                     (long long)at);
     return after;
 }
 
