@@ -119,6 +119,16 @@ def test_a_step_on_layers_large_enough_for_the_generated_vector_kernels(
     assert moments_differ_by(found, expected) <= TOLERANCES["fp16"]
 
 
+def test_factored_gradients_match_the_stored_ones_of_the_cpu(ganglion, tiny_data, tmp_path):
+    flags = ["--cfg=alexnet", "--width=2", "--hidden=1100", "--resolution=64", "--wInit=kaiming"]
+    flags += ["--batch=3", "--kimg=0.003", "--metrics=none", f"--data={tiny_data}"]
+    ganglion("train", *flags, "--device=cpu", "--factored=0", f"--outdir={tmp_path / 'cpu'}")
+    OnRig("ganglion")("train", *flags, "--precision=fp32", f"--outdir={tmp_path / 'gpu'}", ranks=2)
+    found = weights(tmp_path / "gpu")
+    for name, tensor in weights(tmp_path / "cpu").items():
+        assert np.linalg.norm(found[name] - tensor) <= TOLERANCES["fp32"] * np.linalg.norm(tensor)
+
+
 def test_graphs_overlap_order_and_a_restart_change_no_bit(train, tmp_path):
     fast = OnRig("ganglion", report=tmp_path / "fast")
     plain = OnRig("ganglion", report=tmp_path / "plain", order="reverse")

@@ -69,6 +69,36 @@ def test_pools_and_batch_norms_do_not_depend_on_the_ranks(train):
         assert np.abs(changed[name] - tensor).max() <= 1e-3 * np.abs(tensor).max() + 1e-6, name
 
 
+@pytest.mark.parametrize(
+    ("flags", "saved"),
+    [
+        ("--cfg=vgg-a --width=2 --hidden=2100 --resolution=32 --wInit=kaiming", 2100**2),
+        ("--cfg=pix2pix --netG=unet_128 --ngf=32 --ndf=2 --resolution=128 --lr=0", 9 * 2**20),
+    ],
+)
+def test_factored_gradients_save_memory_and_change_only_rounding(ganglion, train, flags, saved):
+    """The moments hold the gradients. 2100 rows make several pieces, and divide by no rank count."""
+    plans = [
+        ganglion.json("plan", *flags.split(), "--batch=3", "--device=cpu", "--json", choice)
+        for choice in ("--factored=0", "--factored=1")
+    ]
+    assert plans[0]["gradient_bytes"] - plans[1]["gradient_bytes"] >= 4 * saved
+
+    stored = train("stored", 2, f"{flags} --factored=0")
+    train("changed", 1, f"{flags} --batch-gpu=1")
+    for found in train("alone", 2, flags), train("changed", 2, flags, ranks=2):
+        for name, tensor in stored.items():
+            assert np.abs(found[name] - tensor).max() <= 1e-3 * np.abs(tensor).max() + 1e-6, name
+
+
+def test_factors_that_are_not_finite_skip_the_update(train):
+    """The first update is huge, so that every later pass overflows."""
+    flags = "--cfg=vgg-a --width=2 --hidden=1024 --resolution=32 --wInit=kaiming --LR=1e9"
+    first, third = train("run", 1, flags), train("run", 3, flags)
+    assert differing(first, third) == ["skips/c_main"]
+    assert third["skips/c_main"] == 2
+
+
 def test_a_pool_fills_in_order_and_then_swaps_some_entries(train):
     flags = f"--cfg=cyclegan {RESNET} --pool-size=7"
     two, full, later = (train("run", steps, flags)["pool_B"][:, :, 0] for steps in (2, 3, 5))

@@ -66,7 +66,8 @@ gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int
                           target->precision == GN_FP16    ? GN_F16
                           : target->precision == GN_BFP16 ? GN_BF16
                                                           : GN_F32,
-                          target->channel_multiple};
+                          target->channel_multiple,
+                          .may_factor = routine->may_factor};
     memcpy(spec.trains, routine->trains, sizeof spec.trains);
     gn_scope *scope = gn_scope_new(spec);
     routine->build(scope, routine->user);

@@ -24,6 +24,7 @@ typedef struct {
     gn_dealing dealing; /* of its samples, if it has any */
     const char *draws;  /* the name under which it draws, if not its own */
     const char *trains[GN_MAX_TRAINED];
+    bool may_factor;  /* those networks' gradients; see models/factors.h */
     double frequency; /* runs per step, for the plan's figures */
     void (*add_exchanges)(gn_program *program, const void *user);
 } gn_routine;

@@ -77,12 +77,14 @@ static gn_val *propagate(gn_val y, bool *wanted, bool deliver)
     return grads;
 }
 
-void gn_grads(gn_val y, int count, const gn_val *xs, gn_val *grads)
+static void differentiate(gn_val y, bool deliver, int count, const gn_val *xs, gn_val *grads)
 {
     bool *wanted = GN_NEW(bool, y.graph->nodes.count);
+    for (int id = 0; deliver && id <= y.id; id++)
+        wanted[id] = is_trainable(&y.graph->nodes.at[id]);
     for (int i = 0; i < count; i++)
         wanted[xs[i].id] = true;
-    gn_val *all = propagate(y, wanted, false);
+    gn_val *all = propagate(y, wanted, deliver);
     for (int i = 0; i < count; i++) {
         bool reached = xs[i].id <= y.id && all[xs[i].id].graph;
         grads[i] = reached ? all[xs[i].id]
@@ -92,6 +94,11 @@ void gn_grads(gn_val y, int count, const gn_val *xs, gn_val *grads)
     free(wanted);
 }
 
+void gn_grads(gn_val y, int count, const gn_val *xs, gn_val *grads)
+{
+    differentiate(y, false, count, xs, grads);
+}
+
 gn_val gn_grad(gn_val y, gn_val x)
 {
     gn_val grad;
@@ -99,13 +106,12 @@ gn_val gn_grad(gn_val y, gn_val x)
     return grad;
 }
 
+void gn_backward_and_grads(gn_val y, int count, const gn_val *xs, gn_val *grads)
+{
+    differentiate(is_trainable(gn_node_at(y)) ? gn_distinct(y) : y, true, count, xs, grads);
+}
+
 void gn_backward(gn_val y)
 {
-    if (is_trainable(gn_node_at(y)))
-        y = gn_distinct(y);
-    bool *wanted = GN_NEW(bool, y.id + 1);
-    for (int id = 0; id <= y.id; id++)
-        wanted[id] = is_trainable(&y.graph->nodes.at[id]);
-    free(propagate(y, wanted, true));
-    free(wanted);
+    gn_backward_and_grads(y, 0, NULL, NULL);
 }

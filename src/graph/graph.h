@@ -135,6 +135,7 @@ typedef struct {
 gn_val gn_conv(gn_val x, gn_val w, gn_conv_spec spec);
 gn_val gn_conv_transposed(gn_val y, gn_val w, gn_conv_spec spec); /* from O channels to I */
 gn_val gn_conv_sized(gn_val x, gn_val w, gn_conv_attrs attrs, int64_t height, int64_t width);
+gn_val gn_conv_weights(gn_val x, gn_val y, gn_conv_attrs attrs, gn_shape shape); /* GN_OP_CONV_DW */
 gn_val gn_matmul(gn_val a, gn_val b, gn_matmul_attrs attrs);
 
 /* Resampling. Taps, matrices and moves get no gradient. */
@@ -167,5 +168,6 @@ void gn_grads(gn_val y, int count, const gn_val *xs, gn_val *grads);
 
 /* Adds the derivative by each trainable load to that load's gradient. */
 void gn_backward(gn_val y);
+void gn_backward_and_grads(gn_val y, int count, const gn_val *xs, gn_val *grads); /* in one pass */
 
 #endif

@@ -30,6 +30,11 @@ gn_val gn_conv_sized(gn_val x, gn_val w, gn_conv_attrs attrs, int64_t height, in
                    gn_nhwc(gn_dim(x, GN_N), height, width, gn_dim(w, 0)));
 }
 
+gn_val gn_conv_weights(gn_val x, gn_val y, gn_conv_attrs attrs, gn_shape shape)
+{
+    return product(GN_OP_CONV_DW, x, y, attrs, shape);
+}
+
 gn_val gn_conv(gn_val x, gn_val w, gn_conv_spec spec)
 {
     gn_conv_attrs attrs = attrs_of(spec);

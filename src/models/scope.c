@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/node.h"
+#include "models/factors.h"
 #include "models/scope_internal.h"
 
 gn_scope *gn_scope_new(gn_scope_spec spec)
@@ -26,7 +27,11 @@ bool gn_scope_finish(gn_scope *scope, gn_error *err)
     GN_EACH (assignment, scope->assignments)
         gn_store(gn_state_variable(gn_state_of(scope), assignment->name.s)->offset,
                  assignment->value);
-    return gn_graph_check(scope->graph, err) && gn_graph_check(scope->after, err);
+    if (!gn_graph_check(scope->graph, err) || !gn_graph_check(scope->after, err))
+        return false;
+    if (scope->spec.may_factor && scope->terms == 1 && !gn_state_of(scope)->laid_out)
+        gn_choose_factored(scope);
+    return true;
 }
 
 void gn_scope_free(gn_scope *scope)
@@ -140,7 +145,8 @@ gn_val gn_knob(gn_scope *scope, const char *name, gn_knob_fn *fn, const void *us
 void gn_minimize(gn_scope *scope, gn_val term, gn_val scale)
 {
     term = gn_cast(term, GN_F32);
-    gn_backward(gn_masked(scope, gn_mul(term, scale)));
+    gn_backward_with_factors(scope, gn_masked(scope, gn_mul(term, scale)));
+    scope->terms++;
     scope->loss = scope->loss.graph ? gn_add(scope->loss, term) : term;
 }
 

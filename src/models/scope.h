@@ -64,6 +64,7 @@ typedef struct {
     gn_dtype half;
     int channel_multiple;
     const char *trains[GN_MAX_TRAINED]; /* their gradients follow each other in "gradient" */
+    bool may_factor;                    /* no other pass adds to those gradients */
 } gn_scope_spec;
 
 typedef struct {
@@ -80,7 +81,7 @@ struct gn_scope {
     bool whole_batch; /* and slices would save nothing */
     int sums;         /* regions, by gn_sum_name, to be summed over the ranks before `after` */
 
-    int carried;
+    int carried, terms;
     gn_val loss;
     GN_LIST(gn_assignment) assignments;
 };

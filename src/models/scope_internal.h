@@ -1,4 +1,4 @@
-/* scope_internal.h: shared by the three files behind scope.h and net.h. */
+/* scope_internal.h: shared by the files behind scope.h and net.h. */
 #ifndef GN_MODELS_SCOPE_INTERNAL_H
 #define GN_MODELS_SCOPE_INTERNAL_H
 
@@ -17,5 +17,7 @@ static inline int64_t gn_pass_stride(const gn_scope *scope, int64_t row_bytes)
 }
 
 gn_val gn_clock(gn_scope *scope);
+gn_shape gn_graph_shape(gn_dims dims);
+bool gn_scope_trains(const gn_scope *scope, const gn_variable *weight);
 
 #endif

@@ -92,13 +92,21 @@ const gn_variable *gn_state_declare(gn_state *state, gn_variable variable, int64
     return &state->variables.at[state->variables.count - 1];
 }
 
+int64_t gn_rows_per_rank(const gn_variable *factored, int ranks)
+{
+    return gn_round_up(gn_ceil_div(factored->dims.dim[0], ranks), LINE_FLOATS);
+}
+
+static void add_bucket(gn_network_layout *network, int64_t floats, int factored)
+{
+    GN_PUSH(network->buckets, (gn_bucket){network->weight_floats, floats, factored});
+    network->weight_floats += floats;
+}
+
 static void close_bucket(gn_network_layout *network, int64_t *floats, int ranks)
 {
-    if (*floats == 0)
-        return;
-    gn_bucket bucket = {network->weight_floats, gn_round_up(*floats, (int64_t)ranks * LINE_FLOATS)};
-    GN_PUSH(network->buckets, bucket);
-    network->weight_floats += bucket.count;
+    if (*floats > 0)
+        add_bucket(network, gn_round_up(*floats, (int64_t)ranks * LINE_FLOATS), -1);
     *floats = 0;
 }
 
@@ -110,13 +118,23 @@ static void lay_out_network(gn_state *state, int index, int ranks)
     GN_EACH (v, state->variables) {
         if (v->network != index || v->role != GN_WEIGHT)
             continue;
-        v->offset = network->offset + (network->weight_floats + open) * (int64_t)sizeof(float);
         network->parameters += v->end;
+        if (v->factored)
+            continue;
+        v->offset = network->offset + (network->weight_floats + open) * (int64_t)sizeof(float);
         open += gn_round_up(v->end, LINE_FLOATS);
         if (open >= BUCKET_FLOATS)
             close_bucket(network, &open, ranks);
     }
     close_bucket(network, &open, ranks);
+    network->gradient_floats = network->weight_floats;
+    GN_EACH (v, state->variables) {
+        if (v->network != index || !v->factored)
+            continue;
+        v->offset = network->offset + network->weight_floats * (int64_t)sizeof(float);
+        add_bucket(network, ranks * gn_rows_per_rank(v, ranks) * (v->end / v->dims.dim[0]),
+                   (int)(v - state->variables.at));
+    }
     reserve(state, network->weight_floats * (int64_t)sizeof(float));
     GN_EACH (v, state->variables) {
         if (v->network == index && v->role == GN_BUFFER) {
@@ -163,12 +181,12 @@ int64_t gn_state_add_moments(gn_state *state, const char *network, const char *k
     const int64_t unit = sizeof(float);
     const gn_network_layout *layout = gn_state_network(state, network);
     int64_t base = reserve(state, layout->weight_floats / ranks * unit);
-    const gn_bucket *bucket = layout->buckets.at;
     for (int i = 0, count = state->variables.count; i < count; i++) {
         gn_variable v = state->variables.at[i];
         if (v.role != GN_WEIGHT || &state->networks.at[v.network] != layout)
             continue;
         int64_t first = (v.offset - layout->offset) / unit, elements = v.end;
+        const gn_bucket *bucket = layout->buckets.at;
         while (first >= bucket->first + bucket->count)
             bucket++;
         int64_t part = bucket->count / ranks, own = bucket->first + rank * part;

@@ -5,7 +5,7 @@
 #ifndef GN_MODELS_STATE_H
 #define GN_MODELS_STATE_H
 
-#include "graph/shape.h"
+#include "graph/op.h"
 #include "store/tensors.h"
 
 /* Initial values: a constant `a`, N(a, b^2), U[a, b), or whatever `fill` makes of them. */
@@ -27,6 +27,12 @@ typedef enum {
     GN_PER_SAMPLE, /* a buffer with a row for each place of the batch; a rank holds its own */
 } gn_role;
 
+/* The gradient of a weight is GN_OP_CONV_DW of two tensors; see models/factors.h. */
+typedef struct {
+    gn_shape shape[2]; /* of a rank's x and y */
+    gn_conv_attrs attrs;
+} gn_factors;
+
 /* A float32 tensor of a checkpoint. Its network is its name up to the first dot, if it has one. */
 typedef struct {
     gn_text name;
@@ -36,18 +42,22 @@ typedef struct {
     int network;        /* or -1 */
     int64_t offset;     /* bytes */
     int64_t begin, end; /* the elements that this rank holds; `begin` is at `offset` */
+    bool factored;
+    gn_factors factors;
 } gn_variable;
 
 /* Weights that are exchanged together. Rank r optimises the r-th equal part. In floats. */
 typedef struct {
     int64_t first, count;
+    int factored; /* the variable that fills it, in whole rows for each rank; or -1 */
 } gn_bucket;
 
-/* A network is one run of floats: its weights, bucket by bucket, then its buffers. */
+/* A network is one run of floats: its weights, bucket by bucket, then its buffers. Factored weights
+ * come last, and only the `gradient_floats` before them have stored gradients. */
 typedef struct {
     gn_text name;
     int original; /* the network whose moving average this is, or -1 */
-    int64_t offset, weight_floats, buffer_floats, parameters;
+    int64_t offset, weight_floats, gradient_floats, buffer_floats, parameters;
     GN_LIST(gn_bucket) buckets;
 } gn_network_layout;
 
@@ -81,6 +91,8 @@ const gn_variable *gn_state_declare(gn_state *state, gn_variable variable, int64
 int64_t gn_state_region(gn_state *state, const char *name, int64_t bytes);
 
 int64_t gn_region_end(const gn_region *region); /* with its padding */
+
+int64_t gn_rows_per_rank(const gn_variable *factored, int ranks);
 
 /* Places the networks, and adds a copy of `averaged` called `average` unless those are NULL. */
 void gn_state_lay_out(gn_state *state, int ranks, const char *averaged, const char *average);

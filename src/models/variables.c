@@ -25,7 +25,7 @@ gn_net gn_part(gn_net net, const char *format, ...)
     return (gn_net){net.scope, full_name(net, name.s)};
 }
 
-static gn_shape graph_shape(gn_dims dims)
+gn_shape gn_graph_shape(gn_dims dims)
 {
     static const int first_axis[] = {0, GN_C, 0, 1, 0};
     GN_ASSERT(dims.rank <= GN_RANK);
@@ -42,9 +42,18 @@ int64_t gn_gradient_offset(const gn_state *state, const char *const trains[GN_MA
     for (int i = 0; i < GN_MAX_TRAINED && trains[i]; i++) {
         if (strcmp(trains[i], network) == 0)
             return gn_state_find_region(state, "gradient")->offset + offset;
-        offset += gn_state_network(state, trains[i])->weight_floats * (int64_t)sizeof(float);
+        offset += gn_state_network(state, trains[i])->gradient_floats * (int64_t)sizeof(float);
     }
     return -1;
+}
+
+bool gn_scope_trains(const gn_scope *scope, const gn_variable *weight)
+{
+    const char *const *trains = scope->spec.trains;
+    for (int i = 0; i < GN_MAX_TRAINED && trains[i] && weight->network >= 0; i++)
+        if (strcmp(trains[i], gn_state_of(scope)->networks.at[weight->network].name.s) == 0)
+            return true;
+    return false;
 }
 
 static gn_val variable(gn_net net, const char *name, gn_dims dims, gn_init init, gn_role role)
@@ -63,12 +72,12 @@ static gn_val variable(gn_net net, const char *name, gn_dims dims, gn_init init,
                                gn_dims_text(v->dims).s, gn_dims_text(dims).s);
 
     int64_t gradient = -1;
-    if (v->role == GN_WEIGHT && state->laid_out && scope->spec.trains[0]) {
+    if (v->role == GN_WEIGHT && state->laid_out && !v->factored && gn_scope_trains(scope, v)) {
         const gn_network_layout *network = &state->networks.at[v->network];
-        gradient = gn_gradient_offset(state, scope->spec.trains, network->name.s);
-        gradient += gradient < 0 ? 0 : v->offset - network->offset;
+        gradient = gn_gradient_offset(state, scope->spec.trains, network->name.s) + v->offset -
+                   network->offset;
     }
-    return gn_load_trainable(scope->graph, graph_shape(dims), v->offset, gradient);
+    return gn_load_trainable(scope->graph, gn_graph_shape(dims), v->offset, gradient);
 }
 
 gn_val gn_weight(gn_net net, const char *name, gn_dims dims, gn_init init)
@@ -120,8 +129,9 @@ gn_val gn_current(gn_net net, const char *name)
     const gn_variable *v = gn_state_variable(gn_state_of(net.scope), full.s);
     if (!v)
         return gn_graph_refuse(net.scope->after, "%s is not declared", full.s);
-    return pending ? pending->value
-                   : gn_load(net.scope->after, (gn_type){graph_shape(v->dims), GN_F32}, v->offset);
+    return pending
+               ? pending->value
+               : gn_load(net.scope->after, (gn_type){gn_graph_shape(v->dims), GN_F32}, v->offset);
 }
 
 void gn_assign(gn_net net, const char *name, gn_val value)

@@ -26,6 +26,8 @@ const gn_option gn_recipe_options[] = {
      .values = "8|16"},
     {"seed", GN_INT, "0", "of the weights, the draws and the order of the data", 0, 4294967295.0,
      .aliases = "manualSeed"},
+    {"factored", GN_SWITCH, "true",
+     "keep a large gradient as its two factors, if those are smaller", .transient = true},
     {0},
 };
 
@@ -69,7 +71,8 @@ gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_erro
                           .low = -1,
                           .high = 1,
                           .batch = gn_option_int(options, "batch"),
-                          .gpu_precision = GN_TF32};
+                          .gpu_precision = GN_TF32,
+                          .factors = gn_option_on(options, "factored")};
     if (recipe->data.depth > 8)
         gn_option_suggest(options, "depth", "16");
     if (family->configure(recipe, options, err))

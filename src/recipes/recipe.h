@@ -98,6 +98,7 @@ struct gn_recipe {
 
     /* Whether a phase could save work by gn_take_over, and whether the plan has the memory. */
     bool can_hand_on, hands_on;
+    bool factors; /* --factored */
 
     /* A fixed scale of the loss, with gradients that are not finite cleaned. If it is 0, such
      * gradients skip the update, and in fp16 the scale adapts. */

@@ -1,6 +1,12 @@
 #include "train/optimizer.h"
 
-enum { LANE = 16, CALM_UPDATES = 2000 };
+#include "models/factors.h"
+
+enum {
+    LANE = 16,
+    CALM_UPDATES = 2000,
+    PIECE_FLOATS = 2 << 20, /* of a factored gradient: used while it is still in the cache */
+};
 
 static const int64_t FLOAT_BYTES = sizeof(float);
 
@@ -21,7 +27,7 @@ int64_t gn_gradient_bytes(const gn_state *state, const gn_phase *phase)
 {
     int64_t floats = 0;
     for (int i = 0; i < GN_MAX_TRAINED && phase->trains[i]; i++)
-        floats += gn_state_network(state, phase->trains[i])->weight_floats;
+        floats += gn_state_network(state, phase->trains[i])->gradient_floats;
     return floats * FLOAT_BYTES;
 }
 
@@ -71,11 +77,15 @@ static double decay_at(const void *bound, gn_moment at)
     return rates_at(bound, at).decay;
 }
 
-/* This rank's part of one bucket of one network. */
+/* This rank's part of one bucket of one network, or some rows of that if it is factored. */
 typedef struct {
     gn_type type;
     int64_t weights, gradient, moments; /* the last is relative to a kind of moment */
+    int factored;
+    int64_t first_row, rows;
 } shard;
+
+typedef GN_LIST(shard) shard_list;
 
 static const gn_network_layout *network_of(const gn_update *u, int trained)
 {
@@ -87,12 +97,25 @@ static int64_t gradient_of(const gn_update *u, int trained)
     return gn_gradient_offset(u->state, u->phase->trains, u->phase->trains[trained]);
 }
 
-static shard shard_of(const gn_update *u, int trained, const gn_bucket *bucket)
+static shard_list shards_of(const gn_update *u, int trained)
 {
-    int64_t floats = bucket->count / u->ranks;
-    int64_t start = (bucket->first + u->rank * floats) * FLOAT_BYTES;
-    return (shard){run_of(floats), network_of(u, trained)->offset + start,
-                   gradient_of(u, trained) + start, bucket->first / u->ranks * FLOAT_BYTES};
+    shard_list shards = {0};
+    const gn_network_layout *network = network_of(u, trained);
+    GN_EACH (bucket, network->buckets) {
+        int64_t own = bucket->count / u->ranks, rows = 1;
+        if (bucket->factored >= 0)
+            rows = gn_rows_per_rank(&u->state->variables.at[bucket->factored], u->ranks);
+        int64_t row = own / rows, piece = gn_round_up(gn_ceil_div(PIECE_FLOATS, row), LANE);
+        for (int64_t first = 0; first < rows; first += piece) {
+            int64_t count = GN_MIN(piece, rows - first);
+            int64_t start = (bucket->first + u->rank * own + first * row) * FLOAT_BYTES;
+            GN_PUSH(shards, (shard){run_of(count * row), network->offset + start,
+                                    gradient_of(u, trained) + start,
+                                    (bucket->first / u->ranks + first * row) * FLOAT_BYTES,
+                                    bucket->factored, u->rank * rows + first, count});
+        }
+    }
+    return shards;
 }
 
 /* What every part of one update shares. */
@@ -114,10 +137,16 @@ static gn_val counter(const context *c, const char *name, int64_t *offset)
     return value;
 }
 
-static gn_val gradient(const context *c, shard s)
+static gn_val raw_gradient(const context *c, const shard *s)
 {
-    gn_val g = gn_mul(gn_load(c->scope->graph, s.type, s.gradient), c->factor);
-    return c->sound.graph ? g : gn_clean(g, 1e5);
+    gn_val g = s->factored < 0 ? gn_load(c->scope->graph, s->type, s->gradient)
+                               : gn_factored_rows(c->scope, s->factored, s->first_row, s->rows);
+    return gn_mul(gn_reshape(g, s->type.shape), c->factor);
+}
+
+static gn_val gradient(const context *c, const shard *s)
+{
+    return c->sound.graph ? raw_gradient(c, s) : gn_clean(raw_gradient(c, s), 1e5);
 }
 
 static gn_val knob(const context *c, const gn_bound_optimizer *b, const char *name, gn_knob_fn *fn)
@@ -151,29 +180,31 @@ static void adam(const context *c, const gn_update *u, int trained)
         rate = gn_div(rate, unbiasing(steps, beta1));
     gn_val correction = gn_rsqrt(unbiasing(steps, beta2));
 
-    GN_EACH (bucket, network_of(u, trained)->buckets) {
-        shard s = shard_of(u, trained, bucket);
-        gn_val g = gradient(c, s), weights = gn_load(c->scope->graph, s.type, s.weights);
-        gn_val v = decayed(c, s.type, b->second_moments + s.moments, beta2, gn_square(g));
-        gn_val m = beta1 > 0 ? decayed(c, s.type, b->first_moments + s.moments, beta1, g) : g;
+    shard_list shards = shards_of(u, trained);
+    GN_EACH (s, shards) {
+        gn_val g = gradient(c, s), weights = gn_load(c->scope->graph, s->type, s->weights);
+        gn_val v = decayed(c, s->type, b->second_moments + s->moments, beta2, gn_square(g));
+        gn_val m = beta1 > 0 ? decayed(c, s->type, b->first_moments + s->moments, beta1, g) : g;
         gn_val size = gn_add_const(gn_mul(gn_sqrt(v), correction), 1e-8);
-        replace(c, s.weights, weights, gn_sub(weights, gn_div(gn_mul(m, rate), size)));
+        replace(c, s->weights, weights, gn_sub(weights, gn_div(gn_mul(m, rate), size)));
     }
+    free(shards.at);
 }
 
 static void sgd(const context *c, const gn_update *u, int trained)
 {
     const gn_bound_optimizer *b = u->optimizers[trained];
-    GN_EACH (bucket, network_of(u, trained)->buckets) {
-        shard s = shard_of(u, trained, bucket);
-        gn_val weights = gn_load(c->scope->graph, s.type, s.weights);
-        gn_val old = gn_load(c->scope->graph, s.type, b->first_moments + s.moments);
+    shard_list shards = shards_of(u, trained);
+    GN_EACH (s, shards) {
+        gn_val weights = gn_load(c->scope->graph, s->type, s->weights);
+        gn_val old = gn_load(c->scope->graph, s->type, b->first_moments + s->moments);
         gn_val v = gradient(c, s);
         v = gn_add(v, gn_mul(old, knob(c, b, "momentum", momentum_at)));
         v = gn_add(v, gn_mul(weights, knob(c, b, "decay", decay_at)));
-        replace(c, b->first_moments + s.moments, old, v);
-        replace(c, s.weights, weights, gn_sub(weights, gn_mul(v, knob(c, b, "rate", rate_at))));
+        replace(c, b->first_moments + s->moments, old, v);
+        replace(c, s->weights, weights, gn_sub(weights, gn_mul(v, knob(c, b, "rate", rate_at))));
     }
+    free(shards.at);
 }
 
 /* 1 if every rank's gradients are finite, and so are the squares that Adam keeps. */
@@ -182,11 +213,14 @@ static gn_val soundness(const context *c, const gn_update *u)
     gn_graph *graph = c->scope->graph;
     gn_val energy = gn_constant(graph, 0);
     for (int i = 0; i < GN_MAX_TRAINED && u->optimizers[i]; i++) {
-        GN_EACH (bucket, network_of(u, i)->buckets) {
-            shard s = shard_of(u, i, bucket);
-            gn_val g = gn_mul(gn_load(graph, s.type, s.gradient), c->factor);
-            energy = gn_add(energy, gn_sum(gn_square(g), GN_PIXELS));
+        shard_list shards = shards_of(u, i);
+        GN_EACH (s, shards) {
+            if (s->factored < 0)
+                energy = gn_add(energy, gn_sum(gn_square(raw_gradient(c, s)), GN_PIXELS));
+            else if (s == shards.at || s[-1].factored != s->factored)
+                energy = gn_add(energy, gn_factored_energy(c->scope, s->factored, c->factor));
         }
+        free(shards.at);
     }
     return gn_is_finite(gn_all_reduce(gn_sum(energy, GN_CHANNELS)));
 }
@@ -227,8 +261,9 @@ static void exchange_buckets(gn_program *program, const gn_update *u, gn_op op)
     for (int i = 0; i < GN_MAX_TRAINED && u->optimizers[i]; i++) {
         int64_t base = op == GN_OP_ALL_GATHER ? network_of(u, i)->offset : gradient_of(u, i);
         GN_EACH (bucket, network_of(u, i)->buckets)
-            gn_program_exchange(program, op, base + bucket->first * FLOAT_BYTES, bucket->count,
-                                u->rank, u->ranks);
+            if (op == GN_OP_ALL_GATHER || bucket->factored < 0)
+                gn_program_exchange(program, op, base + bucket->first * FLOAT_BYTES, bucket->count,
+                                    u->rank, u->ranks);
     }
 }
 

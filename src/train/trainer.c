@@ -25,6 +25,17 @@ static double frequency_of(const gn_recipe *recipe, const gn_phase *phase)
     return (double)due / cycle;
 }
 
+/* Whether one pass of `phase` is all that ever adds to its networks' gradients. */
+static bool trains_alone(const gn_recipe *recipe, const gn_phase *phase)
+{
+    for (const gn_phase *other = recipe->phases; other->name; other++)
+        for (int i = 0; other != phase && i < GN_MAX_TRAINED && other->trains[i]; i++)
+            for (int k = 0; k < GN_MAX_TRAINED && phase->trains[k]; k++)
+                if (strcmp(other->trains[i], phase->trains[k]) == 0)
+                    return false;
+    return phase->passes <= 1;
+}
+
 static void add_pass(gn_trainer *trainer, gn_bound_phase *bound)
 {
     const gn_recipe *recipe = trainer->recipe;
@@ -33,6 +44,7 @@ static void add_pass(gn_trainer *trainer, gn_bound_phase *bound)
         phase->samples > 0 ? gn_engine_deal(trainer->engine, phase->samples, 0) : trainer->dealing;
     gn_routine routine = {phase->name, build_pass, &bound->update, bound->dealing, phase->draws};
     memcpy(routine.trains, phase->trains, sizeof routine.trains);
+    routine.may_factor = recipe->factors && trains_alone(recipe, phase);
     routine.frequency = frequency_of(recipe, phase) * GN_MAX(phase->passes, 1);
     /* A single pass sends each bucket as soon as it is complete, beside the rest of the work. */
     routine.add_exchanges = phase->passes > 1 ? NULL : gn_scatter_gradients;

@@ -17,6 +17,7 @@ class Workload:
     peer: str  # whose original it is
     steps: int  # whole cycles of lazy regularisation
     flags: str
+    budget: str = ""  # ours on a CPU, where the fastest plan takes half the original's memory
 
 
 STYLEGAN3 = "--resolution=64 --cbase=2048 --cmax=64 --batch=4 --aug=noaug"
@@ -28,14 +29,14 @@ WORKLOADS = {
     ),
     "stylegan3-t": Workload("stylegan3", 16, STYLEGAN3),
     "stylegan3-r": Workload("stylegan3", 16, STYLEGAN3),
-    "pix2pix": Workload("pix2pix", 4, "--resolution=256 --batch=4"),
+    "pix2pix": Workload("pix2pix", 4, "--resolution=256 --batch=4", "800M"),
     "cyclegan": Workload("pix2pix", 4, "--resolution=128 --batch=1"),
     "lightweight": Workload(
         "lightweight",
         4,
         "--resolution=128 --batch=4 --gradient-accumulate-every=1 --aug-prob=0.25",
     ),
-    "vgg-a": Workload("torchvision", 3, "--resolution=224 --batch=8"),
+    "vgg-a": Workload("torchvision", 3, "--resolution=224 --batch=8", "1250M"),
 }
 
 

@@ -228,12 +228,14 @@ static void run_case(job *j, int count, char **extra)
         gn_options_parse(options, words.count, words.at, err) &&
         gn_options_check_required(options, err))
         recipe = gn_recipe_new(options, NULL, err);
-    if (recipe)
-        j->device = gn_device_open(j->r.comm, options, GN_FP32, err);
+    j->device = recipe ? gn_device_open(j->r.comm, options, GN_FP32, err) : NULL;
     j->options = options;
     j->recipe = recipe;
-    if (j->device)
+    if (j->device) {
+        recipe->factors = false; /* the phases show their gradients, so those must be stored */
         run_listed(j, phases);
+        recipe->factors = gn_option_on(options, "factored");
+    }
     j->r.stepping = true;
     if (!gn_failed(err) && is_listed(phases, "steps"))
         run_listed(j, phases);
