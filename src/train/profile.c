@@ -33,14 +33,25 @@ static double time_graph(gn_device *device, gn_graph *graph, int64_t bytes, gn_e
     return best;
 }
 
-static double measure_flops(gn_device *device, gn_error *err)
+/* A matrix product for each thread, by oneDNN. */
+static double measure_cpu_flops(gn_device *device, gn_error *err)
 {
-    const gn_target *target = &device->target;
-    int64_t channels = target->gpu ? 2048 : 256, rows = target->gpu ? 512 : 32 * target->threads;
-    gn_dtype dtype = target->precision == GN_FP16    ? GN_F16
-                     : target->precision == GN_BFP16 ? GN_BF16
-                                                     : GN_F32;
-    gn_type x = {gn_nhwc(1, rows, 64, channels), dtype}, w = {gn_nhwc(channels, channels, 1, 1)};
+    gn_type x = {gn_nhwc(1, device->target.threads, 1536, 1536), GN_F32};
+    int64_t bytes = gn_type_bytes(x);
+    gn_graph *graph = gn_graph_new(1);
+    gn_store(bytes, gn_matmul(gn_load(graph, x, 0), gn_load(graph, x, 0), (gn_matmul_attrs){0}));
+    return 2 * (double)(gn_elements(x.shape) * x.shape.d[GN_C]) /
+           time_graph(device, graph, 2 * bytes, err);
+}
+
+/* A wide convolution, by cuDNN, in the run's precision. */
+static double measure_gpu_flops(gn_device *device, gn_error *err)
+{
+    const int64_t channels = 2048;
+    gn_dtype dtype = device->target.precision == GN_FP16    ? GN_F16
+                     : device->target.precision == GN_BFP16 ? GN_BF16
+                                                            : GN_F32;
+    gn_type x = {gn_nhwc(1, 512, 64, channels), dtype}, w = {gn_nhwc(channels, channels, 1, 1)};
     int64_t bytes = gn_type_bytes(x);
     gn_graph *graph = gn_graph_new(1);
     gn_store(bytes, gn_conv(gn_load(graph, x, 0), gn_load(graph, w, 2 * bytes), (gn_conv_spec){0}));
@@ -58,7 +69,8 @@ static double measure_bytes(gn_device *device, gn_error *err)
 
 bool gn_measure_roofline(gn_device *device, gn_roofline *roofline, gn_error *err)
 {
-    roofline->flops_per_second = measure_flops(device, err);
+    roofline->flops_per_second =
+        (device->target.gpu ? measure_gpu_flops : measure_cpu_flops)(device, err);
     roofline->bytes_per_second = gn_failed(err) ? 0 : measure_bytes(device, err);
     return !gn_failed(err);
 }
