@@ -237,7 +237,8 @@ const gn_conv_plan *gn_engines_plan(gn_gpu *gpu, const gn_conv_request *request,
 {
     gn_engines *engines = gpu->engines;
     GN_EACH (known, engines->plans)
-        if (memcmp((const char *)&(*known)->request, request, sizeof *request) == 0)
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): it has no padding */
+        if (memcmp(&(*known)->request, request, sizeof *request) == 0)
             return *known;
 
     gn_conv_plan *p = GN_NEW(gn_conv_plan, 1);

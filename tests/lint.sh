@@ -27,12 +27,15 @@ check() {
     "$@" "${chosen[@]}" || failed+=("$1")
 }
 
-# Only what this machine's build compiles has the flags that clang-tidy needs.
+# Only what this machine's build compiles has the flags that clang-tidy needs, less GCC's own.
 tidy() {
-    local file
+    local file commands=$GANGLION_BUILD/tidy
+    mkdir -p "$commands"
+    sed 's/ -fno-tree-[a-z-]*//' "$GANGLION_BUILD/compile_commands.json" \
+        >"$commands/compile_commands.json"
     for file; do
-        if grep -qF "/$file\"" "$GANGLION_BUILD/compile_commands.json"; then echo "$file"; fi
-    done | xargs -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$GANGLION_BUILD" \
+        if grep -qF "/$file\"" "$commands/compile_commands.json"; then echo "$file"; fi
+    done | xargs -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$commands" \
         2> >(grep -v 'warnings\? generated' >&2)
 }
 

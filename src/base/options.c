@@ -79,8 +79,9 @@ void gn_options_add(gn_options *options, const gn_option *table)
             GN_PUSH(options->flags, (flag){0});
             f = &options->flags.at[options->flags.count - 1];
         }
-        free(f->value.text);
+        char *replaced = f->value.text;
         *f = (flag){.option = option};
+        free(replaced);
         if (option->fallback)
             assign_ours(f, option->fallback);
     }
@@ -126,11 +127,11 @@ bool gn_options_parse(gn_options *options, int count, char *const *words, gn_err
         if (!f)
             return refuse_unknown(options, words[i], err);
 
-        const char *next = i + 1 < count ? words[i + 1] : NULL, *text = "1";
+        const char *text = "1";
         if (name[length] == '=')
             text = name + length + 1;
-        else if (next &&
-                 (f->option->type == GN_SWITCH ? gn_switch_word(next) >= 0 : !is_flag(next)))
+        else if (i + 1 < count && (f->option->type == GN_SWITCH ? gn_switch_word(words[i + 1]) >= 0
+                                                                : !is_flag(words[i + 1])))
             text = words[++i];
         else if (f->option->bare)
             text = f->option->bare;

@@ -119,12 +119,11 @@ static bool bench(gn_comm *comm, gn_options *options, gn_error *err)
     if (gn_launch_check(comm, (int)gn_option_int(options, "gpus"), err) &&
         gn_open_training_data(&setup, NULL, false, err) && gn_setup_recipe(&setup, err))
         setup.device = gn_device_open(comm, options, setup.recipe->gpu_precision, err);
-    if (setup.device)
-        gn_setup_plan(&setup, comm->rank, comm->size, NULL, err);
+    bool planned = setup.device && gn_setup_plan(&setup, comm->rank, comm->size, NULL, err);
     gn_roofline roofline = {0};
     if (gn_comm_agree(comm, err) && gn_option_on(options, "profile"))
         gn_measure_roofline(setup.device, &roofline, err);
-    if (!gn_failed(err) && gn_engine_start(setup.trainer->engine, err)) {
+    if (planned && !gn_failed(err) && gn_engine_start(setup.trainer->engine, err)) {
         gn_plan_print(&setup);
         measure(&setup, roofline);
     }

@@ -311,6 +311,7 @@ gn_groups gn_fuse(const gn_graph *graph)
                 place_root(&f, id);
         } else if (node->op == GN_OP_SIGNS) {
             int index = f.facts[node->in[0]].group;
+            GN_ASSERT(f.groups.at); /* its node came earlier */
             commit(&f, index, f.groups.at[index], id);
         } else if (node->op > GN_OP_FILTER) {
             append(&f, (gn_group){0}, id);

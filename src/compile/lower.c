@@ -245,7 +245,7 @@ static int emit_steps(const lowering *l, const gn_group *group, int id, gn_map *
 
 static void describe_map(const lowering *l, const gn_group *group, gn_map *map)
 {
-    int made[GN_MAX_STEPS];
+    int made[GN_MAX_STEPS] = {0};
     map->space = group->space;
     for (int i = 0; i < group->leaves; i++) {
         map->in[i].windowed = group->leaf[i].windowed;

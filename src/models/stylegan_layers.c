@@ -9,7 +9,9 @@ static int floor_log2(int n)
 static int doublings(const gn_stylegan *nets)
 {
     int longer = GN_MAX(nets->width, nets->height), shorter = GN_MIN(nets->width, nets->height);
-    return GN_MAX(GN_MIN(floor_log2(longer) - 2, floor_log2(shorter)), 1);
+    int by_longer = floor_log2(longer) - 2, by_shorter = floor_log2(shorter);
+    int count = GN_MIN(by_longer, by_shorter);
+    return GN_MAX(count, 1);
 }
 
 int gn_stylegan_top(const gn_stylegan *nets)

@@ -189,6 +189,7 @@ static void share_work(winograd_plan *plan, int64_t outer_channels)
     const convolution *conv = plan->tiling.conv;
     int64_t reach = conv->op == GN_OP_CONV_DX ? 2 * (plan->tiling.tile_columns + 2) : 1;
     int64_t best = INT64_MAX;
+    plan->groups = 1, plan->split = split_in(conv, 1);
     for (int64_t groups = 1; groups <= GN_MIN(plan->outer_blocks, conv->threads); groups++) {
         int64_t parts = GN_MAX(1, GN_MIN(conv->threads / groups, plan->tiles / reach));
         conv_split split = split_in(conv, parts);
