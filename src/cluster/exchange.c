@@ -6,7 +6,13 @@
 #include "cluster/comm_mpi.h"
 #include "cluster/watchdog.h"
 
-enum { STAGING_FLOATS = 2 << 20, BLOCK = 2048 };
+enum {
+    STAGING_FLOATS = 2 << 20,
+    BLOCK = 2048,
+    /* Open MPI sends up to 64 KiB over TCP at once. A longer message waits for a handshake, which
+     * needs both ranks to be in MPI, and queues behind the data going the other way. */
+    MESSAGE_FLOATS = 15 << 10,
+};
 
 /* Rank r owns [total r / ranks, total (r + 1) / ranks) of the whole. A sum brings it the others'
  * floats there, and a gather sends its own to them. */
@@ -44,7 +50,8 @@ gn_exchanger *gn_exchanger_new(gn_comm *comm)
     channel *channels[] = {&ex->now, &ex->background};
     for (int i = 0; i < 2; i++) {
         channels[i]->tag = i;
-        channels[i]->request = GN_NEW(MPI_Request, 2 * comm->size);
+        channels[i]->request =
+            GN_NEW(MPI_Request, 2 * gn_ceil_div(ex->piece, MESSAGE_FLOATS) * comm->size);
         channels[i]->staging = GN_NEW(float, ex->piece * comm->size);
     }
     return ex;
@@ -88,12 +95,13 @@ static void post_round(gn_exchanger *ex, channel *c)
         int peer = (ex->rank + distance) % ex->ranks;
         float *other = piece_of(ex, c, peer, &theirs);
         int incoming = sum ? mine : theirs, outgoing = sum ? theirs : mine;
-        if (incoming)
-            MPI_Irecv(sum ? c->staging + peer * ex->piece : other, incoming, MPI_FLOAT, peer,
-                      c->tag, ex->world, &c->request[c->requests++]);
-        if (outgoing)
-            MPI_Isend(sum ? other : own, outgoing, MPI_FLOAT, peer, c->tag, ex->world,
-                      &c->request[c->requests++]);
+        float *in = sum ? c->staging + peer * ex->piece : other, *out = sum ? other : own;
+        for (int at = 0; at < incoming; at += MESSAGE_FLOATS)
+            MPI_Irecv(in + at, GN_MIN(MESSAGE_FLOATS, incoming - at), MPI_FLOAT, peer, c->tag,
+                      ex->world, &c->request[c->requests++]);
+        for (int at = 0; at < outgoing; at += MESSAGE_FLOATS)
+            MPI_Isend(out + at, GN_MIN(MESSAGE_FLOATS, outgoing - at), MPI_FLOAT, peer, c->tag,
+                      ex->world, &c->request[c->requests++]);
     }
     c->posted = true;
 }

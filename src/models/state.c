@@ -5,8 +5,13 @@
 #include "base/random.h"
 
 enum {
-    LINE_FLOATS = 16,        /* tensors and shards start on a cache line */
-    BUCKET_FLOATS = 4 << 20, /* enough for a link's bandwidth, and early enough to overlap */
+    LINE_FLOATS = 16, /* tensors and shards start on a cache line */
+
+    /* Buckets are large enough for a link's bandwidth, and many enough that most of them travel
+     * during the backward pass. */
+    BUCKETS = 6,
+    LEAST_BUCKET = 1 << 17,
+    LARGEST_BUCKET = 4 << 20,
 };
 
 void gn_state_free(gn_state *state)
@@ -114,16 +119,16 @@ static void lay_out_network(gn_state *state, int index, int ranks)
 {
     gn_network_layout *network = &state->networks.at[index];
     network->offset = state->end;
-    int64_t open = 0;
+    GN_EACH (v, state->variables)
+        network->parameters += v->network == index && v->role == GN_WEIGHT ? v->end : 0;
+    int64_t open = 0,
+            full = GN_MIN(GN_MAX(network->parameters / BUCKETS, LEAST_BUCKET), LARGEST_BUCKET);
     GN_EACH (v, state->variables) {
-        if (v->network != index || v->role != GN_WEIGHT)
-            continue;
-        network->parameters += v->end;
-        if (v->factored)
+        if (v->network != index || v->role != GN_WEIGHT || v->factored)
             continue;
         v->offset = network->offset + (network->weight_floats + open) * (int64_t)sizeof(float);
         open += gn_round_up(v->end, LINE_FLOATS);
-        if (open >= BUCKET_FLOATS)
+        if (open >= full)
             close_bucket(network, &open, ranks);
     }
     close_bucket(network, &open, ranks);
