@@ -147,9 +147,11 @@ continued_run() {
     $train --outdir="$work/continued" --kimg=$stop --cuda-graphs=0 --overlap=0
     $train --outdir="$work/continued" --kimg=$end --cuda-graphs=0 --overlap=0
     for run in straight continued; do
-        ganglion export "$work/$run" "$work/$run.safetensors"
+        ganglion export "$work/$run" "$work/all.safetensors"
+        header=$(($(od -An -tu8 -N8 "$work/all.safetensors") + 8)) # it has the flags, which differ
+        tail -c +$((header + 1)) "$work/all.safetensors" >"$work/$run.weights"
     done
-    cmp "$work/straight.safetensors" "$work/continued.safetensors"
+    cmp "$work/straight.weights" "$work/continued.weights"
 }
 export -f needs machine doctor op_suite reference_cases sanitize flat_memory continued_run
 

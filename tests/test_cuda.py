@@ -144,6 +144,13 @@ def test_graphs_overlap_order_and_a_restart_change_no_bit(train, tmp_path):
         assert counts(tmp_path / "fast")[feature] > 0 == counts(tmp_path / "plain")[feature]
 
 
+def test_a_profile_is_taken_on_the_gpu():
+    words = "bench", *TINY.split(), "--resolution=8", "--iterations=1", "--profile", "--json"
+    profile = OnRig("ganglion", dry=1).json(*words)["profile"]
+    assert profile["peak_flops_per_second"] > 0
+    assert "conv_dw" in [row["name"] for row in profile["ops"]]
+
+
 def test_a_run_allocates_what_plan_says(train, ganglion, make_data, tmp_path):
     train(OnRig("ganglion", report=tmp_path / "counts", dry=1), steps=1, ranks=2)
     flags = [*TINY.split(), f"--data={make_data(size=(8, 8))}", "--metrics=none", "--ranks=2"]

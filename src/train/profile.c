@@ -10,68 +10,95 @@
 
 enum { TRIALS = 12, KERNELS_SHOWN = 25 };
 
-/* The least time that the graph takes, which this frees. Its state is `bytes` of zeros. */
-static double time_graph(gn_device *device, gn_graph *graph, int64_t bytes, gn_error *err)
+static const double SLOW_SECONDS = 0.1; /* a probe that takes this long is large enough */
+
+/* A graph over `bytes` of zeros, which does `work` FLOPs or moves as many bytes. */
+typedef struct {
+    gn_graph *graph;
+    int64_t bytes;
+    double work;
+} probe;
+
+/* The least time that the slowest rank takes. Frees the graph. */
+static double time_probe(gn_device *device, probe p, gn_error *err)
 {
-    gn_program *program = gn_compile(graph, &device->target, (gn_compile_options){0});
-    gn_footprint footprint = {.state_bytes = bytes};
+    gn_program *program = gn_compile(p.graph, &device->target, (gn_compile_options){0});
+    gn_footprint footprint = {.state_bytes = p.bytes};
     gn_footprint_add(&footprint, program);
     gn_machine *machine = gn_machine_new(device, footprint, err);
     int number = machine ? gn_machine_load(machine, "roofline", program, err) : -1;
     double best = INFINITY;
-    for (int trial = 0; number >= 0 && trial < TRIALS; trial++) {
+    for (int trial = 0; number >= 0 && trial < TRIALS && (trial < 2 || best < SLOW_SECONDS);
+         trial++) {
         gn_comm_barrier(device->comm);
         double start = gn_now();
         gn_machine_run(machine, number);
         gn_machine_wait(machine);
         best = fmin(best, gn_now() - start);
+        gn_comm_reduce_reals(device->comm, &best, 1, GN_COMM_MAX);
     }
     gn_machine_free(machine);
     gn_program_free(program);
-    gn_graph_free(graph);
-    gn_comm_reduce_reals(device->comm, &best, 1, GN_COMM_MAX);
+    gn_graph_free(p.graph);
     return best;
 }
 
 /* A matrix product for each thread, by oneDNN. */
-static double measure_cpu_flops(gn_device *device, gn_error *err)
+static probe cpu_flops(const gn_target *target, int64_t shrink)
 {
-    gn_type x = {gn_nhwc(1, device->target.threads, 1536, 1536), GN_F32};
-    int64_t bytes = gn_type_bytes(x);
+    const int64_t side = 1024;
+    gn_type a = {gn_nhwc(1, target->threads, 2 * side / GN_MIN(shrink, side), side), GN_F32};
+    gn_type b = {gn_with_axis(a.shape, GN_W, side), GN_F32};
+    int64_t bytes = gn_type_bytes(a);
     gn_graph *graph = gn_graph_new(1);
-    gn_store(bytes, gn_matmul(gn_load(graph, x, 0), gn_load(graph, x, 0), (gn_matmul_attrs){0}));
-    return 2 * (double)(gn_elements(x.shape) * x.shape.d[GN_C]) /
-           time_graph(device, graph, 2 * bytes, err);
+    gn_store(bytes,
+             gn_matmul(gn_load(graph, a, 0), gn_load(graph, b, 2 * bytes), (gn_matmul_attrs){0}));
+    return (probe){graph, 2 * bytes + gn_type_bytes(b), 2 * (double)(gn_elements(a.shape) * side)};
 }
 
 /* A wide convolution, by cuDNN, in the run's precision. */
-static double measure_gpu_flops(gn_device *device, gn_error *err)
+static probe gpu_flops(const gn_target *target, int64_t shrink)
 {
     const int64_t channels = 2048;
-    gn_dtype dtype = device->target.precision == GN_FP16    ? GN_F16
-                     : device->target.precision == GN_BFP16 ? GN_BF16
-                                                            : GN_F32;
-    gn_type x = {gn_nhwc(1, 512, 64, channels), dtype}, w = {gn_nhwc(channels, channels, 1, 1)};
+    gn_dtype dtype = target->precision == GN_FP16    ? GN_F16
+                     : target->precision == GN_BFP16 ? GN_BF16
+                                                     : GN_F32;
+    gn_type x = {gn_nhwc(1, 4096 / shrink, 8, channels), dtype};
+    gn_type w = {gn_nhwc(channels, channels, 1, 1), GN_F32};
     int64_t bytes = gn_type_bytes(x);
     gn_graph *graph = gn_graph_new(1);
     gn_store(bytes, gn_conv(gn_load(graph, x, 0), gn_load(graph, w, 2 * bytes), (gn_conv_spec){0}));
-    return 2 * (double)(gn_elements(x.shape) * channels) /
-           time_graph(device, graph, 2 * bytes + gn_type_bytes(w), err);
+    return (probe){graph, 2 * bytes + gn_type_bytes(w),
+                   2 * (double)(gn_elements(x.shape) * channels)};
 }
 
-static double measure_bytes(gn_device *device, gn_error *err)
+static probe traffic(const gn_target *target, int64_t shrink)
 {
-    gn_type x = {gn_nhwc(1, 1, 1, 64 << 20)}; /* beyond any cache */
+    (void)target;
+    gn_type x = {gn_nhwc(1, 1, 1, (64 << 20) / shrink), GN_F32}; /* beyond any cache */
     gn_graph *graph = gn_graph_new(1);
     gn_store(0, gn_add_const(gn_load(graph, x, 0), 1));
-    return 2 * (double)gn_type_bytes(x) / time_graph(device, graph, gn_type_bytes(x), err);
+    return (probe){graph, gn_type_bytes(x), 2 * (double)gn_type_bytes(x)};
+}
+
+/* Small sizes come first, in case the device is a very slow one. */
+static double measure_rate(gn_device *device, probe (*make)(const gn_target *, int64_t shrink),
+                           gn_error *err)
+{
+    double seconds = 0, work = 0;
+    for (int64_t shrink = 4096; shrink >= 1 && seconds < SLOW_SECONDS; shrink /= 16) {
+        probe p = make(&device->target, shrink);
+        work = p.work;
+        seconds = time_probe(device, p, err);
+    }
+    return work / seconds;
 }
 
 bool gn_measure_roofline(gn_device *device, gn_roofline *roofline, gn_error *err)
 {
     roofline->flops_per_second =
-        (device->target.gpu ? measure_gpu_flops : measure_cpu_flops)(device, err);
-    roofline->bytes_per_second = gn_failed(err) ? 0 : measure_bytes(device, err);
+        measure_rate(device, device->target.gpu ? gpu_flops : cpu_flops, err);
+    roofline->bytes_per_second = gn_failed(err) ? 0 : measure_rate(device, traffic, err);
     return !gn_failed(err);
 }
 
