@@ -76,7 +76,7 @@ fi
 
 launch -n "$ranks" "$ganglion" train --cfg=stylegan2 --data=$DATA --outdir=$RUN \
     --cbase=512 --cmax=32 --z-dim=64 --w-dim=64 --map-depth=2 --batch=32 --gamma=0.1 \
-    --glr=0.0025 --dlr=0.0025 --aug=noaug --kimg=120 --tick=10 --snap=2 "$@"
+    --glr=0.0025 --dlr=0.0025 --aug=noaug --kimg=200 --tick=10 --snap=2 "$@"
 
 sheets=("$RUN"/fakes-*.png)
 say "The run at a glance: $PWD/$RUN/report.html"
