@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from scipy.linalg import sqrtm
+from workloads import GANGLION
 
 SAMPLES, COMPONENTS = 5000, 64
 
@@ -39,7 +40,7 @@ def frechet(a, b):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
-    parser.add_argument("--ganglion", default="build/ganglion")
+    parser.add_argument("--ganglion", default=GANGLION)
     parser.add_argument("--data", type=Path, default="/usr/share/datasets/fashion-mnist")
     args = parser.parse_args()
     real = held_out_images(args.data)
