@@ -77,7 +77,7 @@ def test_pools_and_batch_norms_do_not_depend_on_the_ranks(train):
     ],
 )
 def test_factored_gradients_save_memory_and_change_only_rounding(ganglion, train, flags, saved):
-    """The moments hold the gradients. 2100 rows make several pieces, and divide by no rank count."""
+    """The moments hold the gradients. 2100 rows make several pieces, and need padding."""
     plans = [
         ganglion.json("plan", *flags.split(), "--batch=3", "--device=cpu", "--json", choice)
         for choice in ("--factored=0", "--factored=1")

@@ -79,9 +79,9 @@ void gn_options_add(gn_options *options, const gn_option *table)
             GN_PUSH(options->flags, (flag){0});
             f = &options->flags.at[options->flags.count - 1];
         }
-        char *replaced = f->value.text;
-        *f = (flag){.option = option};
-        free(replaced);
+        free(f->value.text);
+        memset(f, 0, sizeof *f);
+        f->option = option;
         if (option->fallback)
             assign_ours(f, option->fallback);
     }
