@@ -135,13 +135,16 @@ def test_a_full_disk_costs_only_the_steps_since_the_last_checkpoint(run, small_d
 
     def is_warned():  # pruning frees some space, so keep filling
         fill(small_disk)
+        assert process.poll() is None, process.communicate()
         return "earlier checkpoints are kept" in process.stderr.readline()
 
     until(run.saved, "a checkpoint")
-    until(is_warned, "a warning")
-    before = run.saved()
-    (small_disk / "filler").unlink()
-    until(lambda: run.saved() > before, "another attempt")
+    for _ in range(20):  # the disk then fills in the middle of some checkpoints, too
+        until(is_warned, "a warning")
+        before = run.saved()
+        (small_disk / "filler").unlink()
+        until(lambda before=before: run.saved() > before or process.poll(), "another attempt")
+    assert process.poll() is None, process.communicate()
     run.kill(process)
 
     process = run.start(ranks=ranks)

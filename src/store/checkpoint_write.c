@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -179,6 +180,14 @@ static bool write_window(MPI_File file, const extent *extents, int count, int64_
     return !failed;
 }
 
+/* Points at an MPI_File if there are several ranks, and else at a descriptor. */
+static void *driver_handle(hid_t file)
+{
+    void *handle = NULL;
+    GN_ASSERT(H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) >= 0);
+    return handle;
+}
+
 static bool write_data(const writer *w, hid_t file)
 {
     int count = w->draft->count;
@@ -191,8 +200,7 @@ static bool write_data(const writer *w, hid_t file)
     }
     qsort(extents, (size_t)count, sizeof *extents, by_offset);
 
-    void *handle = NULL; /* the driver's: an MPI_File, or else a descriptor */
-    GN_ASSERT(H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) >= 0);
+    void *handle = driver_handle(file);
     bool written = true;
     if (w->comm->size > 1) {
         for (int64_t from = 0; from < w->data_bytes + w->metadata_bytes; from += MOST_BYTES_A_CALL)
@@ -215,7 +223,18 @@ static bool all_did(writer *w, bool done, gn_error *err)
     return gn_comm_agree(w->comm, err);
 }
 
-/* Creating the file gives back what was reserved, so the first reservation is only a trial. */
+/* Lets the metadata of a lost draft go to memory, so that closing it needs no room on the disk. */
+static void divert(int fd)
+{
+    int sink = memfd_create("draft", MFD_CLOEXEC);
+    if (sink < 0)
+        return;
+    dup3(sink, fd, O_CLOEXEC);
+    close(sink);
+}
+
+/* The first reservation lets HDF5 close the file whatever follows. It survives the file's creation
+ * through MPI-IO, but a lone process truncates the file and gives it back. */
 static bool write_file(writer *w, gn_error *err)
 {
     if (!reserve(w, w->metadata_bytes, err))
@@ -224,6 +243,8 @@ static bool write_file(writer *w, gn_error *err)
     bool written = all_did(w, file >= 0 && lay_out(file, w->draft), err) &&
                    reserve(w, w->metadata_bytes + w->data_bytes, err) &&
                    all_did(w, write_data(w, file), err);
+    if (file >= 0 && !written && w->comm->size == 1)
+        divert(*(int *)driver_handle(file));
     if (file >= 0 && H5Fclose(file) < 0) /* HDF5 is then beyond repair, and crashes later */
         gn_die("cannot finish %s: the disk filled up or failed while it was written. The earlier "
                "checkpoints are sound; make room and run the same command again.",
