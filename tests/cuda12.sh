@@ -29,5 +29,6 @@ cc -std=c11 -D_GNU_SOURCE -DGN_VERSION='""' -Wall -Werror -fsyntax-only "${inclu
 awk '/^__global__/ { exit } /^GN_KERNEL/ { n++ } n % 10 == 0' "$maps" >"$toolkit/maps.cu"
 say "Compiling the kernels with CUDA 12 for sm_70"
 printf '%s\n' cuda/kernels/*.cu "$toolkit/maps.cu" |
-    xargs -P "$(nproc)" -n 1 "$toolkit/bin/nvcc" -std=c++17 -arch=sm_70 -cubin -o /dev/null \
-        --Werror=all-warnings -Xptxas=--warn-on-spills "${includes[@]}"
+    xargs -P "$(nproc)" -n 1 "$toolkit/bin/nvcc" -std=c++17 -arch=sm_70 -cubin \
+        --output-directory "$toolkit" --Werror=all-warnings -Xptxas=--warn-on-spills \
+        "${includes[@]}"
