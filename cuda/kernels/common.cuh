@@ -22,8 +22,10 @@ template <class Args>
 void launch(cudaStream_t stream, void (*kernel)(Args), int64_t blocks, int threads, Args args)
 {
     void *pointers[] = {&args};
+    /* CUDA 12 takes a `const T *`, which it cannot deduce from a function. */
     if (blocks > 0)
-        cudaLaunchKernel(kernel, dim3((unsigned)blocks), dim3(threads), pointers, 0, stream);
+        cudaLaunchKernel<void(Args)>(kernel, dim3((unsigned)blocks), dim3(threads), pointers, 0,
+                                     stream);
 }
 
 __host__ GN_DEVICE int64_t ceil_div(int64_t a, int64_t b)

@@ -26,7 +26,7 @@ template <int LINES> using Tile = Floats<EACH>[DEPTH][LINES / EACH + 1];
  * Neighbouring threads read neighbouring addresses, whichever way the matrix lies. */
 template <int LINES>
 GN_DEVICE void fill(Tile<LINES> &tile, const float *from, int64_t line_stride, int64_t k_stride,
-                    int64_t lines, int64_t depth)
+                    int lines, int depth)
 {
     GN_UNROLL for (int round = 0; round < LINES * DEPTH / THREADS; round++)
     {
@@ -48,14 +48,17 @@ GN_KERNEL(THREADS) product_kernel(GN_ARGUMENTS Product p)
     int64_t m = top + row * EACH, n = left + column * EACH, end = least((part + 1) * p.span, p.k);
     const float *a = p.a + matrix * p.m * p.k + top * p.a_m;
     const float *b = p.b + matrix * p.k * p.n + left * p.b_n;
+    int rows = (int)least<int64_t>(ROWS, p.m - top);
+    int columns = (int)least<int64_t>(COLUMNS, p.n - left);
+    bool inside = row * EACH < rows && column * EACH < columns;
 
     Floats<EACH> sums[EACH] = {};
     for (int64_t k = part * p.span; k < end; k += DEPTH) {
-        fill<ROWS>(a_tile, a + k * p.a_k, p.a_m, p.a_k, p.m - top, end - k);
-        fill<COLUMNS>(b_tile, b + k * p.b_k, p.b_n, p.b_k, p.n - left, end - k);
+        int depth = (int)least<int64_t>(DEPTH, end - k);
+        fill<ROWS>(a_tile, a + k * p.a_k, p.a_m, p.a_k, rows, depth);
+        fill<COLUMNS>(b_tile, b + k * p.b_k, p.b_n, p.b_k, columns, depth);
         __syncthreads();
-        int depth = m < p.m && n < p.n ? (int)least<int64_t>(DEPTH, end - k) : 0;
-        for (int j = 0; j < depth; j++) {
+        for (int j = 0; inside && j < depth; j++) {
             Floats<EACH> x = a_tile[j][row], y = b_tile[j][column];
             GN_UNROLL for (int i = 0; i < EACH; i++) add_scaled(sums[i], x[i], y);
         }

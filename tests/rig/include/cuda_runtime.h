@@ -38,10 +38,13 @@ inline uint32_t __umulhi(uint32_t a, uint32_t b)
     return (uint32_t)((uint64_t)a * b >> 32);
 }
 
-template <class Args>
-cudaError_t cudaLaunchKernel(void (*kernel)(Args), dim3 grid, dim3 block, void **arguments, size_t,
+template <class Args> Args rig_arguments_of(void (*kernel)(Args));
+
+template <class Kernel>
+cudaError_t cudaLaunchKernel(Kernel *kernel, dim3 grid, dim3 block, void **arguments, size_t,
                              cudaStream_t stream)
 {
+    using Args = decltype(rig_arguments_of(kernel));
     rig::Thread thread = [](const void *function, const void *args) {
         ((void (*)(Args))function)(*(const Args *)args);
     };
