@@ -123,11 +123,11 @@ static void activate(const strip_state *strip, float *row, sign_bits *signs, gn_
 {
     const float slope = strip->plan->attrs.slope, gain = strip->plan->attrs.gain;
     const float limit = strip->plan->attrs.limit;
-    const int64_t signs_end = signs ? strip->signs_end : 0;
+    const int64_t signs_end = strip->signs_end;
     for (int64_t column = columns.first; column < columns.end; column++, row += LANES) {
         vec y = vec_act(load(row), slope, gain, limit);
         store(row, y);
-        if (column < signs_end)
+        if (signs && column < signs_end)
             signs[column] = (sign_bits)(bits_if_less(splat(0), y) |
                                         bits_if_less(magnitude(y), splat(limit)) << LANES);
     }
