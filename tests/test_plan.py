@@ -53,6 +53,22 @@ def test_a_refusal_names_the_smallest_budget_that_fits(ganglion, flags):
 
 
 @pytest.mark.parametrize(
+    ("flags", "budget"),
+    [
+        ("--cfg=pix2pix --batch=4 --device=cpu", "860M"),
+        ("--cfg=pix2pix --batch=4 --device=cpu", "800M"),
+        ("--cfg=stylegan3-r --resolution=1024 --batch=32 --ranks=8 --device=cuda", "5G"),
+    ],
+)
+def test_the_overhead_is_all_the_work_that_a_budget_adds(ganglion, flags, budget):
+    free, tight = (plan(ganglion, flags, f"--memory={size}") for size in ("70G", budget))
+    assert free["recompute_overhead"] == 0
+    added = tight["gflop_per_image"] / free["gflop_per_image"] - 1
+    assert added > 0.1
+    assert tight["recompute_overhead"] == pytest.approx(added, abs=0.01)
+
+
+@pytest.mark.parametrize(
     ("cfg", "resolution", "generator", "discriminator"),
     [
         ("stylegan2", 256, 30034338, 28864129),

@@ -5,7 +5,7 @@
 typedef struct {
     int64_t weights, gradients, optimizer, data, activations, workspace;
     int64_t micro_batch;
-    double flops, repeated_flops, traffic, launches, exchanged; /* of a rank, in a mean step */
+    double flops, traffic, launches, exchanged; /* of a rank, in a mean step */
 } figures;
 
 static double exchanged_bytes(const gn_program *program)
@@ -22,7 +22,6 @@ static double exchanged_bytes(const gn_program *program)
 static void add_work(figures *f, const gn_program *program, double frequency)
 {
     f->flops += frequency * program->flops;
-    f->repeated_flops += frequency * program->repeated_flops;
     f->traffic += frequency * program->traffic;
     f->launches += frequency * program->calls.count;
     f->exchanged += frequency * exchanged_bytes(program);
@@ -72,6 +71,11 @@ json_t *gn_rank_bytes_json(const gn_setup *setup)
 static double overhead(double flops, double repeated)
 {
     return flops > repeated ? repeated / (flops - repeated) : 0;
+}
+
+static double step_overhead(const gn_setup *setup, const figures *f)
+{
+    return overhead(f->flops, GN_MAX(f->flops - setup->needed_flops, 0));
 }
 
 /* A rank's figure for one step, over all ranks and for one image. */
@@ -148,7 +152,7 @@ void gn_plan_print(const gn_setup *setup)
     gn_info("Work, as counted: %.3g GFLOP and %s moved for an image; %.0f launches a step; %.1f%% "
             "of extra FLOPs to save memory",
             per_image(setup, f.flops) / 1e9, gn_bytes_text((int64_t)per_image(setup, f.traffic)).s,
-            f.launches, 100 * overhead(f.flops, f.repeated_flops));
+            f.launches, 100 * step_overhead(setup, &f));
     for (int i = 0; i < setup->trainer->phase_count; i++)
         if (recipe->phases[i].trains[0])
             print_phase(phase_plan(setup, i));
@@ -197,12 +201,11 @@ json_t *gn_plan_json(const gn_setup *setup)
     set_integer(plan, "slots", setup->trainer->dealing.slots);
     set_integer(plan, "micro_batch", f.micro_batch);
     set_integer(plan, "images_per_step", gn_images_per_step(setup->recipe));
-    json_object_update_new(plan, json_pack("{sf sf sf sf sf sf}", "recompute_overhead",
-                                           overhead(f.flops, f.repeated_flops), "gflop_per_image",
-                                           per_image(setup, f.flops) / 1e9, "bytes_per_image",
-                                           per_image(setup, f.traffic), "bytes_per_step", f.traffic,
-                                           "launches_per_step", f.launches,
-                                           "exchanged_bytes_per_step", f.exchanged));
+    json_object_update_new(
+        plan, json_pack("{sf sf sf sf sf sf}", "recompute_overhead", step_overhead(setup, &f),
+                        "gflop_per_image", per_image(setup, f.flops) / 1e9, "bytes_per_image",
+                        per_image(setup, f.traffic), "bytes_per_step", f.traffic,
+                        "launches_per_step", f.launches, "exchanged_bytes_per_step", f.exchanged));
 
     json_t *parameters = json_object();
     GN_EACH (network, gn_engine_state(setup->trainer->engine)->networks)

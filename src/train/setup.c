@@ -70,8 +70,20 @@ static bool add_judge(gn_setup *setup, gn_error *err)
     return true;
 }
 
-/* Handing results on is worth its memory if every phase still runs whole, with no recomputation. */
-static bool has_room_to_hand_on(const gn_setup *setup, int rank)
+static double flops_without_repeats(const gn_engine *engine)
+{
+    double flops = 0;
+    gn_routine_plan plan;
+    for (int i = 0; gn_engine_routine(engine, i, &plan) && plan.after; i++) {
+        flops += plan.frequency * (plan.program->flops - plan.program->repeated_flops);
+        flops += plan.frequency * plan.after->flops;
+    }
+    return flops;
+}
+
+/* Handing results on is worth its memory if every phase still runs whole, with no recomputation.
+ * Either way, the trial tells the least work that a step needs. */
+static bool try_handing_on(gn_setup *setup, int rank)
 {
     gn_recipe recipe = *setup->recipe;
     recipe.hands_on = true;
@@ -82,6 +94,8 @@ static bool has_room_to_hand_on(const gn_setup *setup, int rank)
     gn_routine_plan plan;
     for (int i = 0; room && gn_engine_routine(trial->engine, i, &plan); i++)
         room = plan.slice == plan.dealing.slots && plan.program->repeated_calls == 0;
+    if (trial)
+        setup->needed_flops = flops_without_repeats(trial->engine);
     gn_trainer_free(trial);
     return room;
 }
@@ -93,18 +107,21 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
     if (!json_equal(now, json_object_get(earlier, "for")))
         earlier = NULL;
     json_decref(now);
-    setup->recipe->hands_on = setup->recipe->can_hand_on &&
-                              !json_is_false(json_object_get(earlier, "hands_on")) &&
-                              has_room_to_hand_on(setup, rank);
+    setup->recipe->hands_on = setup->recipe->can_hand_on && try_handing_on(setup, rank) &&
+                              !json_is_false(json_object_get(earlier, "hands_on"));
 
     setup->trainer = gn_trainer_new(setup->recipe, setup->device, rank, ranks, NULL, err);
     if (!setup->trainer)
         return false;
     setup->trainer->seed = (uint64_t)gn_option_int(setup->options, "seed");
     setup->sheets = gn_sheets_new(setup->trainer, ranks);
-    return add_judge(setup, err) &&
-           gn_engine_plan(setup->trainer->engine, gn_option_int(setup->options, "batch-gpu"),
-                          json_object_get(earlier, "cuts"), err);
+    bool planned =
+        add_judge(setup, err) &&
+        gn_engine_plan(setup->trainer->engine, gn_option_int(setup->options, "batch-gpu"),
+                       json_object_get(earlier, "cuts"), err);
+    if (!setup->recipe->can_hand_on)
+        setup->needed_flops = flops_without_repeats(setup->trainer->engine);
+    return planned;
 }
 
 json_t *gn_setup_choices(const gn_setup *setup)

@@ -23,6 +23,7 @@ typedef struct {
     gn_trainer *trainer;
     gn_sheets *sheets;
     gn_judge judge;
+    double needed_flops; /* of a rank's mean step, were memory no limit */
 } gn_setup;
 
 /* Makes the recipe, and with data its sampler. Fails alike on every rank. */
