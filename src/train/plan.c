@@ -68,14 +68,14 @@ json_t *gn_rank_bytes_json(const gn_setup *setup)
     return bytes;
 }
 
-static double overhead(double flops, double repeated)
+static double overhead(double flops, double needed)
 {
-    return flops > repeated ? repeated / (flops - repeated) : 0;
+    return needed > 0 && flops > needed ? (flops - needed) / needed : 0;
 }
 
-static double step_overhead(const gn_setup *setup, const figures *f)
+static double phase_overhead(const gn_program *program)
 {
-    return overhead(f->flops, GN_MAX(f->flops - setup->needed_flops, 0));
+    return overhead(program->flops, program->flops - program->repeated_flops);
 }
 
 /* A rank's figure for one step, over all ranks and for one image. */
@@ -98,9 +98,8 @@ static void print_phase(gn_routine_plan plan)
     if (plan.slice < plan.micro_batch)
         cut = gn_textf("%s, in slices of a batch of %lld", cut.s, (long long)plan.micro_batch);
     if (program->repeated_calls > 0)
-        cut =
-            gn_textf("%s; recomputes %d kernels, %.1f%% more FLOPs", cut.s, program->repeated_calls,
-                     100 * overhead(program->flops, program->repeated_flops));
+        cut = gn_textf("%s; recomputes %d kernels, %.1f%% more FLOPs", cut.s,
+                       program->repeated_calls, 100 * phase_overhead(program));
     gn_info("  %-12s %10s   %s", plan.name, gn_bytes_text(program->arena_bytes).s, cut.s);
 }
 
@@ -152,7 +151,7 @@ void gn_plan_print(const gn_setup *setup)
     gn_info("Work, as counted: %.3g GFLOP and %s moved for an image; %.0f launches a step; %.1f%% "
             "of extra FLOPs to save memory",
             per_image(setup, f.flops) / 1e9, gn_bytes_text((int64_t)per_image(setup, f.traffic)).s,
-            f.launches, 100 * step_overhead(setup, &f));
+            f.launches, 100 * overhead(f.flops, setup->needed_flops));
     for (int i = 0; i < setup->trainer->phase_count; i++)
         if (recipe->phases[i].trains[0])
             print_phase(phase_plan(setup, i));
@@ -171,7 +170,7 @@ static json_t *phases_json(const gn_setup *setup)
                                       (json_int_t)plan.slice, "arena_bytes",
                                       (json_int_t)p->arena_bytes, "gflop", p->flops / 1e9,
                                       "bytes_moved", p->traffic, "launches", p->calls.count,
-                                      "recompute_overhead", overhead(p->flops, p->repeated_flops)));
+                                      "recompute_overhead", phase_overhead(p)));
     }
     return phases;
 }
@@ -201,11 +200,12 @@ json_t *gn_plan_json(const gn_setup *setup)
     set_integer(plan, "slots", setup->trainer->dealing.slots);
     set_integer(plan, "micro_batch", f.micro_batch);
     set_integer(plan, "images_per_step", gn_images_per_step(setup->recipe));
-    json_object_update_new(
-        plan, json_pack("{sf sf sf sf sf sf}", "recompute_overhead", step_overhead(setup, &f),
-                        "gflop_per_image", per_image(setup, f.flops) / 1e9, "bytes_per_image",
-                        per_image(setup, f.traffic), "bytes_per_step", f.traffic,
-                        "launches_per_step", f.launches, "exchanged_bytes_per_step", f.exchanged));
+    json_object_update_new(plan, json_pack("{sf sf sf sf sf sf}", "recompute_overhead",
+                                           overhead(f.flops, setup->needed_flops),
+                                           "gflop_per_image", per_image(setup, f.flops) / 1e9,
+                                           "bytes_per_image", per_image(setup, f.traffic),
+                                           "bytes_per_step", f.traffic, "launches_per_step",
+                                           f.launches, "exchanged_bytes_per_step", f.exchanged));
 
     json_t *parameters = json_object();
     GN_EACH (network, gn_engine_state(setup->trainer->engine)->networks)
