@@ -1,6 +1,5 @@
 """The CUDA backend on the rig: its ops, the reference cases, and whole runs."""
 
-import os
 import shlex
 
 import h5py
@@ -11,9 +10,7 @@ from rig_harness import OnRig, counts, needs_rig
 from test_reference import CASES, case_path, checker
 
 pytestmark = needs_rig
-slow = pytest.mark.skipif(
-    not os.environ.get("GANGLION_SLOW_TESTS"), reason="slow on the rig; set GANGLION_SLOW_TESTS=1"
-)
+slow = pytest.mark.slow
 
 QUICK_CASES = ["stylegan2", "stylegan2-cond", "ada", "pix2pix"]
 TINY = "--cfg=stylegan2 --batch=4 --cbase=128 --cmax=8 --map-depth=1 --z-dim=8 --w-dim=8 --seed=3"
