@@ -93,7 +93,7 @@ void gn_gpu_run(gn_gpu *gpu, gn_executable *e)
         else
             enqueue(gpu, e, s->begin, s->end);
     }
-    gn_fabric_join(gpu);
+    gn_nccl_join(gpu);
     nvtxRangePop();
 
     if (gpu->request.graphs && !e->captured) {
@@ -115,7 +115,7 @@ void gn_gpu_profile(gn_gpu *gpu, gn_executable *e, gn_launch_profile *entries)
     GN_CUDA(gpu, cudaEventRecord(marks[0], gpu->stream));
     for (int i = 0; i < e->count; i++) {
         enqueue(gpu, e, i, i + 1);
-        gn_fabric_join(gpu);
+        gn_nccl_join(gpu);
         GN_CUDA(gpu, cudaEventRecord(marks[i + 1], gpu->stream));
     }
     nvtxRangePop();

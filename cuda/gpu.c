@@ -54,7 +54,7 @@ void gn_gpu_await(const gn_gpu *gpu, cudaEvent_t event)
     cudaError_t status;
     while ((status = cudaEventQuery(event)) == cudaErrorNotReady) {
         double waited = gn_now() - start;
-        gn_fabric_check(gpu);
+        gn_nccl_check(gpu);
         if (gpu->request.cluster.ranks > 1 && waited > gpu->request.stall_seconds)
             gn_gpu_fatal(gpu,
                          "the GPU has stalled for %s, most likely in NCCL, waiting for another "
@@ -147,8 +147,7 @@ gn_gpu *gn_gpu_open(const gn_backend_request *request, gn_backend_info *info, gn
     gpu->target = common_target(request, &card);
     if (take_device(gpu, &card, err))
         describe(gpu, info); /* before NCCL starts, as the reserve covers that */
-    if (!cluster->agree(cluster->context, err) ||
-        (cluster->ranks > 1 && !gn_fabric_open(gpu, err))) {
+    if (!cluster->agree(cluster->context, err) || (cluster->ranks > 1 && !gn_nccl_open(gpu, err))) {
         gn_gpu_close(gpu);
         return NULL;
     }
@@ -167,7 +166,7 @@ static void release_block(gn_gpu *gpu)
 void gn_gpu_close(gn_gpu *gpu)
 {
     release_block(gpu);
-    gn_fabric_close(gpu);
+    gn_nccl_close(gpu);
     gn_engines_free(gpu->engines);
     gn_staging_free(gpu->staging);
     if (gpu->idle)

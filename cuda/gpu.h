@@ -12,7 +12,7 @@
 
 typedef gn_backend_state gn_gpu;
 typedef struct gn_staging gn_staging;
-typedef struct gn_fabric gn_fabric;
+typedef struct gn_nccl gn_nccl;
 typedef struct gn_engines gn_engines;
 
 struct gn_backend_state {
@@ -25,7 +25,7 @@ struct gn_backend_state {
     cudaEvent_t idle;
     void *block;
     gn_staging *staging;
-    gn_fabric *fabric; /* NULL until there is a collective */
+    gn_nccl *nccl; /* NULL until there is a collective */
     gn_engines *engines;
 };
 
@@ -64,14 +64,14 @@ void gn_staging_free(gn_staging *staging);
 void gn_gpu_upload(gn_gpu *gpu, void *to, const void *from, size_t bytes);
 void gn_gpu_download(gn_gpu *gpu, void *to, const void *from, size_t bytes);
 
-/* fabric.c: NCCL. All but the first two do nothing without a communicator. */
+/* nccl.c: all but the first two do nothing without a communicator. */
 
-bool gn_fabric_open(gn_gpu *gpu, gn_error *err); /* collective */
-void gn_fabric_exchange(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *launch);
-void gn_fabric_join(gn_gpu *gpu); /* later kernels wait for all collectives so far */
-void gn_fabric_check(const gn_gpu *gpu);
-double gn_fabric_seconds(gn_gpu *gpu);
-void gn_fabric_close(gn_gpu *gpu);
+bool gn_nccl_open(gn_gpu *gpu, gn_error *err); /* collective */
+void gn_nccl_exchange(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *launch);
+void gn_nccl_join(gn_gpu *gpu); /* later kernels wait for all collectives so far */
+void gn_nccl_check(const gn_gpu *gpu);
+double gn_nccl_seconds(gn_gpu *gpu);
+void gn_nccl_close(gn_gpu *gpu);
 
 /* engines.c: cuDNN. Plans belong to the gn_engines, and equal problems share one. */
 

@@ -30,7 +30,7 @@ bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
 {
     const gn_kernel *kernel = step->kernel;
     if (gn_op_is_collective(kernel->op))
-        return gpu->fabric || gn_fabric_open(gpu, err); /* more ranks than one have it already */
+        return gpu->nccl || gn_nccl_open(gpu, err); /* more ranks than one have it already */
     if (!samples_fit(kernel->in, kernel->inputs, err) ||
         !samples_fit(kernel->out, kernel->outputs, err))
         return false;
@@ -85,7 +85,7 @@ void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     case GN_OP_RANDOM:         gn_launch_random(stream, a.at, b.at, attrs->random, y); break;
     case GN_OP_ALL_GATHER:
     case GN_OP_REDUCE_SCATTER:
-    case GN_OP_ALL_REDUCE:     gn_fabric_exchange(gpu, kernel, step->launch); break;
+    case GN_OP_ALL_REDUCE:     gn_nccl_exchange(gpu, kernel, step->launch); break;
     default:                   GN_UNREACHABLE();
     }
     // clang-format on

@@ -11,7 +11,7 @@ typedef struct {
     cudaEvent_t before, after;
 } timer;
 
-struct gn_fabric {
+struct gn_nccl {
     ncclComm_t comm;
     cudaStream_t stream;
     cudaEvent_t ready, done;
@@ -41,7 +41,7 @@ static bool started(const gn_gpu *gpu, ncclResult_t result, gn_error *err)
     return cluster->agree(cluster->context, err);
 }
 
-bool gn_fabric_open(gn_gpu *gpu, gn_error *err)
+bool gn_nccl_open(gn_gpu *gpu, gn_error *err)
 {
     const gn_cluster *cluster = &gpu->request.cluster;
     ncclUniqueId id = {{0}};
@@ -56,94 +56,93 @@ bool gn_fabric_open(gn_gpu *gpu, gn_error *err)
         return false;
     }
 
-    gn_fabric *fabric = gpu->fabric = GN_NEW(gn_fabric, 1);
-    fabric->comm = comm;
+    gn_nccl *nccl = gpu->nccl = GN_NEW(gn_nccl, 1);
+    nccl->comm = comm;
     /* At the kernels' priority, a collective would find no room on the card until they end. */
     int lowest = 0, highest = 0;
     GN_CUDA(gpu, cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-    GN_CUDA(gpu, cudaStreamCreateWithPriority(&fabric->stream, cudaStreamNonBlocking, highest));
-    fabric->ready = gn_gpu_event(gpu, false);
-    fabric->done = gn_gpu_event(gpu, false);
+    GN_CUDA(gpu, cudaStreamCreateWithPriority(&nccl->stream, cudaStreamNonBlocking, highest));
+    nccl->ready = gn_gpu_event(gpu, false);
+    nccl->done = gn_gpu_event(gpu, false);
     for (int i = 0; i < TIMERS; i++)
-        fabric->timers[i] = (timer){gn_gpu_event(gpu, true), gn_gpu_event(gpu, true)};
+        nccl->timers[i] = (timer){gn_gpu_event(gpu, true), gn_gpu_event(gpu, true)};
     return true;
 }
 
-void gn_fabric_close(gn_gpu *gpu)
+void gn_nccl_close(gn_gpu *gpu)
 {
-    gn_fabric *fabric = gpu->fabric;
-    if (!fabric)
+    gn_nccl *nccl = gpu->nccl;
+    if (!nccl)
         return;
-    ncclCommDestroy(fabric->comm);
+    ncclCommDestroy(nccl->comm);
     for (int i = 0; i < TIMERS; i++) {
-        cudaEventDestroy(fabric->timers[i].before);
-        cudaEventDestroy(fabric->timers[i].after);
+        cudaEventDestroy(nccl->timers[i].before);
+        cudaEventDestroy(nccl->timers[i].after);
     }
-    cudaEventDestroy(fabric->ready);
-    cudaEventDestroy(fabric->done);
-    cudaStreamDestroy(fabric->stream);
-    free(fabric);
-    gpu->fabric = NULL;
+    cudaEventDestroy(nccl->ready);
+    cudaEventDestroy(nccl->done);
+    cudaStreamDestroy(nccl->stream);
+    free(nccl);
+    gpu->nccl = NULL;
 }
 
-void gn_fabric_check(const gn_gpu *gpu)
+void gn_nccl_check(const gn_gpu *gpu)
 {
     ncclResult_t state = ncclSuccess;
-    if (gpu->fabric)
-        check(gpu, ncclCommGetAsyncError(gpu->fabric->comm, &state));
+    if (gpu->nccl)
+        check(gpu, ncclCommGetAsyncError(gpu->nccl->comm, &state));
     check(gpu, state);
 }
 
-void gn_fabric_exchange(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *launch)
+void gn_nccl_exchange(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *launch)
 {
-    gn_fabric *fabric = gpu->fabric;
+    gn_nccl *nccl = gpu->nccl;
     const void *in = launch->in[0];
     void *out = launch->out[0];
     size_t part =
         (size_t)GN_MIN(gn_elements(kernel->in[0].shape), gn_elements(kernel->out[0].shape));
 
-    GN_CUDA(gpu, cudaEventRecord(fabric->ready, gpu->stream));
-    GN_CUDA(gpu, cudaStreamWaitEvent(fabric->stream, fabric->ready, 0));
+    GN_CUDA(gpu, cudaEventRecord(nccl->ready, gpu->stream));
+    GN_CUDA(gpu, cudaStreamWaitEvent(nccl->stream, nccl->ready, 0));
     if (kernel->op == GN_OP_ALL_GATHER)
-        check(gpu, ncclAllGather(in, out, part, ncclFloat, fabric->comm, fabric->stream));
+        check(gpu, ncclAllGather(in, out, part, ncclFloat, nccl->comm, nccl->stream));
     else if (kernel->op == GN_OP_REDUCE_SCATTER)
-        check(gpu,
-              ncclReduceScatter(in, out, part, ncclFloat, ncclSum, fabric->comm, fabric->stream));
+        check(gpu, ncclReduceScatter(in, out, part, ncclFloat, ncclSum, nccl->comm, nccl->stream));
     else
-        check(gpu, ncclAllReduce(in, out, part, ncclFloat, ncclSum, fabric->comm, fabric->stream));
-    fabric->unjoined = true;
+        check(gpu, ncclAllReduce(in, out, part, ncclFloat, ncclSum, nccl->comm, nccl->stream));
+    nccl->unjoined = true;
     if (!kernel->background || !gpu->request.overlap)
-        gn_fabric_join(gpu);
+        gn_nccl_join(gpu);
 }
 
 static void count_timers(gn_gpu *gpu, int64_t up_to)
 {
-    gn_fabric *fabric = gpu->fabric;
-    for (; fabric->counted < up_to; fabric->counted++) {
-        timer *t = &fabric->timers[fabric->counted % TIMERS];
+    gn_nccl *nccl = gpu->nccl;
+    for (; nccl->counted < up_to; nccl->counted++) {
+        timer *t = &nccl->timers[nccl->counted % TIMERS];
         gn_gpu_await(gpu, t->after);
-        fabric->seconds += gn_gpu_seconds(gpu, t->before, t->after);
+        nccl->seconds += gn_gpu_seconds(gpu, t->before, t->after);
     }
 }
 
-void gn_fabric_join(gn_gpu *gpu)
+void gn_nccl_join(gn_gpu *gpu)
 {
-    gn_fabric *fabric = gpu->fabric;
-    if (!fabric || !fabric->unjoined)
+    gn_nccl *nccl = gpu->nccl;
+    if (!nccl || !nccl->unjoined)
         return;
-    count_timers(gpu, fabric->started + 1 - TIMERS);
-    timer *t = &fabric->timers[fabric->started++ % TIMERS];
-    GN_CUDA(gpu, cudaEventRecord(fabric->done, fabric->stream));
+    count_timers(gpu, nccl->started + 1 - TIMERS);
+    timer *t = &nccl->timers[nccl->started++ % TIMERS];
+    GN_CUDA(gpu, cudaEventRecord(nccl->done, nccl->stream));
     GN_CUDA(gpu, cudaEventRecord(t->before, gpu->stream));
-    GN_CUDA(gpu, cudaStreamWaitEvent(gpu->stream, fabric->done, 0));
+    GN_CUDA(gpu, cudaStreamWaitEvent(gpu->stream, nccl->done, 0));
     GN_CUDA(gpu, cudaEventRecord(t->after, gpu->stream));
-    fabric->unjoined = false;
+    nccl->unjoined = false;
 }
 
-double gn_fabric_seconds(gn_gpu *gpu)
+double gn_nccl_seconds(gn_gpu *gpu)
 {
-    if (!gpu->fabric)
+    if (!gpu->nccl)
         return 0;
-    count_timers(gpu, gpu->fabric->started);
-    return gpu->fabric->seconds;
+    count_timers(gpu, gpu->nccl->started);
+    return gpu->nccl->seconds;
 }
