@@ -82,7 +82,7 @@ target_include_directories(cuda_headers SYSTEM INTERFACE
     ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 target_link_libraries(cuda_headers INTERFACE ganglion_settings)
 
-add_library(cuda_host OBJECT choice.c conv.c engines.c executable.c nccl.c gpu.c map.c module.c
+add_library(cuda_host OBJECT choice.c conv.c cudnn.c executable.c nccl.c gpu.c map.c module.c
     ops.c staging.c)
 target_link_libraries(cuda_host PUBLIC cuda_headers)
 

@@ -73,7 +73,7 @@ void gn_nccl_check(const gn_gpu *gpu);
 double gn_nccl_seconds(gn_gpu *gpu);
 void gn_nccl_close(gn_gpu *gpu);
 
-/* engines.c: cuDNN. Plans belong to the gn_engines, and equal problems share one. */
+/* cudnn.c: cuDNN. Plans belong to the gn_engines, and equal problems share one. */
 
 typedef struct gn_conv_plan gn_conv_plan;
 gn_engines *gn_engines_new(const gn_gpu *gpu, gn_error *err);
