@@ -89,7 +89,12 @@ static int64_t table_bytes(const gn_graph *graph)
 int gn_engine_add(gn_engine *engine, gn_routine routine)
 {
     if (routine.dealing.slots == 0)
-        routine.dealing = (gn_dealing){1, 1};
+        routine.dealing = gn_engine_deal(engine, 1, 0);
+    /* Dealings of one size share their ports of places and mask, so they must agree. */
+    GN_EACH (other, engine->routines)
+        GN_ASSERT(strcmp(gn_mask_name(other->spec.dealing).s, gn_mask_name(routine.dealing).s) !=
+                      0 ||
+                  other->spec.dealing.first == routine.dealing.first);
     gn_routine_entry entry = {routine, gn_textf("%s", routine.name)};
     gn_scope *scope = gn_build_routine(engine, &entry, routine.dealing.slots, &engine->error);
     if (scope) {

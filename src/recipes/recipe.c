@@ -178,7 +178,17 @@ gn_val gn_loss_scale(gn_scope *scope, const gn_recipe *recipe)
     return gn_half_type(scope) == GN_F16 ? adaptive : gn_constant(scope->graph, 1);
 }
 
+static double phase_weight(const gn_recipe *recipe, const char *name)
+{
+    for (const gn_phase *phase = recipe->phases; phase->name; phase++)
+        if (strcmp(phase->name, name) == 0 && phase->weight > 0)
+            return phase->weight;
+    return 1;
+}
+
+/* The weight enters before the backward pass, where it keeps small gradients above fp16's least. */
 void gn_add_loss(gn_scope *scope, const gn_recipe *recipe, gn_val term)
 {
-    gn_minimize(scope, term, gn_loss_scale(scope, recipe));
+    gn_minimize(scope, term,
+                gn_mul_const(gn_loss_scale(scope, recipe), phase_weight(recipe, scope->spec.name)));
 }

@@ -34,7 +34,7 @@ int64_t gn_gradient_bytes(const gn_state *state, const gn_phase *phase)
 double gn_gradient_factor(const gn_recipe *recipe, const gn_phase *phase)
 {
     double samples = (double)(phase->samples > 0 ? phase->samples : recipe->batch);
-    return (phase->weight > 0 ? phase->weight : 1) / (samples * GN_MAX(phase->passes, 1));
+    return 1 / (samples * GN_MAX(phase->passes, 1));
 }
 
 gn_text gn_skips_name(const gn_phase *phase)
