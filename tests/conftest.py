@@ -20,13 +20,34 @@ from tiny_models import MODELS, edited
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("shared")
     if config.getoption("--slow"):
         return
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
     items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def forbid_skip(report, config):
+    if report.skipped and config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]} (under --no-skips)"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return forbid_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return forbid_skip((yield), collector.config)
 
 
 @pytest.fixture(scope="session")
@@ -41,10 +62,10 @@ def replay():
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of reference cases and public pictures, which is no part of the project."""
+    """The folder of public pictures, which is no part of the project."""
     folder = Path(os.environ.get("GANGLION_SHARED", ROOT.parent / "shared"))
-    if not (folder / "reference").is_dir():
-        pytest.skip("needs the shared/ folder, beside the checkout or at $GANGLION_SHARED")
+    if not (folder / "images").is_dir():
+        pytest.skip("needs public pictures, in ../shared/images or $GANGLION_SHARED/images")
     return folder.resolve()
 
 

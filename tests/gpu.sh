@@ -9,7 +9,6 @@ usage: tests/gpu.sh [OPTION]...
   --from=DIR        a build folder, or a bundle with env.sh and bin/. Default: build
   --out=FILE        default: gpu-results.txt
   --ranks=N         default: one for each GPU, up to 8
-  --shared=DIR      the folder that holds reference/. Default: \$GANGLION_SHARED or ../shared
   --stylegan3=DIR   a checkout of the original, to time beside us
   --python=PROGRAM  with NumPy for the reference cases, and PyTorch for the original
   --rehearse        tiny sizes, for: tests/cuda-on-host tests/gpu.sh --rehearse
@@ -18,13 +17,12 @@ END
 
 tests=$(cd "$(dirname "$0")" && pwd)
 from=${GANGLION_BUILD:-$tests/../build} out=gpu-results.txt ranks='' original='' rehearse=''
-shared=${GANGLION_SHARED:-$tests/../../shared} python=python3
+python=python3
 for word; do
     case $word in
     --from=*) from=${word#*=} ;;
     --out=*) out=${word#*=} ;;
     --ranks=[1-9] | --ranks=[1-9][0-9]) ranks=${word#*=} ;;
-    --shared=*) shared=${word#*=} ;;
     --stylegan3=*) original=${word#*=} ;;
     --python=*) python=${word#*=} ;;
     --rehearse) rehearse=1 ;;
@@ -46,7 +44,7 @@ fi
 from=$(cd "$from" && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-export PATH=$from:$from/unit:$PATH GANGLION_BUILD=$from work shared python
+export PATH=$from:$from/unit:$PATH GANGLION_BUILD=$from work tests python
 
 if [[ -z $ranks ]]; then
     ranks=$(nvidia-smi -L 2>/dev/null | grep -c '^GPU')
@@ -109,11 +107,10 @@ op_suite() {
 }
 
 reference_cases() {
-    [[ -d $shared/reference ]] || { echo "needs --shared" && exit 77; }
     "$python" -c 'import numpy' || { echo "needs a --python with NumPy" && exit 77; }
     # shellcheck disable=SC2086 # $cases is a pattern
-    "$python" "$shared/reference/cases.py" check "$launch replay {in} {out} --device=cuda" \
-        "$shared"/reference/cases/$cases.safetensors
+    "$python" "$tests/reference/cases.py" check "$launch replay {in} {out} --device=cuda" \
+        "$tests"/reference/cases/$cases.safetensors
 }
 
 # Races and barriers are checked in our kernels alone, as the libraries' give false alarms.

@@ -11,6 +11,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GANGLION_BUILD", ROOT / "build")).resolve()
+REFERENCE = ROOT / "tests/reference"
 TIMEOUT = float(os.environ.get("GANGLION_TEST_TIMEOUT", "300"))
 
 # Several ranks share few cores, perhaps as root, and keep to the loopback interface.

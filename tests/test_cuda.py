@@ -1,13 +1,11 @@
 """The CUDA backend on the rig: its ops, the reference cases, and whole runs."""
 
-import shlex
-
 import h5py
 import numpy as np
 import pytest
 
+from reference_harness import CASES, expect_case
 from rig_harness import OnRig, counts, needs_rig
-from test_reference import CASES, case_path, checker
 
 pytestmark = needs_rig
 slow = pytest.mark.slow
@@ -45,10 +43,8 @@ def test_collectives_match_the_reference(order):
     "case", [case if case in QUICK_CASES else pytest.param(case, marks=slow) for case in CASES]
 )
 @pytest.mark.parametrize(("ranks", "order"), [(None, "forward"), (2, "reverse")])
-def test_a_reference_case_passes(shared, case, ranks, order):
-    command = OnRig("replay", order=order).command("{in}", "{out}", ranks=ranks)
-    result = checker(shared, "check", shlex.join(command), case_path(shared, case))
-    assert result.returncode == 0, result.stdout + result.stderr
+def test_a_reference_case_passes(case, ranks, order, tmp_path):
+    expect_case(OnRig("replay", order=order), case, tmp_path, ranks=ranks)
 
 
 def weights(folder):

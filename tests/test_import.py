@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
+from harness import REFERENCE
 from runs import TICK
 from torch_files import legacy_bytes, module, pkl_bytes, safetensors_bytes, zip_bytes
 
@@ -17,8 +18,8 @@ def expect_same_picture(ours, theirs):
 
 
 @pytest.mark.parametrize("cfg", ["stylegan2", "stylegan3-r"])
-def test_a_pickle_gives_the_originals_pictures(ganglion, shared, tmp_path, cfg):
-    theirs, network = shared / "reference/import" / cfg, tmp_path / "network.h5"
+def test_a_pickle_gives_the_originals_pictures(ganglion, tmp_path, cfg):
+    theirs, network = REFERENCE / "import" / cfg, tmp_path / "network.h5"
     ganglion("import", theirs / "network.pkl", network)
     ganglion("generate", f"--network={network}", "--seeds=0-3", "--trunc=0.7", "--outdir", tmp_path)
     for seed in range(4):
@@ -26,8 +27,8 @@ def test_a_pickle_gives_the_originals_pictures(ganglion, shared, tmp_path, cfg):
 
 
 @pytest.mark.parametrize("name", ["latest_net_G.pth", "old_net_G.pth"])
-def test_a_pth_gives_the_originals_picture(ganglion, shared, tmp_path, name):
-    theirs, network = shared / "reference/import/cyclegan", tmp_path / "network.h5"
+def test_a_pth_gives_the_originals_picture(ganglion, tmp_path, name):
+    theirs, network = REFERENCE / "import/cyclegan", tmp_path / "network.h5"
     ganglion("import", theirs / name, network, *(theirs / "flags").read_text().split())
     ganglion("translate", f"--network={network}", f"--input={theirs}", f"--outdir={tmp_path}")
     expect_same_picture(tmp_path / "input.png", theirs / "expected.png")
