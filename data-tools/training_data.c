@@ -34,9 +34,10 @@ static void renew(const gn_data_request *request, const char *fresh, uint64_t id
 {
     gn_comm alone = GN_COMM_ALONE;
     gn_dataset *data = gn_dataset_open(&alone, fresh, err);
-    if (data && gn_dataset_about(data)->identity == identity)
+    bool same = data && gn_dataset_about(data)->identity == identity;
+    if (same && !request->trial)
         gn_commit_file(fresh, request->packed, err);
-    else
+    else if (!same)
         gn_fail(err,
                 "--data=%s does not hold the pictures that this run began with. To go on with "
                 "those, give --data=%s; for these, start a new --outdir.",
@@ -59,15 +60,19 @@ static gn_dataset *pack_and_open(gn_comm *comm, const gn_data_request *request, 
     }
     /* A continued run has checked its settings, and now spells out those that the data decided. */
     gn_origin earlier = {was.origin.files, precious ? 0 : was.origin.settings};
-    char *fresh = gn_format("%s.new", request->packed);
+    char *fresh = request->trial ? gn_strdup(request->trial) : gn_format("%s.new", request->packed);
     spec.earlier = &earlier;
-    spec.out = precious ? fresh : request->packed;
+    spec.out = precious || request->trial ? fresh : request->packed;
     if (comm->rank == 0)
         unlink(fresh);
-    if (gn_pack(comm, &spec, err) && comm->rank == 0 && gn_path_exists(fresh))
+    if (gn_pack(comm, &spec, err) && precious && comm->rank == 0 && gn_path_exists(fresh))
         renew(request, fresh, was.identity, err);
     free(fresh);
-    return gn_comm_agree(comm, err) ? gn_dataset_open(comm, request->packed, err) : NULL;
+    if (!gn_comm_agree(comm, err))
+        return NULL;
+    bool on_trial = request->trial && gn_path_exists(request->trial);
+    gn_comm_broadcast(comm, &on_trial, sizeof on_trial, 0);
+    return gn_dataset_open(comm, on_trial ? request->trial : request->packed, err);
 }
 
 static gn_dataset *open_or_pack(gn_comm *comm, const gn_data_request *request, gn_error *err)

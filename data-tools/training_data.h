@@ -8,6 +8,7 @@
 typedef struct {
     const char *path;     /* an HDF5 file, a folder, an archive or an IDX file */
     const char *packed;   /* where to pack it if need be: "RUN/data.h5". Its folder is made */
+    const char *trial;    /* NULL, or where a dry run packs instead, leaving `packed` as it is */
     bool continuing;      /* a checkpoint depends on `packed`, which must not change */
     int depth;            /* to pack at; 0 is 8 */
     int64_t memory_limit; /* hold at most this many bytes in memory per node */

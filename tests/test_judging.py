@@ -144,9 +144,9 @@ def test_the_report_s_slider_moves_through_the_samples(run, tmp_path):
     found = json.loads(unquote(re.search("<title>found:(.*)</title>", dom)[1]))
 
     assert found["last"]["caption"].endswith("0.04 kimg")
-    assert found["first"]["caption"].endswith("0.008 kimg")
+    assert found["first"]["caption"].endswith("after 0 kimg")
     assert found["first"]["url"] != found["last"]["url"]
-    assert found["first"]["width"] == Image.open(run / "fakes-0000000008.png").width
+    assert found["first"]["width"] == Image.open(run / "fakes-0000000000.png").width
     assert found["pictures"] == 2
     assert found["curves"] >= 6
     for words in (MARKUP, "</script><b>.h5", "rank 1", "waiting for data", "swd", "glr"):

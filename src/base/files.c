@@ -23,6 +23,23 @@ bool gn_is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+bool gn_is_plain_file(const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+char *gn_nearest_existing(const char *path)
+{
+    char *nearest = gn_strdup(path);
+    while (!gn_path_exists(nearest) && strcmp(nearest, ".") != 0) {
+        char *parent = gn_parent_folder(nearest);
+        free(nearest);
+        nearest = parent;
+    }
+    return nearest;
+}
+
 char *gn_parent_folder(const char *path)
 {
     char *copy = gn_strdup(path), *parent = gn_strdup(dirname(copy));
@@ -67,6 +84,21 @@ void gn_remove_files(const char *folder, const char *pattern)
         if (fnmatch(pattern, entry->d_name, FNM_EXTMATCH) == 0)
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
+}
+
+gn_text gn_find_file(const char *folder, const char *pattern)
+{
+    gn_text last = {{0}};
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return last;
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+        if (fnmatch(pattern, entry->d_name, FNM_EXTMATCH) == 0 &&
+            strcmp(entry->d_name, last.s) > 0 &&
+            faccessat(dirfd(listing), entry->d_name, F_OK, 0) == 0)
+            last = gn_textf("%s", entry->d_name);
+    closedir(listing);
+    return last;
 }
 
 bool gn_read_at(int fd, void *bytes, size_t size, int64_t offset)

@@ -160,11 +160,27 @@ static void print_members(json_t *object, const char *prefix)
     }
 }
 
+/* A checkpoint of 0.1.0 has no scores but the best. */
+static void print_scores(json_t *about)
+{
+    print_members(json_object_get(about, "scores"), "score ");
+    const char *metric = NULL;
+    double score = 0;
+    json_int_t images = 0;
+    if (json_unpack(json_object_get(about, "best"), "{ss sF sI}", "metric", &metric, "score",
+                    &score, "images", &images) != 0)
+        return;
+    bool own = images == json_integer_value(json_object_get(about, "images"));
+    gn_info("  best %s so far = %.5g, %s", metric, score,
+            own ? "by this snapshot" : gn_textf("at %g kimg", (double)images / 1000).s);
+}
+
 static void print_checkpoint(const char *path, json_t *about)
 {
     gn_info("%s: a checkpoint of %zu tensors", path,
             json_object_size(json_object_get(about, "tensors")));
     print_members(about, "");
+    print_scores(about);
     const char *group = NULL;
     json_t *count = NULL;
     json_object_foreach (json_object_get(about, "values"), group, count)

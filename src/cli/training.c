@@ -2,10 +2,14 @@
 
 #include "data-tools/training_data.h"
 
-bool gn_open_training_data(gn_setup *setup, const char *packed, bool continuing, gn_error *err)
+bool gn_open_training_data(gn_setup *setup, const char *packed, const char *trial, bool continuing,
+                           gn_error *err)
 {
     const gn_options *options = setup->options;
-    gn_data_request request = {gn_option_text(options, "data"), packed, continuing,
+    gn_data_request request = {.path = gn_option_text(options, "data"),
+                               .packed = packed,
+                               .trial = trial,
+                               .continuing = continuing,
                                .memory_limit = packed ? gn_option_int(options, "data-cache") : 0,
                                .feed = gn_recipe_wants(options)};
     if (!request.path)

@@ -29,12 +29,6 @@ static file_kind kind_of(const char *path)
     return read && head[8] == '{' ? SAFETENSORS : UNKNOWN;
 }
 
-/* A checkpoint's weights are the tensors outside groups that belong to a network. */
-static bool is_weight(const char *name)
-{
-    return !strchr(name, '/') && strchr(name, '.');
-}
-
 static bool read_checkpoint(gn_weight_file *file, gn_error *err)
 {
     gn_checkpoint *checkpoint = gn_checkpoint_open_sound(&GN_COMM_ALONE, file->path, err);
@@ -43,7 +37,7 @@ static bool read_checkpoint(gn_weight_file *file, gn_error *err)
     json_object_update(file->options, json_object_get(gn_checkpoint_run(checkpoint), "options"));
     for (int i = 0; gn_checkpoint_at(checkpoint, i) && !gn_failed(err); i++) {
         const gn_checkpoint_tensor *stored = gn_checkpoint_at(checkpoint, i);
-        if (!is_weight(stored->name.s))
+        if (!gn_is_network_tensor(stored->name.s))
             continue;
         float *values =
             gn_tensors_add(file->tensors, stored->name.s, GN_STORED_F32, stored->shape, NULL);

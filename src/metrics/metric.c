@@ -27,6 +27,22 @@ static const struct {
     {"psnr", "", GN_PSNR, NULL, ALL, ALL},
 };
 
+/* No default, so that the compiler asks of each new measure. */
+static bool higher_is_better(gn_measure measure)
+{
+    switch (measure) {
+    case GN_PRECISION_RECALL:
+    case GN_PSNR:
+        return true;
+    case GN_SLICED_WASSERSTEIN:
+    case GN_FRECHET:
+    case GN_KERNEL:
+    case GN_L1:
+        return false;
+    }
+    GN_UNREACHABLE();
+}
+
 /* "500" or "50k", in exactly `length` characters; else -1. */
 static int64_t read_count(const char *text, size_t length)
 {
@@ -51,8 +67,12 @@ bool gn_metric_parse(const char *name, gn_metric *metric, gn_error *err)
             continue;
         if (strlen(name) > fixed && (count < 4 || count > 1000000))
             return gn_fail_usage(err, "--metrics=%s: the count must be from 4 to 1000k", name);
-        *metric = (gn_metric){gn_textf("%s", name), families[i].measure, families[i].net, count,
-                              families[i].real ? families[i].real : count};
+        *metric = (gn_metric){.name = gn_textf("%s", name),
+                              .measure = families[i].measure,
+                              .net = families[i].net,
+                              .higher_is_better = higher_is_better(families[i].measure),
+                              .generated = count,
+                              .real = families[i].real ? families[i].real : count};
         return true;
     }
     return gn_fail_usage(err,

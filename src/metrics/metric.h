@@ -19,7 +19,8 @@ typedef struct {
     gn_text name;
     gn_measure measure;
     const gn_feature_net *net; /* NULL where it needs no weights */
-    int64_t generated, real;   /* the most pictures that it looks at */
+    bool higher_is_better;
+    int64_t generated, real; /* the most pictures that it looks at */
 } gn_metric;
 
 /* Reads "swd", "fid50k_full", "kid2k", ...: a number in a name counts the generated pictures. */

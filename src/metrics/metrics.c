@@ -148,6 +148,14 @@ int64_t gn_metrics_arena(const gn_metrics *metrics, const gn_target *target, boo
     return most;
 }
 
+gn_ranking gn_metrics_ranking(const gn_metrics *metrics)
+{
+    const entry *e = &metrics->entries.at[0];
+    return (gn_ranking){
+        e->metric.higher_is_better,
+        gn_textf("%s", e->extractor ? gn_extractor_about(e->extractor)->sha256 : "")};
+}
+
 bool gn_metrics_save_features(gn_metrics *metrics, const char *path, gn_error *err)
 {
     char *folder = gn_parent_folder(path);

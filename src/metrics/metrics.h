@@ -4,6 +4,7 @@
 #define GN_METRICS_METRICS_H
 
 #include "base/options.h"
+#include "base/text.h"
 #include "metrics/pictures.h"
 #include "runtime/machine.h"
 
@@ -32,6 +33,15 @@ bool gn_metrics_aim(gn_metrics *metrics, const gn_pictures *real, const gn_pictu
  * statistics are kept for the next call. Collective. */
 bool gn_metrics_score(gn_metrics *metrics, gn_machine *machine, const gn_target *target,
                       json_t *scores, gn_error *err);
+
+/* How scores of one name are compared. */
+typedef struct {
+    bool higher_is_better;
+    gn_text weights; /* the hash of the feature network's file, or "" */
+} gn_ranking;
+
+/* That of the first metric. */
+gn_ranking gn_metrics_ranking(const gn_metrics *metrics);
 
 /* Makes gn_metrics_score write the features of the first metric that has any to a safetensors
  * file, as "real" and "generated". Call it before gn_metrics_aim. */

@@ -43,6 +43,13 @@ bool gn_checkpoint_commit(gn_checkpoint_draft *draft, gn_error *err);
 /* Both of the above. */
 bool gn_checkpoint_save(gn_comm *comm, const char *path, gn_checkpoint_state state, gn_error *err);
 
+/* Whether a tensor of this name is a network's, and not something that only training needs. */
+bool gn_is_network_tensor(const char *name);
+
+/* As gn_checkpoint_write, but only the networks, in a file from which no run can continue. */
+bool gn_checkpoint_write_networks(gn_comm *comm, const char *path, gn_checkpoint_state state,
+                                  gn_checkpoint_draft **draft, gn_error *err);
+
 /* Reading ------------------------------------------------------------------------------------- */
 
 typedef struct gn_checkpoint gn_checkpoint;
@@ -68,10 +75,15 @@ bool gn_checkpoint_verify(gn_comm *comm, const gn_checkpoint *checkpoint, gn_err
  * folder, with a warning for each damaged one that it passes over. */
 gn_checkpoint *gn_checkpoint_open_sound(gn_comm *comm, const char *path, gn_error *err);
 
+/* Saves its networks alone as `path`. */
+bool gn_checkpoint_copy_networks(gn_comm *comm, const gn_checkpoint *checkpoint, const char *path,
+                                 gn_error *err);
+
 /* The rest is not collective, and what it returns lives until the close, which accepts NULL. */
 void gn_checkpoint_close(gn_checkpoint *checkpoint);
 const char *gn_checkpoint_path(const gn_checkpoint *checkpoint);
 const json_t *gn_checkpoint_run(const gn_checkpoint *checkpoint);
+int64_t gn_checkpoint_images(const gn_checkpoint *checkpoint); /* seen in training, or 0 */
 
 /* In the order of their names. NULL past the last, or where there is none of that name. */
 const gn_checkpoint_tensor *gn_checkpoint_at(const gn_checkpoint *checkpoint, int index);

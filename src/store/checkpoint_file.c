@@ -23,7 +23,8 @@ uint64_t gn_checksum_words(const void *words, int64_t begin, int64_t end)
     return sum;
 }
 
-bool gn_checkpoint_check_tensor(int fd, const gn_checkpoint_tensor *tensor, gn_error *err)
+gn_tensor_health gn_checkpoint_check_tensor(int fd, const gn_checkpoint_tensor *tensor,
+                                            gn_error *err)
 {
     uint32_t *block = GN_NEW(uint32_t, GN_MIN(tensor->count, BLOCK_WORDS));
     uint64_t sum = 0;
@@ -35,6 +36,10 @@ bool gn_checkpoint_check_tensor(int fd, const gn_checkpoint_tensor *tensor, gn_e
         sum += gn_checksum_words(block, begin, end);
     }
     free(block);
-    return read && (sum == tensor->checksum ||
-                    gn_fail(err, "%s does not match its checksum.", tensor->name.s));
+    if (!read)
+        return GN_TENSOR_UNREAD;
+    if (sum == tensor->checksum)
+        return GN_TENSOR_SOUND;
+    gn_fail(err, "%s does not match its checksum.", tensor->name.s);
+    return GN_TENSOR_DIFFERS;
 }

@@ -76,15 +76,18 @@ static int by_name(const void *a, const void *b)
                   ((const gn_checkpoint_tensor *)b)->name.s);
 }
 
-static void read_index(gn_checkpoint *checkpoint, gn_error *err)
+/* Gives false for a later version, whose contents we cannot judge. */
+static bool read_index(gn_checkpoint *checkpoint, gn_error *err)
 {
     const char *path = checkpoint->path;
     int version = 0;
     hid_t file = gn_h5_open(NULL, path);
-    if (file < 0)
+    if (file < 0 && H5Fis_hdf5(path) > 0)
+        gn_fail(err, "%s is cut short or damaged.", path);
+    else if (file < 0)
         gn_fail(err,
-                "%s is cut short, damaged or no checkpoint at all. `ganglion import` converts "
-                "the files of other trainers.",
+                "%s is no checkpoint. `ganglion import` makes one from an export, or from "
+                "another trainer's file.",
                 path);
     else if (!says_checkpoint(file) ||
              !gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version))
@@ -98,6 +101,7 @@ static void read_index(gn_checkpoint *checkpoint, gn_error *err)
         qsort(checkpoint->tensors.at, (size_t)checkpoint->tensors.count,
               sizeof *checkpoint->tensors.at, by_name);
     H5Fclose(file);
+    return version <= GN_CHECKPOINT_VERSION;
 }
 
 static void share_index(gn_comm *comm, gn_checkpoint *checkpoint)
@@ -109,34 +113,37 @@ static void share_index(gn_comm *comm, gn_checkpoint *checkpoint)
     gn_comm_broadcast(comm, checkpoint->tensors.at, bytes, 0);
 }
 
-static void read_run(gn_checkpoint *checkpoint, gn_error *err)
+/* Gives whether the bytes could be read. */
+static bool read_run(gn_checkpoint *checkpoint, gn_error *err)
 {
     const gn_checkpoint_tensor *text = &checkpoint->text;
     float *words = GN_NEW(float, text->count);
-    if (gn_checkpoint_read(checkpoint, text, 0, text->count, words, err) &&
-        gn_checksum_words(words, 0, text->count) == text->checksum)
+    bool read = gn_checkpoint_read(checkpoint, text, 0, text->count, words, err);
+    if (read && gn_checksum_words(words, 0, text->count) == text->checksum)
         checkpoint->run = json_loadb((const char *)words, (size_t)text->count * 4, 0, NULL);
     if (!json_is_object(checkpoint->run))
         gn_fail(err, "%s is damaged: %s does not match its checksum.", checkpoint->path,
                 GN_CHECKPOINT_RUN);
     free(words);
+    return read;
 }
 
-gn_checkpoint *gn_checkpoint_open(gn_comm *comm, const char *path, gn_error *err)
+/* `legible` ends as false on a rank that failed for a reason other than bad contents. */
+static gn_checkpoint *open_file(gn_comm *comm, const char *path, bool *legible, gn_error *err)
 {
     gn_checkpoint *checkpoint = GN_NEW(gn_checkpoint, 1);
     checkpoint->path = gn_strdup(path);
     checkpoint->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat info;
     if (checkpoint->fd < 0 || fstat(checkpoint->fd, &info) != 0)
-        gn_fail(err, "cannot open %s: %s.", path, strerror(errno));
+        *legible = gn_fail(err, "cannot open %s: %s.", path, strerror(errno));
     else if (!S_ISREG(info.st_mode))
-        gn_fail(err, "%s is not a file.", path);
-    else if (comm->rank == 0)
-        read_index(checkpoint, err);
+        *legible = gn_fail(err, "%s is not a file.", path);
+    else
+        *legible = comm->rank > 0 || read_index(checkpoint, err);
     if (gn_comm_agree(comm, err)) {
         share_index(comm, checkpoint);
-        read_run(checkpoint, err);
+        *legible = read_run(checkpoint, err);
     }
     if (gn_comm_agree(comm, err))
         return checkpoint;
@@ -144,12 +151,39 @@ gn_checkpoint *gn_checkpoint_open(gn_comm *comm, const char *path, gn_error *err
     return NULL;
 }
 
+static bool verify(gn_comm *comm, const gn_checkpoint *checkpoint, bool *legible, gn_error *err)
+{
+    for (int i = comm->rank; i < checkpoint->tensors.count && !gn_failed(err); i += comm->size) {
+        gn_tensor_health health =
+            gn_checkpoint_check_tensor(checkpoint->fd, &checkpoint->tensors.at[i], err);
+        *legible = health != GN_TENSOR_UNREAD;
+        if (health != GN_TENSOR_SOUND)
+            gn_error_prefix(err, "%s%s", checkpoint->path, *legible ? " is damaged" : "");
+    }
+    return gn_comm_agree(comm, err);
+}
+
+gn_checkpoint *gn_checkpoint_open(gn_comm *comm, const char *path, gn_error *err)
+{
+    return open_file(comm, path, &(bool){0}, err);
+}
+
 bool gn_checkpoint_verify(gn_comm *comm, const gn_checkpoint *checkpoint, gn_error *err)
 {
-    for (int i = comm->rank; i < checkpoint->tensors.count && !gn_failed(err); i += comm->size)
-        if (!gn_checkpoint_check_tensor(checkpoint->fd, &checkpoint->tensors.at[i], err))
-            gn_error_prefix(err, "%s is damaged", checkpoint->path);
-    return gn_comm_agree(comm, err);
+    return verify(comm, checkpoint, &(bool){0}, err);
+}
+
+gn_checkpoint *gn_checkpoint_try(gn_comm *comm, const char *path, bool *damaged, gn_error *err)
+{
+    bool legible = true;
+    gn_checkpoint *checkpoint = open_file(comm, path, &legible, err);
+    if (checkpoint && verify(comm, checkpoint, &legible, err))
+        return checkpoint;
+    gn_checkpoint_close(checkpoint);
+    int64_t to_all = legible;
+    gn_comm_reduce_ints(comm, &to_all, 1, GN_COMM_MIN);
+    *damaged = to_all != 0;
+    return NULL;
 }
 
 void gn_checkpoint_close(gn_checkpoint *checkpoint)
@@ -172,6 +206,11 @@ const char *gn_checkpoint_path(const gn_checkpoint *checkpoint)
 const json_t *gn_checkpoint_run(const gn_checkpoint *checkpoint)
 {
     return checkpoint->run;
+}
+
+int64_t gn_checkpoint_images(const gn_checkpoint *checkpoint)
+{
+    return json_integer_value(json_object_get(checkpoint->run, "images"));
 }
 
 const gn_checkpoint_tensor *gn_checkpoint_at(const gn_checkpoint *checkpoint, int index)

@@ -289,7 +289,7 @@ static bool read_back(const gn_checkpoint_draft *draft, gn_error *err)
     if (sound)
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     for (int i = 0; sound && i < draft->count; i++)
-        sound = gn_checkpoint_check_tensor(fd, &draft->tensors[i], err);
+        sound = gn_checkpoint_check_tensor(fd, &draft->tensors[i], err) == GN_TENSOR_SOUND;
     if (fd >= 0)
         close(fd);
     return sound || gn_error_prefix(err, "%s did not reach the disk whole", draft->path);

@@ -24,6 +24,11 @@ static int take_name(const char **list)
     return score;
 }
 
+bool gn_accuracy_higher_is_better(const char *names)
+{
+    return take_name(&names) != LOSS;
+}
+
 bool gn_accuracy_check_names(const char *names, gn_error *err)
 {
     for (const char *rest = names; *rest;)

@@ -20,6 +20,9 @@ typedef struct {
 /* Refuses a list with any name that is not among GN_ACCURACY_METRICS. */
 bool gn_accuracy_check_names(const char *names, gn_error *err);
 
+/* Of the first in such a list. */
+bool gn_accuracy_higher_is_better(const char *names);
+
 /* The pictures of `data` as they are scored, or NULL if its labels do not suit the recipe. Class
  * names must match those of `trained_on`, unless that is NULL. The caller frees the result. */
 gn_sampler *gn_accuracy_sampler(const gn_recipe *recipe, const gn_dataset *data,

@@ -1,31 +1,29 @@
 #include "train/folder.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/worker.h"
-#include "store/checkpoint_series.h"
+#include "train/history.h"
 #include "train/lock.h"
 #include "train/stats_file.h"
 
 struct gn_folder {
     gn_comm *comm;
     char *path;
-    int keep;
-    bool made;
+    bool read_only, made;
+    gn_keep keep;
     gn_lock *lock;
 
     /* The last save. While there is a worker, these are its own. */
     gn_worker *worker;
-    gn_checkpoint_draft *draft;
+    gn_checkpoint_draft *draft, *networks_draft;
     int64_t images;
     bool best;
+    bool owes_networks; /* a snapshot has only its checkpoint, so none may be pruned */
     gn_error outcome;
 };
 
@@ -34,23 +32,44 @@ char *gn_folder_file(const gn_folder *folder, const char *name)
     return gn_format("%s/%s", folder->path, name);
 }
 
-static char *checkpoint_path(const gn_folder *folder, int64_t images)
+bool gn_folder_has(const gn_folder *folder, const char *name)
 {
-    return gn_folder_file(folder, gn_series_name(images).s);
+    char *path = gn_folder_file(folder, name);
+    bool exists = gn_path_exists(path);
+    gn_comm_broadcast(folder->comm, &exists, sizeof exists, 0);
+    free(path);
+    return exists;
 }
 
-gn_folder *gn_folder_open(gn_comm *comm, const char *path, int keep, gn_error *err)
+static void take(gn_folder *folder, gn_error *err)
+{
+    folder->made = !gn_path_exists(folder->path);
+    if (gn_make_folder(folder->path, err))
+        folder->lock = gn_lock_take(folder->path, err);
+    if (folder->lock)
+        gn_remove_files(folder->path, "@(@(checkpoint|network|best|fakes)-*|latest.h5|best.h5)"
+                                      ".partial");
+}
+
+static void check_writable(const char *path, gn_error *err)
+{
+    char *nearest = gn_nearest_existing(path), *inside = gn_format("%s/.", nearest);
+    if (access(inside, W_OK | X_OK) != 0)
+        gn_fail(err, "cannot write in the folder %s: %s. Choose another, or correct its rights.",
+                path, strerror(errno));
+    free(inside);
+    free(nearest);
+}
+
+gn_folder *gn_folder_open(gn_comm *comm, const char *path, bool read_only, gn_error *err)
 {
     gn_folder *folder = GN_NEW(gn_folder, 1);
-    *folder = (gn_folder){comm, gn_strdup(path), GN_MAX(keep, 1)};
-    if (comm->rank == 0) {
-        folder->made = !gn_path_exists(path);
-        if (gn_make_folder(path, err))
-            folder->lock = gn_lock_take(path, err);
-        if (folder->lock)
-            gn_remove_files(path, "@(checkpoint-*|fakes-*|latest.h5|best.h5).partial");
-    }
-    if (gn_comm_agree(comm, err) && !gn_is_folder(path))
+    *folder = (gn_folder){.comm = comm, .path = gn_strdup(path), .read_only = read_only};
+    if (read_only)
+        check_writable(path, err);
+    else if (comm->rank == 0)
+        take(folder, err);
+    if (gn_comm_agree(comm, err) && !read_only && !gn_is_folder(path))
         gn_fail(err, "rank %d cannot see the folder %s. Choose an --outdir that all nodes share.",
                 comm->rank, path);
     if (gn_comm_agree(comm, err))
@@ -77,80 +96,40 @@ void gn_folder_close(gn_folder *folder)
     free(folder);
 }
 
-static bool copy_file(const char *from, const char *to)
-{
-    int in = open(from, O_RDONLY | O_CLOEXEC);
-    int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    ssize_t sent = 1;
-    while (sent > 0)
-        sent = sendfile(out, in, NULL, 1 << 30);
-    if (in >= 0)
-        close(in);
-    return out >= 0 && close(out) == 0 && sent == 0;
-}
-
-/* Gives a checkpoint a second name. One that must outlive pruning is a hard link, or else a copy.
- */
-static void name_checkpoint(const gn_folder *folder, const char *checkpoint, const char *name,
-                            bool outlives)
-{
-    char *source = gn_folder_file(folder, checkpoint), *path = gn_folder_file(folder, name);
-    char *temporary = gn_format("%s.partial", path);
-    bool named = (!outlives && symlink(checkpoint, temporary) == 0) ||
-                 link(source, temporary) == 0 || copy_file(source, temporary);
-    if (!named || rename(temporary, path) != 0)
-        gn_warn("cannot write %s: %s.", path, strerror(errno));
-    unlink(temporary);
-    free(temporary);
-    free(path);
-    free(source);
-}
-
-bool gn_folder_newest(gn_folder *folder, gn_checkpoint **newest, gn_error *err)
+bool gn_folder_newest(gn_folder *folder, bool force, gn_checkpoint **newest, gn_error *err)
 {
     if (!gn_series_newest(folder->comm, folder->path, newest, err))
         return false;
-    if (*newest && folder->comm->rank == 0) /* a kill may have come between rename and link */
-        name_checkpoint(folder, strrchr(gn_checkpoint_path(*newest), '/') + 1, "latest.h5", false);
-    return true;
+    bool keeper = folder->comm->rank == 0;
+    if (keeper && !*newest)
+        gn_history_check_new(folder->path, force, err);
+    else if (keeper && !folder->read_only && json_object_get(gn_checkpoint_run(*newest), "step"))
+        gn_history_mend_latest(folder->path, gn_checkpoint_images(*newest));
+    return gn_comm_agree(folder->comm, err);
 }
 
-/* Those newer than the one in use are damaged. Out of the series, they displace no good one. */
-static void set_aside_newer(const gn_folder *folder, int64_t images)
+static bool open_records(const gn_folder *folder, const json_t *options, gn_error *err)
 {
-    gn_checkpoint_series series = gn_series_list(folder->path);
-    for (int i = 0; i < series.count && series.at[i] > images; i++) {
-        char *path = checkpoint_path(folder, series.at[i]), *aside = gn_format("%s.damaged", path);
-        if (rename(path, aside) == 0)
-            gn_info("Set aside as %s, which you may delete.", aside);
-        free(aside);
-        free(path);
-    }
-    free(series.at);
-}
-
-static bool begin(const gn_folder *folder, const json_t *options, int64_t images, gn_error *err)
-{
-    char *log = gn_folder_file(folder, "log.txt"), *stats = gn_folder_file(folder, "stats.jsonl");
+    char *log = gn_folder_file(folder, "log.txt");
     char *settings = gn_folder_file(folder, "options.json");
     char *object = json_dumps(options, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     char *text = gn_format("%s\n", object);
-    bool begun = gn_write_file(settings, text, strlen(text), err) && gn_log_open(log, err) &&
-                 gn_stats_trim(stats, images, err);
-    if (begun)
-        set_aside_newer(folder, images);
+    bool opened = gn_write_file(settings, text, strlen(text), err) && gn_log_open(log, err);
     free(text);
     free(object);
     free(settings);
-    free(stats);
     free(log);
-    return begun;
+    return opened;
 }
 
-bool gn_folder_begin(gn_folder *folder, const json_t *options, int64_t images, gn_error *err)
+bool gn_folder_begin(gn_folder *folder, const json_t *options, gn_keep keep, int64_t images,
+                     int64_t best, gn_error *err)
 {
-    if (folder->comm->rank == 0)
-        begin(folder, options, images, err);
+    folder->keep = keep;
+    if (!gn_history_keep_networks(folder->comm, folder->path, images, err))
+        return false;
+    if (folder->comm->rank == 0 && open_records(folder, options, err))
+        gn_history_go_back(folder->path, images, best, err);
     return gn_comm_agree(folder->comm, err);
 }
 
@@ -163,51 +142,87 @@ void gn_folder_add_stats(gn_folder *folder, const json_t *line)
     free(path);
 }
 
-static void prune(const gn_folder *folder)
+static const char *remedy(const gn_folder *folder)
 {
-    gn_checkpoint_series series = gn_series_list(folder->path);
-    for (int i = folder->keep; i < series.count; i++) {
-        char *path = checkpoint_path(folder, series.at[i]);
-        unlink(path);
-        free(path);
-    }
-    free(series.at);
+    return gn_is_folder(folder->path) ? "Make room" : "The run's folder has gone. Move it back";
 }
 
-static void warn_unsaved(const gn_folder *folder)
+static void warn_unsaved(const gn_folder *folder, const gn_error *why)
 {
-    gn_warn("%s The earlier checkpoints are kept. Make room: a run that goes on tries again.",
-            folder->outcome.message);
+    gn_warn("%s The earlier checkpoints are kept. %s: a run that goes on tries again.",
+            why->message, remedy(folder));
 }
 
 static void commit(void *context)
 {
     gn_folder *folder = context;
-    if (!gn_checkpoint_commit(folder->draft, &folder->outcome)) {
-        warn_unsaved(folder);
+    gn_error networks = {0};
+    bool saved = gn_checkpoint_commit(folder->draft, &folder->outcome);
+    if (folder->networks_draft && !gn_checkpoint_commit(folder->networks_draft, &networks))
+        folder->owes_networks = true;
+    if (!saved || gn_failed(&networks))
+        warn_unsaved(folder, saved ? &networks : &folder->outcome);
+    if (!saved)
         return;
-    }
-    gn_text name = gn_series_name(folder->images);
+    gn_text name = gn_series_name(GN_CHECKPOINTS, folder->images);
     if (folder->best)
-        name_checkpoint(folder, name.s, "best.h5", true);
-    name_checkpoint(folder, name.s, "latest.h5", false);
-    prune(folder);
+        gn_history_alias(folder->path, name.s, "best.h5", true);
+    gn_history_alias(folder->path, name.s, "latest.h5", false);
+    if (folder->keep.checkpoints > 0 && !folder->owes_networks)
+        gn_history_prune(folder->path, GN_CHECKPOINTS, folder->keep.checkpoints);
+    if (folder->keep.networks > 0)
+        gn_history_prune(folder->path, GN_NETWORKS, folder->keep.networks);
 }
 
-bool gn_folder_save(gn_folder *folder, int64_t images, gn_checkpoint_state state, bool best)
+static void write_networks(gn_folder *folder, gn_checkpoint_state state)
+{
+    gn_error err = {0};
+    char *path = gn_folder_file(folder, gn_series_name(GN_NETWORKS, folder->images).s);
+    if (!gn_checkpoint_write_networks(folder->comm, path, state, &folder->networks_draft, &err)) {
+        folder->owes_networks = true;
+        warn_unsaved(folder, &err);
+    }
+    free(path);
+}
+
+static void settle_networks(gn_folder *folder)
+{
+    gn_comm_broadcast(folder->comm, &folder->owes_networks, sizeof folder->owes_networks, 0);
+    if (folder->owes_networks)
+        folder->owes_networks =
+            !gn_history_keep_networks(folder->comm, folder->path, folder->images, &(gn_error){0});
+}
+
+bool gn_folder_save(gn_folder *folder, int64_t images, gn_checkpoint_state state, gn_save_kind kind)
 {
     finish_saving(folder);
+    settle_networks(folder);
     folder->images = images;
-    folder->best = best;
+    folder->best = kind == GN_BEST_SNAPSHOT;
+    folder->networks_draft = NULL;
     folder->outcome = (gn_error){0};
-    char *path = checkpoint_path(folder, images);
+    char *path = gn_folder_file(folder, gn_series_name(GN_CHECKPOINTS, images).s);
     bool written = gn_checkpoint_write(folder->comm, path, state, &folder->draft, &folder->outcome);
     free(path);
-    if (!written)
-        warn_unsaved(folder);
-    else if (folder->draft)
+    if (!written) {
+        warn_unsaved(folder, &folder->outcome);
+        return false;
+    }
+    if (kind != GN_NO_SNAPSHOT)
+        write_networks(folder, state);
+    if (folder->draft)
         folder->worker = gn_worker_start(commit, folder);
-    return written;
+    return true;
+}
+
+void gn_folder_retire_best(gn_folder *folder, int64_t images)
+{
+    finish_saving(folder);
+    gn_text name = gn_series_name(GN_FORMER_BESTS, images);
+    if (folder->comm->rank == 0 && gn_history_alias(folder->path, "best.h5", name.s, true))
+        gn_info("The earlier scores were of another kind or of other data, so best.h5 starts "
+                "afresh. The best by those is kept as %s.",
+                name.s);
 }
 
 bool gn_folder_wait(gn_folder *folder, gn_error *err)
@@ -215,8 +230,8 @@ bool gn_folder_wait(gn_folder *folder, gn_error *err)
     finish_saving(folder);
     if (gn_failed(&folder->outcome))
         gn_fail(err,
-                "the last checkpoint could not be saved, so the steps since the one before it "
-                "are lost. Make room in %s and run the same command again.",
-                folder->path);
+                "the last checkpoint could not be saved in %s, so the steps since the one before "
+                "it are lost. %s, and run the same command again.",
+                folder->path, remedy(folder));
     return gn_comm_agree(folder->comm, err);
 }

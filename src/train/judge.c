@@ -1,7 +1,5 @@
 #include "train/judge.h"
 
-#include <string.h>
-
 bool gn_judge_open(gn_judge *judge, gn_comm *comm, gn_options *options, const gn_recipe *recipe,
                    gn_device *device, gn_engine *engine, int slots, gn_error *err)
 {
@@ -63,8 +61,8 @@ bool gn_judge_score(gn_judge *judge, json_t *scores, gn_error *err)
                              GN_MAX(target->threads, 1), scores, err);
 }
 
-bool gn_higher_is_better(const char *score)
+gn_ranking gn_judge_ranking(const gn_judge *judge)
 {
-    return gn_starts_with(score, "top") || gn_starts_with(score, "pr") ||
-           strcmp(score, "psnr") == 0;
+    return judge->metrics ? gn_metrics_ranking(judge->metrics)
+                          : (gn_ranking){gn_accuracy_higher_is_better(judge->names)};
 }

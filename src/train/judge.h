@@ -35,6 +35,7 @@ bool gn_judge_aim(gn_judge *judge, const gn_dataset *data, const gn_dataset *tra
 /* Adds to `scores` as gn_metrics_score does, in the order of --metrics. */
 bool gn_judge_score(gn_judge *judge, json_t *scores, gn_error *err);
 
-bool gn_higher_is_better(const char *score);
+/* That of the first score, where there is one. Not collective. */
+gn_ranking gn_judge_ranking(const gn_judge *judge);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cluster/watchdog.h"
 #include "engine/variables.h"
+#include "store/checkpoint_series.h"
 #include "train/run.h"
 #include "train/tick.h"
 
@@ -86,18 +87,18 @@ static bool end_tick(loop *l)
     bool snapshot =
         images >= run->length || run->tick % gn_option_int(l->setup->options, "snap") == 0;
     gn_tick_print(line, l->setup->recipe, run->length);
-    bool best = false;
+    gn_save_kind kind = GN_NO_SNAPSHOT;
     if (snapshot) {
         double began = gn_now();
-        save_sheet(l, GN_SHEET_FAKES, gn_textf("fakes-%010lld.png", (long long)images).s);
-        best = gn_review_snapshot(&run->review, l->setup, line);
+        save_sheet(l, GN_SHEET_FAKES, gn_series_name(GN_SAMPLE_SHEETS, images).s);
+        kind = gn_review_snapshot(&run->review, l->setup, run->folder, line);
         json_object_set_new(line, "snapshot_seconds", json_real(gn_now() - began));
         gn_tick_note_memory(line, l->setup->comm);
     }
     gn_folder_add_stats(run->folder, line);
     gn_report_tick(run->report, line);
     json_decref(line);
-    if (snapshot && gn_run_save(run, best, l->err))
+    if (snapshot && gn_run_save(run, kind, l->err))
         gn_report_snapshot(run->report, images);
     if (snapshot)
         malloc_trim(0); /* or the heap would keep the pictures' memory beside the arena's */
@@ -112,7 +113,7 @@ static void train(loop *l)
     gn_verdict verdict = GN_GO_ON;
     gn_tick_begin(&l->tick, l->setup, &l->feeder);
     if (run->length == 0)
-        gn_run_save(run, false, l->err);
+        gn_run_save(run, GN_NO_SNAPSHOT, l->err);
     while (trainer->at.images < run->length && verdict != GN_SAVE_AND_STOP) {
         int64_t before = trainer->at.images;
         verdict = step(l);
@@ -120,7 +121,7 @@ static void train(loop *l)
             return;
         bool saved = tick_is_over(l, before) && end_tick(l);
         if (verdict != GN_GO_ON && !saved)
-            gn_run_save(run, false, l->err);
+            gn_run_save(run, GN_NO_SNAPSHOT, l->err);
         if (gn_failed(l->err))
             return;
     }
@@ -138,7 +139,7 @@ static bool conclude(gn_run *run, gn_error *err)
                      run->stop.reason, (double)images / 1000);
         return false;
     }
-    char *sheet = gn_format("%s/fakes-%010lld.png", folder, (long long)images);
+    char *sheet = gn_format("%s/%s", folder, gn_series_name(GN_SAMPLE_SHEETS, images).s);
     gn_info("Finished at %g kimg: %s/latest.h5%s%s", (double)images / 1000, folder,
             gn_path_exists(sheet) ? ", with samples in " : "", gn_path_exists(sheet) ? sheet : "");
     free(sheet);
@@ -151,8 +152,11 @@ bool gn_run_train(gn_run *run, gn_error *err)
     const gn_options *options = setup->options;
     loop l = {run, setup, .err = err};
     gn_feeder_start(&l.feeder, setup);
-    if (setup->trainer->at.images == 0)
+    int64_t images = setup->trainer->at.images;
+    if (images == 0 || !gn_folder_has(run->folder, "reals.png")) {
         save_sheet(&l, GN_SHEET_REALS, "reals.png");
+        save_sheet(&l, GN_SHEET_FAKES, gn_series_name(GN_SAMPLE_SHEETS, images).s);
+    }
     run->stop = gn_stop_begin(setup->comm, gn_option_real(options, "time-limit"),
                               gn_option_real(options, "checkpoint-minutes"));
     train(&l);

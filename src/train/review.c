@@ -13,10 +13,30 @@ enum { VARIETY_PICTURES = 8, MOST_TRAINING_ITEMS = 10000 };
  * a distance has grown to this multiple of its best. */
 static const double LEAST_VARIETY = 0.1, WORST_SETBACK = 2;
 
+static gn_text basis_of(const gn_judge *judge, const gn_dataset *data)
+{
+    return gn_textf("%016llx%s", (unsigned long long)gn_dataset_about(data)->identity,
+                    judge->names ? gn_judge_ranking(judge).weights.s : "");
+}
+
+static bool is_unchanged(const gn_options *options, const json_t *earlier, const char *flag)
+{
+    const char *was = json_string_value(json_object_get(json_object_get(earlier, "options"), flag));
+    return was ? gn_option_is(options, flag, was) : !gn_option_present(options, flag);
+}
+
+/* A checkpoint of 0.1.0 names no basis, so there the flags must tell. */
+static void recall_best(gn_review *review, const gn_options *options, const json_t *earlier)
+{
+    review->best = json_deep_copy(json_object_get(earlier, "best"));
+    if (!json_object_get(review->best, "basis") && is_unchanged(options, earlier, "val-data") &&
+        is_unchanged(options, earlier, "metric-weights"))
+        json_object_set_new(review->best, "basis", json_string(review->basis.s));
+}
+
 bool gn_review_begin(gn_review *review, gn_setup *setup, const json_t *earlier, gn_error *err)
 {
     const char *path = gn_option_text(setup->options, "val-data");
-    review->best = json_deep_copy(earlier);
     if (path && !(review->held_out = gn_dataset_open(setup->comm, path, err)))
         return false;
     const gn_recipe *recipe = setup->recipe;
@@ -27,11 +47,20 @@ bool gn_review_begin(gn_review *review, gn_setup *setup, const json_t *earlier, 
                                                ? "accuracy is measured on the training pictures"
                                                : "the only accuracy is train_top1, in stats.jsonl");
     }
-    return gn_judge_aim(&setup->judge, path ? review->held_out : setup->data, setup->data, err);
+    const gn_dataset *scored = review->held_out ? review->held_out : setup->data;
+    review->basis = basis_of(&setup->judge, scored);
+    recall_best(review, setup->options, earlier);
+    return gn_judge_aim(&setup->judge, scored, setup->data, err);
+}
+
+int64_t gn_review_best_images(const gn_review *review)
+{
+    return review->best ? json_integer_value(json_object_get(review->best, "images")) : -1;
 }
 
 void gn_review_end(gn_review *review)
 {
+    json_decref(review->scores);
     json_decref(review->best);
     gn_dataset_close(review->held_out);
     *review = (gn_review){0};
@@ -63,7 +92,8 @@ static void watch_variety(const gn_subject *subject, json_t *line, gn_error *err
     json_object_set_new(line, "variety", json_real(variety));
     if (variety < LEAST_VARIETY)
         gn_warn("the samples are nearly all alike, with %.0f%% of the real pictures' variety. Past "
-                "its first steps, that is a collapse: start from best.h5 with --resume, and lower "
+                "its first steps, that is a collapse: start from an earlier network-*.h5 with "
+                "--resume, and lower "
                 "the learning rate or regularise the discriminator more.",
                 100 * variety);
 }
@@ -86,17 +116,22 @@ static void print_scores(json_t *scores)
     free(text);
 }
 
-static bool is_best(gn_review *review, const char *name, double score, int64_t images)
+static bool is_best(gn_review *review, const gn_setup *setup, gn_folder *folder, const char *name,
+                    double score)
 {
-    const char *earlier = "";
+    const char *earlier = "", *basis = "";
     double best = 0;
     json_int_t then = 0;
-    json_unpack(review->best, "{ss sF sI}", "metric", &earlier, "score", &best, "images", &then);
-    bool higher = gn_higher_is_better(name);
-    if (strcmp(earlier, name) != 0 || (higher ? score > best : score < best)) {
+    json_unpack(review->best, "{ss sF sI s?s}", "metric", &earlier, "score", &best, "images", &then,
+                "basis", &basis);
+    bool comparable = strcmp(earlier, name) == 0 && strcmp(basis, review->basis.s) == 0;
+    bool higher = gn_judge_ranking(&setup->judge).higher_is_better;
+    if (!comparable && review->best)
+        gn_folder_retire_best(folder, then);
+    if (!comparable || (higher ? score > best : score < best)) {
         json_decref(review->best);
-        review->best =
-            json_pack("{ss sf sI}", "metric", name, "score", score, "images", (json_int_t)images);
+        review->best = json_pack("{ss sf sI ss}", "metric", name, "score", score, "images",
+                                 (json_int_t)setup->trainer->at.images, "basis", review->basis.s);
         return true;
     }
     if (higher ? score < best / WORST_SETBACK : best > 0 && score > best * WORST_SETBACK)
@@ -106,26 +141,26 @@ static bool is_best(gn_review *review, const char *name, double score, int64_t i
     return false;
 }
 
-bool gn_review_snapshot(gn_review *review, gn_setup *setup, json_t *line)
+gn_save_kind gn_review_snapshot(gn_review *review, gn_setup *setup, gn_folder *folder, json_t *line)
 {
     gn_error err = {0};
     gn_watchdog_phase("metrics");
-    json_t *scores = json_object();
+    json_decref(review->scores);
+    json_t *scores = review->scores = json_object();
     bool best = false;
     if (gn_judge_score(&setup->judge, scores, &err) && json_object_size(scores) > 0) {
         print_scores(scores);
         json_object_update(line, scores);
         void *first = json_object_iter(scores);
         best = json_is_real(json_object_iter_value(first)) &&
-               is_best(review, json_object_iter_key(first),
-                       json_real_value(json_object_iter_value(first)), setup->trainer->at.images);
+               is_best(review, setup, folder, json_object_iter_key(first),
+                       json_real_value(json_object_iter_value(first)));
     }
-    json_decref(scores);
     if (!gn_failed(&err) && setup->comm->rank == 0)
         watch_variety(&setup->judge.subject, line, &err);
     if (!gn_comm_agree(setup->comm, &err) && err.status == GN_EXIT_STOPPED)
         gn_info("Scoring was cut short, to save in time. `ganglion eval` scores a checkpoint.");
     else if (gn_failed(&err))
         gn_warn("this snapshot could not be scored: %s", err.message);
-    return best;
+    return best ? GN_BEST_SNAPSHOT : GN_SNAPSHOT;
 }

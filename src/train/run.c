@@ -17,8 +17,9 @@ bool gn_run_open(gn_run *run, gn_error *err)
 {
     gn_options *options = run->setup.options;
     const char *path = gn_option_text(options, "outdir");
-    run->folder = gn_folder_open(run->setup.comm, path, (int)gn_option_int(options, "keep"), err);
-    if (!run->folder || !gn_folder_newest(run->folder, &run->earlier, err))
+    run->folder = gn_folder_open(run->setup.comm, path, gn_option_on(options, "dry-run"), err);
+    if (!run->folder ||
+        !gn_folder_newest(run->folder, gn_option_on(options, "force"), &run->earlier, err))
         return false;
     if (run->earlier && !stored(run, "step"))
         return gn_fail(err,
@@ -77,14 +78,31 @@ static bool load_weights(gn_run *run, gn_error *err)
     return gn_variables_restore(trainer->engine, run->earlier, err);
 }
 
+/* What load_weights would find wrong with --resume. A checkpoint was verified when it was opened.
+ */
+static bool check_start(gn_run *run, gn_error *err)
+{
+    const char *path = gn_option_text(run->setup.options, "resume");
+    if (run->earlier)
+        gn_info("The run would continue from %s.", gn_checkpoint_path(run->earlier));
+    else if (path)
+        gn_warm_start(&run->setup, path, err);
+    return gn_comm_agree(run->setup.comm, err);
+}
+
 static bool begin_folder(gn_run *run, gn_error *err)
 {
     gn_setup *setup = &run->setup;
     json_t *options = gn_options_to_json(setup->options);
     json_object_update_new(options, json_pack("{ss ss si}", "version", GN_VERSION, "backend",
                                               setup->device->description, "ranks", setup->ranks));
-    bool begun = gn_folder_begin(run->folder, options, setup->trainer->at.images, err);
+    bool begun = gn_folder_begin(run->folder, options, run->keep, setup->trainer->at.images,
+                                 gn_review_best_images(&run->review), err);
     json_decref(options);
+    if (begun && !gn_folder_has(run->folder, "best.h5")) { /* no record without its network */
+        json_decref(run->review.best);
+        run->review.best = NULL;
+    }
     if (begun && setup->comm->rank == 0)
         run->report = gn_report_open(gn_option_text(setup->options, "outdir"), setup->data,
                                      setup->trainer->at.images);
@@ -95,9 +113,11 @@ bool gn_run_start(gn_run *run, gn_error *err)
 {
     gn_setup *setup = &run->setup;
     gn_comm *comm = setup->comm;
-    if (!check_data(run, err) || !gn_setup_recipe(setup, err))
+    if (!gn_pace_keep(setup->options, &run->keep, err) || !check_data(run, err) ||
+        !gn_setup_recipe(setup, err))
         return false;
     run->length = length_of(setup);
+    run->pace = gn_pace_choose(setup->options, setup->recipe, run->length);
     int64_t seen = json_integer_value(stored(run, "images"));
     if (run->earlier && seen >= run->length) {
         gn_info("The run in %s is finished, at %g kimg. A larger --kimg continues it.",
@@ -105,18 +125,23 @@ bool gn_run_start(gn_run *run, gn_error *err)
         return true;
     }
 
-    gn_watchdog_start(comm, gn_option_real(setup->options, "watchdog"),
-                      gn_option_text(setup->options, "outdir"));
+    bool dry = gn_option_on(setup->options, "dry-run");
+    int gpus = (int)gn_option_int(setup->options, "gpus"); /* only a dry run may have fewer ranks */
+    if (!dry)
+        gn_watchdog_start(comm, gn_option_real(setup->options, "watchdog"),
+                          gn_option_text(setup->options, "outdir"));
     setup->device = gn_device_open(comm, setup->options, setup->recipe->gpu_precision, err);
     if (!setup->device)
         return false;
-    gn_setup_plan(setup, comm->rank, comm->size, stored(run, "plan"), err);
+    gn_setup_plan(setup, comm->rank, GN_MAX(comm->size, gpus), stored(run, "plan"), err);
     if (!gn_comm_agree(comm, err) ||
-        !gn_review_begin(&run->review, setup, stored(run, "best"), err))
+        !gn_review_begin(&run->review, setup, run->earlier ? gn_checkpoint_run(run->earlier) : NULL,
+                         err))
         return false;
     gn_plan_print(setup);
-    if (gn_option_on(setup->options, "dry-run"))
-        return true;
+    gn_pace_print_disk(setup, run->keep, seen, run->length);
+    if (dry)
+        return check_start(run, err);
 
     if (!gn_engine_start(setup->trainer->engine, err))
         return false;
@@ -129,7 +154,7 @@ bool gn_run_start(gn_run *run, gn_error *err)
     return true;
 }
 
-bool gn_run_save(gn_run *run, bool best, gn_error *err)
+bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err)
 {
     gn_setup *setup = &run->setup;
     gn_moment at = setup->trainer->at;
@@ -142,8 +167,12 @@ bool gn_run_save(gn_run *run, bool best, gn_error *err)
                       (json_int_t)run->tick, "seconds", gn_now() - run->origin, "data",
                       data_identity(setup).s, "plan", gn_setup_choices(setup));
         json_object_set(about, "best", run->review.best);
+        json_object_set_new(about, "snapshot", json_boolean(kind != GN_NO_SNAPSHOT));
+        if (kind != GN_NO_SNAPSHOT)
+            json_object_set(about, "scores", run->review.scores);
+        gn_pace_forget(run->pace, json_object_get(about, "options"));
         gn_checkpoint_state state = {shares.parts, shares.count, about};
-        gn_stop_saved(&run->stop, gn_folder_save(run->folder, at.images, state, best));
+        gn_stop_saved(&run->stop, gn_folder_save(run->folder, at.images, state, kind));
         json_decref(about);
     } else {
         gn_error_prefix(err, "training has diverged, and the last checkpoint is kept. Start from "

@@ -4,6 +4,7 @@
 
 #include "cluster/stop.h"
 #include "train/folder.h"
+#include "train/pace.h"
 #include "train/report.h"
 #include "train/review.h"
 #include "train/setup.h"
@@ -16,6 +17,8 @@ typedef struct {
     gn_report *report;
     gn_review review;
     gn_stop stop;
+    gn_pace pace;
+    gn_keep keep;
 
     int64_t length; /* images */
     int64_t tick;   /* ticks so far */
@@ -30,7 +33,7 @@ bool gn_run_open(gn_run *run, gn_error *err);
 bool gn_run_start(gn_run *run, gn_error *err);
 
 /* Fails if the state is not finite. A full disk is only a warning, which gn_folder_wait repeats. */
-bool gn_run_save(gn_run *run, bool best, gn_error *err);
+bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err);
 
 void gn_run_close(gn_run *run);
 

@@ -121,6 +121,12 @@ void gn_sheets_free(gn_sheets *sheets)
     free(sheets);
 }
 
+int64_t gn_sheets_bytes(const gn_sheets *sheets, gn_sheet_kind kind)
+{
+    const sheet *s = &sheets->kinds[kind];
+    return s->tile.d[GN_W] * s->tile.d[GN_H] * s->tile.d[GN_C] * s->columns * s->rows;
+}
+
 static void put_latents(gn_sheets *sheets, const sheet *s, const gn_sampler *sampler, int64_t first)
 {
     const gn_dataset_info *info = gn_dataset_about(gn_sampler_data(sampler));

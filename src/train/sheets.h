@@ -13,6 +13,9 @@ void gn_sheets_free(gn_sheets *sheets); /* accepts NULL */
 
 typedef enum { GN_SHEET_REALS, GN_SHEET_FAKES } gn_sheet_kind;
 
+/* Of the sheet's pixels, which its file does not much exceed; 0 if the model has none. */
+int64_t gn_sheets_bytes(const gn_sheets *sheets, gn_sheet_kind kind);
+
 /* Fakes are seeds 0, 1, ... with a class to a row; or, for a translator, each input followed by its
  * translation and its target. A model that makes no pictures has none.
  *

@@ -48,7 +48,7 @@ bool gn_warm_start(gn_setup *setup, const char *path, gn_error *err)
         gn_host_tensor *tensor = find(&file, &setup->recipe->average, v->name.s);
         bool fits = tensor && gn_dims_equal(tensor->shape, v->dims);
         note(fits ? &loaded : tensor ? &misshapen : &missing, v->name.s);
-        if (fits)
+        if (fits && !gn_option_on(setup->options, "dry-run")) /* which starts no engine */
             gn_variable_set(engine, v, gn_host_tensor_floats(tensor));
     }
     GN_EACH (tensor, file.tensors.list)

@@ -60,7 +60,7 @@ static times time_checkpoint(gn_setup *setup, gn_folder *folder, int round, gn_e
     times began = since((times){0});
     if (gn_shares_take(setup->trainer->engine, setup->comm, &shares, err))
         gn_folder_save(folder, round, (gn_checkpoint_state){shares.parts, shares.count, run},
-                       false);
+                       GN_NO_SNAPSHOT);
     gn_shares_free(&shares);
     gn_comm_barrier(setup->comm);
     times taken = since(began);
@@ -122,7 +122,7 @@ int main(int argc, char **argv)
         if (!path || gn_path_exists(path))
             gn_fail_usage(&err, "--outdir must name a folder that does not exist yet.");
         if (gn_comm_agree(comm, &err) && prepare(&setup, &err))
-            folder = gn_folder_open(comm, path, 1, &err);
+            folder = gn_folder_open(comm, path, false, &err);
     }
     if (folder)
         compare(&setup, folder, &err);

@@ -77,28 +77,31 @@ GN_TEST(no_changed_byte_gives_wrong_contents)
     free(bytes);
 }
 
-static gn_folder *open_folder(const char *name, int keep)
+static gn_folder *open_folder(const char *name)
 {
     gn_error err = {0};
     static gn_comm alone;
     alone = GN_COMM_ALONE;
-    gn_folder *folder = gn_folder_open(&alone, scratch_path(name).s, keep, &err);
+    gn_folder *folder = gn_folder_open(&alone, scratch_path(name).s, false, &err);
     expect_success(&err);
     return folder;
 }
 
 GN_TEST(pruning_keeps_the_newest_and_the_best)
 {
-    gn_folder *folder = open_folder("pruned", 2);
+    gn_folder *folder = open_folder("pruned");
+    json_t *options = json_object();
+    assert_true(gn_folder_begin(folder, options, (gn_keep){2}, 0, -1, &(gn_error){0}));
+    json_decref(options);
     for (int step = 7; step < 12; step++) {
         json_t *run = json_pack("{s:i}", "step", step);
         assert_true(gn_folder_save(folder, step, (gn_checkpoint_state){parts, GN_COUNT(parts), run},
-                                   step == 7));
+                                   step == 7 ? GN_BEST_SNAPSHOT : GN_NO_SNAPSHOT));
         json_decref(run);
     }
     gn_folder_close(folder);
 
-    gn_checkpoint_series series = gn_series_list(scratch_path("pruned").s);
+    gn_series series = gn_series_list(&GN_COMM_ALONE, scratch_path("pruned").s, GN_CHECKPOINTS);
     assert_int_equal(series.count, 2);
     assert_memory_equal(series.at, ((int64_t[]){11, 10}), 2 * sizeof(int64_t));
     gn_checkpoint *best =
@@ -113,12 +116,12 @@ GN_TEST(a_restart_forgets_later_and_torn_lines)
 {
     static const char lines[] = "{\"images\": 4}\n{\"images\": 8}\n{\"images\": 12}\n{\"ima";
     gn_error err = {0};
-    gn_folder *folder = open_folder("stats", 1);
+    gn_folder *folder = open_folder("stats");
     gn_text path = scratch_path("stats/stats.jsonl");
     json_t *line = json_pack("{s:i}", "images", 99);
     for (size_t kept = 2, size = 0; kept <= 3; kept++) {
         gn_write_file(path.s, lines, strlen(lines), &err);
-        gn_folder_begin(folder, line, kept == 2 ? 8 : 16, &err);
+        gn_folder_begin(folder, line, (gn_keep){0}, kept == 2 ? 8 : 16, -1, &err);
         gn_folder_add_stats(folder, line);
         char *text = gn_read_file(path.s, &size, &err);
         expect_success(&err);
