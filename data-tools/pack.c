@@ -9,17 +9,16 @@
 #include "cluster/launch.h"
 #include "data-tools/packing.h"
 
-static bool check_out(const gn_pack_spec *spec, const char *folder, gn_error *err)
+static bool check_out(const gn_pack_spec *spec, const gn_source *source, const char *folder,
+                      gn_error *err)
 {
-    struct stat in, out;
-    if (stat(spec->out, &out) != 0)
-        return gn_make_folder(folder, err);
-    if (!S_ISREG(out.st_mode))
-        return gn_fail(err, "%s is %s. Name the file to write, such as data.h5.", spec->out,
-                       S_ISDIR(out.st_mode) ? "a folder" : "no ordinary file");
-    if (stat(spec->source, &in) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-        return gn_fail(err, "%s is the source itself. Name another file to write.", spec->out);
-    return gn_make_folder(folder, err);
+    gn_overwrite rule = {.force = spec->force};
+    gn_overwrite_protect(&rule, spec->source);
+    if (source && gn_path_exists(spec->out))
+        gn_source_protect(source, &rule);
+    bool may = gn_overwrite_check(&rule, spec->out, GN_FILE_DATASET, err);
+    gn_overwrite_free(&rule);
+    return may && gn_make_folder(folder, err);
 }
 
 /* A source's files are told by their names, sizes and times. `source` is NULL for HDF5. */
@@ -95,7 +94,7 @@ bool gn_pack(gn_comm *comm, const gn_pack_spec *given, gn_error *err)
     gn_source *source =
         is_hdf5 ? NULL : gn_source_open(comm, spec.source, spec.earlier ? folder : NULL, err);
     if (!gn_failed(err) && comm->rank == 0)
-        check_out(&spec, folder, err);
+        check_out(&spec, source, folder, err);
     bool packed = gn_comm_agree(comm, err) && fill(comm, source, &spec, start, err);
     gn_source_close(source);
     free(folder);

@@ -25,6 +25,7 @@ typedef struct {
     int64_t max_images;
     bool skip_bad;
     int threads; /* of each rank */
+    bool force;
 
     bool split_if_any; /* take the whole source if it lacks `split` */
 

@@ -148,6 +148,16 @@ char *gn_source_locate(const gn_source *source, const gn_entry *entry)
                                              : gn_format("%s in %s", entry->name, source->path);
 }
 
+void gn_source_protect(const gn_source *source, gn_overwrite *rule)
+{
+    gn_overwrite_protect(rule, source->path);
+    for (int i = 0; source->kind == &gn_folder_source && i < source->entries.count; i++) {
+        char *path = gn_source_locate(source, &source->entries.at[i]);
+        gn_overwrite_protect(rule, path);
+        free(path);
+    }
+}
+
 static void *read_start(gn_source *source, const gn_entry *entry, size_t size, gn_error *err)
 {
     if (entry->place < 0) {

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cluster/comm.h"
 #include "image/image.h"
+#include "store/overwrite.h"
 
 #define GN_LABELS_FILE "dataset.json"
 
@@ -39,6 +40,9 @@ void *gn_source_read(gn_source *source, const gn_entry *entry, gn_error *err);
 
 /* "photos/a.png" or "a.png in photos.zip". The caller frees it. */
 char *gn_source_locate(const gn_source *source, const gn_entry *entry);
+
+/* Names the source's files as inputs, which no output may replace. */
+void gn_source_protect(const gn_source *source, gn_overwrite *rule);
 
 typedef struct {
     const gn_entry *entry;

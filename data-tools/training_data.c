@@ -1,11 +1,14 @@
 #include "data-tools/training_data.h"
 
+#include <string.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "data-tools/pack.h"
+#include "store/file_kind.h"
 
 static gn_pack_spec spec_for_pictures(const gn_data_request *request)
 {
@@ -46,6 +49,19 @@ static void renew(const gn_data_request *request, const char *fresh, uint64_t id
     unlink(fresh);
 }
 
+/* Whether `packed` is free, or holds what a run packed: that has an origin, unless it is damaged.
+ */
+static bool check_packed(const gn_data_request *request, gn_dataset_info was, gn_error *err)
+{
+    gn_file_kind kind = gn_file_kind_of(request->packed);
+    bool damaged = was.domains == 0 && (kind == GN_FILE_DATASET || kind == GN_FILE_DAMAGED_HDF5);
+    return kind == GN_FILE_MISSING || kind == GN_FILE_EMPTY || was.origin.files ||
+           (damaged && request->continuing) ||
+           gn_fail(err,
+                   "packing %s would replace %s, %s which no run made. Choose another --outdir.",
+                   request->path, request->packed, gn_file_kind_text(kind));
+}
+
 static gn_dataset *pack_and_open(gn_comm *comm, const gn_data_request *request, gn_pack_spec spec,
                                  gn_error *err)
 {
@@ -53,18 +69,17 @@ static gn_dataset *pack_and_open(gn_comm *comm, const gn_data_request *request, 
     gn_dataset_info was = old ? *gn_dataset_about(old) : (gn_dataset_info){0};
     bool precious = old && request->continuing;
     gn_dataset_close(old);
-    if (was.domains > 0 && !was.origin.files) {
-        gn_fail(err, "packing %s would replace %s, which no run made. Choose another --outdir.",
-                request->path, request->packed);
+    if (comm->rank == 0)
+        check_packed(request, was, err);
+    if (!gn_comm_agree(comm, err))
         return NULL;
-    }
     /* A continued run has checked its settings, and now spells out those that the data decided. */
     gn_origin earlier = {was.origin.files, precious ? 0 : was.origin.settings};
-    char *fresh = request->trial ? gn_strdup(request->trial) : gn_format("%s.new", request->packed);
+    char *fresh = request->trial ? gn_strdup(request->trial) : gn_draft_name(request->packed);
+    gn_comm_broadcast(comm, fresh, strlen(fresh), 0);
+    spec.force = true; /* checked above */
     spec.earlier = &earlier;
     spec.out = precious || request->trial ? fresh : request->packed;
-    if (comm->rank == 0)
-        unlink(fresh);
     if (gn_pack(comm, &spec, err) && precious && comm->rank == 0 && gn_path_exists(fresh))
         renew(request, fresh, was.identity, err);
     free(fresh);

@@ -113,7 +113,7 @@ def test_other_files_are_refused_with_the_reason(ganglion, tiny_data, tmp_path):
     ganglion.refuses("inspect", path, saying="No such file")
     ganglion.refuses("inspect", tmp_path, saying="a folder")
     path.write_text("text")
-    ganglion.refuses("inspect", path, saying="no HDF5 file")
+    ganglion.refuses("inspect", path, saying="not a data set")
     path.write_bytes(tiny_data.read_bytes()[:-100])
     ganglion.refuses("inspect", path, saying="cut short", ranks=2)
     h5py.File(path, "w").close()

@@ -295,5 +295,5 @@ def test_bad_input_gets_one_message_and_no_file(pack, content, flags, words):
 
 def test_the_source_is_never_overwritten(pack, ganglion):
     source = pack.source(zipped(THREE))
-    ganglion.refuses("pack", source, source, saying="the source itself")
+    ganglion.refuses("pack", source, source, saying="is an input")
     ganglion.refuses("pack", source, source.parent, saying="is a folder")

@@ -216,11 +216,13 @@ def test_a_rank_pinned_to_one_core_is_pointed_out(run):
 
 
 def test_the_watchdog_names_a_rank_that_hangs_on_a_file(run):
-    run.folder.mkdir()
-    os.mkfifo(run.folder / "reals.png.partial")
-    missing = "is missing: it has not finished its own work in sample sheet"
-    result = run.ganglion.refuses(*run.words("--watchdog=3"), saying=missing, status=1, ranks=2)
+    process = run.start("--watchdog=3", ranks=2)
+    os.mkfifo(run.folder / "pipe")
+    os.replace(run.folder / "pipe", run.folder / "stats.jsonl")
+    result = finish(process)
+    assert result.returncode == 1
     assert "rank 0 on" in result.stderr
+    assert "is missing: it has not finished its own work in the end of a step" in result.stderr
 
 
 def test_suspending_the_whole_job_is_no_stall(run):

@@ -82,8 +82,8 @@ HOSTILE = [
     (pkl_bytes((Call("dnnlib.tflib.network.Network"),) * 3), "TensorFlow"),
     (zip_bytes({"encoder.weight": KERNEL}), "such as encoder.weight"),
     (safetensors_bytes({"G.mapping.fc" + "1" * 10**6: KERNEL}), "longer names"),
-    (b"<!DOCTYPE html><title>Not found</title>", "holds no weights"),
-    (b"", "holds no weights"),
+    (b"<!DOCTYPE html><title>Not found</title>", "unknown kind"),
+    (b"", "an empty file"),
 ]
 
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/memory.h"
 
 bool gn_path_exists(const char *path)
@@ -150,8 +151,8 @@ void *gn_read_file(const char *path, size_t *size, gn_error *err)
 
 bool gn_write_file(const char *path, const void *bytes, size_t size, gn_error *err)
 {
-    char *temporary = gn_format("%s.partial", path);
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    char *temporary = gn_draft_name(path);
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     bool written = fd >= 0 && gn_write_at(fd, bytes, size, 0);
     written = (fd < 0 || close(fd) == 0) && written && rename(temporary, path) == 0;
     if (!written) {

@@ -1,6 +1,9 @@
+#include <string.h>
+
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/training.h"
+#include "store/overwrite.h"
 #include "train/judge.h"
 #include "train/network.h"
 
@@ -13,6 +16,7 @@ static const gn_option flags[] = {
     {"features", GN_TEXT, NULL, "also write both sets' features to this safetensors file",
      .values = "FILE"},
     {"json", GN_SWITCH, NULL, "changes nothing: standard output is always one JSON object"},
+    GN_FORCE_FLAG,
     {0},
 };
 
@@ -35,12 +39,32 @@ static bool open_plain(gn_pictures *pictures, const gn_dataset *data, const gn_d
     return gn_pictures_open(pictures, data, feed, 0, err);
 }
 
-static bool ask_for_features(gn_metrics *metrics, const gn_options *options, gn_error *err)
+static void check_features(const gn_options *options, const gn_network *network, gn_error *err)
+{
+    gn_overwrite rule = {.force = gn_option_on(options, "force")};
+    gn_overwrite_protect(&rule, network ? gn_checkpoint_path(network->checkpoint)
+                                        : gn_option_text(options, "images"));
+    gn_overwrite_protect(&rule, gn_option_text(options, "data"));
+    char *weights = gn_strdup(gn_option_present(options, "metric-weights")
+                                  ? gn_option_text(options, "metric-weights")
+                                  : "");
+    for (char *rest = weights; rest;)
+        gn_overwrite_protect(&rule, strsep(&rest, ","));
+    free(weights);
+    gn_overwrite_check(&rule, gn_option_text(options, "features"), GN_FILE_FEATURES, err);
+    gn_overwrite_free(&rule);
+}
+
+/* Collective. `network` is NULL with --images. */
+static bool ask_for_features(gn_comm *comm, gn_metrics *metrics, const gn_options *options,
+                             const gn_network *network, gn_error *err)
 {
     const char *path = gn_option_text(options, "features");
     if (path && !metrics)
         return gn_fail_usage(err, "--features is for generated pictures, not for a classifier.");
-    return !path || gn_metrics_save_features(metrics, path, err);
+    if (path && comm->rank == 0)
+        check_features(options, network, err);
+    return !path || (gn_comm_agree(comm, err) && gn_metrics_save_features(metrics, path, err));
 }
 
 static void lend_arena(gn_engine *engine, const gn_metrics *metrics, const gn_target *target)
@@ -71,7 +95,7 @@ static void score_images(gn_comm *comm, gn_options *options, const gn_dataset *d
     gn_metrics *metrics =
         images ? gn_metrics_new(comm, gn_option_text(options, "metrics"), options, err) : NULL;
     gn_pictures real = {0}, fake = {0};
-    if (metrics && ask_for_features(metrics, options, err) &&
+    if (metrics && ask_for_features(comm, metrics, options, NULL, err) &&
         open_plain(&real, data, images, err) && open_plain(&fake, images, data, err) &&
         gn_metrics_aim(metrics, &real, &fake, real.count == fake.count, err))
         score_pictures(comm, options, metrics, scores, err);
@@ -93,7 +117,8 @@ static void score_network(gn_comm *comm, gn_options *options, const gn_dataset *
     gn_judge judge = {0};
     int slots = gn_slots_for_pictures(n->recipe, &n->device->target, INT64_MAX);
     if (gn_judge_open(&judge, comm, options, n->recipe, n->device, n->engine, slots, err) &&
-        ask_for_features(judge.metrics, options, err) && gn_judge_aim(&judge, data, NULL, err)) {
+        ask_for_features(comm, judge.metrics, options, n, err) &&
+        gn_judge_aim(&judge, data, NULL, err)) {
         lend_arena(n->engine, judge.metrics, &n->device->target);
         if (gn_network_start(n, err))
             gn_judge_score(&judge, scores, err);

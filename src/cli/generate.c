@@ -4,9 +4,11 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/software.h"
 #include "cli/command.h"
 #include "cli/storyboard.h"
 #include "image/webp_writer.h"
+#include "store/overwrite.h"
 #include "train/generator.h"
 #include "train/network.h"
 
@@ -40,6 +42,7 @@ static const gn_option flags[] = {
      .aliases = "w-frames", .bare = "60"},
     {"fps", GN_REAL, "30", "the animation's frames per second", 0.01, 100},
     {"frames", GN_SWITCH, NULL, "write frame00000.png ... in place of the animation"},
+    GN_FORCE_FLAG,
     {0},
 };
 
@@ -136,11 +139,36 @@ static gn_image cell_image(const job *j, char *pixels, int64_t index)
     return cell;
 }
 
+/* The file that a page goes to. The caller frees it. */
+static char *page_path(const job *j, int64_t index)
+{
+    return gn_format("%s/%s", gn_option_text(j->options, "outdir"),
+                     j->animated ? ANIMATION : gn_storyboard_file(&j->board, index).s);
+}
+
+/* The ranks share the files. */
+static void check_pages(const job *j, const gn_network *network, gn_error *err)
+{
+    gn_overwrite rule = {.force = gn_option_on(j->options, "force")};
+    gn_overwrite_protect(&rule, gn_checkpoint_path(network->checkpoint));
+    char *latents = gn_strdup(
+        gn_option_given(j->options, "latent") ? gn_option_text(j->options, "latent") : "");
+    for (char *rest = latents; rest;)
+        gn_overwrite_protect(&rule, strsep(&rest, ","));
+    free(latents);
+    int64_t files = j->animated ? 1 : j->board.pages;
+    for (int64_t i = j->comm->rank; i < files && !gn_failed(err); i += j->comm->size) {
+        char *path = page_path(j, i);
+        gn_overwrite_check(&rule, path, GN_FILE_GENERATED, err);
+        free(path);
+    }
+    gn_overwrite_free(&rule);
+}
+
 static void save_page(const job *j, const gn_image *page, int64_t index, gn_error *err)
 {
-    char *path = gn_format("%s/%s", gn_option_text(j->options, "outdir"),
-                           gn_storyboard_file(&j->board, index).s);
-    gn_image_save_png(page, path, err);
+    char *path = page_path(j, index);
+    gn_image_save_png_by(page, GN_BY_GENERATE, path, err);
     free(path);
 }
 
@@ -211,7 +239,7 @@ static void save_animation(job *j, gn_error *err)
 {
     size_t size = 0;
     void *bytes = gn_animation_finish(j->animation, &size, err);
-    char *path = gn_format("%s/" ANIMATION, gn_option_text(j->options, "outdir"));
+    char *path = page_path(j, 0);
     if (!gn_failed(err))
         gn_write_file(path, bytes, size, err);
     free(path);
@@ -295,7 +323,8 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     if (!network)
         return false;
     job j = {comm, options};
-    prepare(&j, options, network, err);
+    if (prepare(&j, options, network, err))
+        check_pages(&j, network, err);
     if (gn_comm_agree(comm, err) && gn_network_start(network, err)) {
         if (gn_generator_pose(&j.generator, shift[0], shift[1], turn) ||
             (shift[0] == 0 && shift[1] == 0 && turn == 0))

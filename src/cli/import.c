@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "convert/import.h"
+#include "store/overwrite.h"
 #include "train/network.h"
 #include "train/trainer.h"
 
@@ -34,7 +35,7 @@ static bool apply_flags(const gn_options *flags, json_t *told, gn_error *err)
     json_t *values = gn_options_to_json(flags);
     for (int i = 0; gn_options_at(flags, i); i++) {
         const char *name = gn_options_at(flags, i)->name;
-        if (gn_option_given(flags, name))
+        if (gn_option_given(flags, name) && strcmp(name, "force") != 0)
             json_object_set(told, name, json_object_get(values, name));
     }
     json_decref(values);
@@ -109,7 +110,9 @@ static bool run(gn_comm *comm, gn_options *flags, gn_error *err)
                             : NULL;
     if (!recipe || !check_against(recipe, &weights.tensors, err))
         gn_error_prefix(err, "cannot import %s", source);
-    else if (save(path, &weights.tensors, model, err))
+    else if (gn_may_write(path, GN_FILE_IMPORTED, weights.path, gn_option_on(flags, "force"),
+                          err) &&
+             save(path, &weights.tensors, model, err))
         gn_info("Wrote %s: %s at %s, %d tensors.", path, recipe->name,
                 gn_option_text(model, "resolution"), weights.tensors.list.count);
     gn_recipe_free(recipe);
@@ -122,8 +125,8 @@ const gn_command gn_import_command = {
     .name = "import",
     .summary = "turn another trainer's .pkl, .pth, .pt or .safetensors into a network",
     .operands = "FILE OUT.h5",
-    .example = "ganglion import network-snapshot-025000.pkl faces.h5",
-    .options = (const gn_option[]){{0}},
+    .example = "ganglion import network-snapshot-025000.pkl faces-network.h5",
+    .options = (const gn_option[]){GN_FORCE_FLAG, {0}},
     .declare = declare,
     .run = run,
 };

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "data-tools/preview.h"
 #include "store/checkpoint.h"
+#include "store/overwrite.h"
 
 enum { CLASSES_SHOWN = 20 };
 
@@ -13,6 +14,7 @@ static const gn_option flags[] = {
     {"verify", GN_SWITCH, NULL, "read the whole file and check it against its checksums"},
     {"preview", GN_TEXT, NULL, "write a sheet of a data set's images, as training reads them",
      .values = "OUT.png"},
+    GN_FORCE_FLAG,
     {0},
 };
 
@@ -102,6 +104,14 @@ static void print_dataset(const gn_dataset *data, const json_t *about)
     free(summary);
 }
 
+static bool write_preview(gn_dataset *data, const gn_options *options, gn_error *err)
+{
+    const char *path = gn_option_text(options, "preview");
+    return gn_may_write(path, GN_FILE_SHEET, gn_dataset_path(data), gn_option_on(options, "force"),
+                        err) &&
+           gn_preview_write(data, path, err);
+}
+
 static json_t *inspect_dataset(gn_comm *comm, const gn_options *options, gn_error *err)
 {
     gn_dataset *data = gn_dataset_open(comm, gn_operand(options, 0), err);
@@ -109,7 +119,7 @@ static json_t *inspect_dataset(gn_comm *comm, const gn_options *options, gn_erro
     bool verify = gn_option_on(options, "verify");
     json_t *about = NULL;
     if (data && (!verify || gn_dataset_verify(data, comm, err)) && comm->rank == 0 &&
-        (!preview || gn_preview_write(data, preview, err))) {
+        (!preview || write_preview(data, options, err))) {
         about = describe_dataset(data);
         if (!gn_option_on(options, "json"))
             print_dataset(data, about);

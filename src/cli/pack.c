@@ -1,11 +1,11 @@
 #include <malloc.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "cli/command.h"
 #include "data-tools/pack.h"
 #include "store/dataset_writer.h"
+#include "store/overwrite.h"
 
 static const gn_option flags[] = {
     {"resolution", GN_SIZE, NULL, "size of the packed images; needed where sizes differ", 1,
@@ -29,21 +29,19 @@ static const gn_option flags[] = {
     {"max-images", GN_INT, NULL, "take only the first so many, of each domain", 1},
     {"skip-bad", GN_SWITCH, NULL, "name and leave out damaged files, instead of stopping"},
     {"threads", GN_INT, NULL, "threads per rank; by default its share of the node", 1, 1024},
+    GN_FORCE_FLAG,
     {0},
 };
 
-static char *draft;
-
 static void remove_draft(int signal_number)
 {
-    unlink(draft);
+    gn_dataset_remove_draft();
     raise(signal_number);
 }
 
-static void leave_no_draft(const char *out)
+static void leave_no_draft(void)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    draft = gn_format("%s" GN_DATASET_DRAFT, out);
     struct sigaction once = {.sa_handler = remove_draft, .sa_flags = (int)SA_RESETHAND}, before;
     for (size_t i = 0; i < GN_COUNT(signals); i++)
         if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
@@ -80,6 +78,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         .max_images = gn_option_int(options, "max-images"),
         .skip_bad = gn_option_on(options, "skip-bad"),
         .threads = (int)gn_option_int(options, "threads"),
+        .force = gn_option_on(options, "force"),
     };
     spec.split_if_any = gn_option_is(options, "split", "train");
     if (gn_option_given(options, "transform") && !spec.width)
@@ -89,7 +88,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     /* Else every photograph gets fresh pages from the kernel, which takes as long as decoding. */
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, INT32_MAX);
-    leave_no_draft(spec.out);
+    leave_no_draft();
     return gn_pack(comm, &spec, err);
 }
 

@@ -1,8 +1,10 @@
 #include "base/files.h"
 #include "base/log.h"
+#include "base/software.h"
 #include "cli/command.h"
 #include "cli/storyboard.h"
 #include "metrics/pixel_scores.h"
+#include "store/overwrite.h"
 #include "store/safetensors.h"
 #include "train/network.h"
 #include "train/projector.h"
@@ -19,6 +21,7 @@ static const gn_option flags[] = {
     {"space", GN_CHOICE, "w+",
      "one w, which edits better, or one for each layer, which fits better", .values = "w|w+"},
     {"seed", GN_INT, "0", "of the noise that shakes the search", 0, 4294967295.0},
+    GN_FORCE_FLAG,
     {0},
 };
 
@@ -50,7 +53,25 @@ static bool read_choices(gn_projector *projector, const gn_options *options,
     return !gn_failed(err);
 }
 
-static bool project(const gn_projector *projector, const gn_image *target, const char *outdir,
+/* The files in --outdir. */
+typedef struct {
+    char *latent, *projected, *target;
+} results;
+
+static bool check_results(const results *to, const gn_options *options, const gn_network *network,
+                          gn_error *err)
+{
+    gn_overwrite rule = {.force = gn_option_on(options, "force")};
+    gn_overwrite_protect(&rule, gn_checkpoint_path(network->checkpoint));
+    gn_overwrite_protect(&rule, gn_option_text(options, "target"));
+    bool may = gn_overwrite_check(&rule, to->latent, GN_FILE_LATENT, err) &&
+               gn_overwrite_check(&rule, to->projected, GN_FILE_PROJECTED, err) &&
+               gn_overwrite_check(&rule, to->target, GN_FILE_PROJECTED, err);
+    gn_overwrite_free(&rule);
+    return may;
+}
+
+static bool project(const gn_projector *projector, const gn_image *target, const results *to,
                     gn_error *err)
 {
     const gn_uses *uses = &projector->generator.recipe->uses;
@@ -60,14 +81,12 @@ static bool project(const gn_projector *projector, const gn_image *target, const
     gn_image found = gn_image_new(target->width, target->height, target->channels, 8);
     gn_generator_draw(&projector->generator, ws, (uint32_t[]){0}, found.pixels);
 
-    char *paths[] = {gn_format("%s/latent.safetensors", outdir),
-                     gn_format("%s/projected.png", outdir), gn_format("%s/target.png", outdir)};
-    if (gn_safetensors_write(paths[0], &file, err) && gn_image_save_png(&found, paths[1], err) &&
-        gn_image_save_png(target, paths[2], err))
+    gn_tensors_set_metadata(&file, "software", GN_BY_PROJECT);
+    if (gn_safetensors_write(to->latent, &file, err) &&
+        gn_image_save_png_by(&found, GN_BY_PROJECT, to->projected, err) &&
+        gn_image_save_png_by(target, GN_BY_PROJECT, to->target, err))
         gn_info("%s matches the target to %.1f dB. `ganglion generate --latent=%s` draws it again.",
-                paths[1], gn_score_pair(&found, target).psnr, paths[0]);
-    for (size_t i = 0; i < GN_COUNT(paths); i++)
-        free(paths[i]);
+                to->projected, gn_score_pair(&found, target).psnr, to->latent);
     gn_image_free(&found);
     gn_tensors_free(&file);
     return !gn_failed(err);
@@ -81,17 +100,24 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     gn_network *network =
         gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
     const char *outdir = gn_option_text(options, "outdir");
+    results to = {.latent = gn_format("%s/latent.safetensors", outdir),
+                  .projected = gn_format("%s/projected.png", outdir),
+                  .target = gn_format("%s/target.png", outdir)};
     gn_projector projector = {0};
     gn_image target = {0};
     if (network && gn_network_check_generates(network, err) &&
         read_choices(&projector, options, network->recipe, err) &&
-        read_target(gn_option_text(options, "target"), network->recipe, &target, err)) {
+        read_target(gn_option_text(options, "target"), network->recipe, &target, err) &&
+        check_results(&to, options, network, err)) {
         gn_projector_add(&projector, network->recipe, network->engine);
         if (gn_network_start(network, err) && gn_make_folder(outdir, err)) {
             gn_generator_pose(&projector.generator, 0, 0, 0);
-            project(&projector, &target, outdir, err);
+            project(&projector, &target, &to, err);
         }
     }
+    free(to.latent);
+    free(to.projected);
+    free(to.target);
     gn_image_free(&target);
     gn_network_close(network);
     return !gn_failed(err);

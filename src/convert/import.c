@@ -1,39 +1,21 @@
 #include "convert/import.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "convert/families.h"
 #include "store/checkpoint.h"
+#include "store/file_kind.h"
 #include "store/safetensors.h"
 
-typedef enum { OURS, TORCH, SAFETENSORS, UNKNOWN } file_kind;
-
-/* By the first bytes, so that a wrong file of any size is refused at once. What cannot be opened
- * goes to the checkpoint reader, which says why. */
-static file_kind kind_of(const char *path)
-{
-    char head[16];
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return OURS;
-    bool read = gn_read_at(fd, head, sizeof head, 0);
-    close(fd);
-    if (gn_is_folder(path) || (read && memcmp(head, "\x89HDF", 4) == 0))
-        return OURS;
-    if (read && gn_is_torch_file((gn_bytes){head, sizeof head}))
-        return TORCH;
-    return read && head[8] == '{' ? SAFETENSORS : UNKNOWN;
-}
-
-static bool read_checkpoint(gn_weight_file *file, gn_error *err)
+static bool read_checkpoint(gn_weight_file *file, gn_import *out, gn_error *err)
 {
     gn_checkpoint *checkpoint = gn_checkpoint_open_sound(&GN_COMM_ALONE, file->path, err);
     if (!checkpoint)
         return false;
+    free(out->path);
+    out->path = gn_strdup(gn_checkpoint_path(checkpoint));
     json_object_update(file->options, json_object_get(gn_checkpoint_run(checkpoint), "options"));
     for (int i = 0; gn_checkpoint_at(checkpoint, i) && !gn_failed(err); i++) {
         const gn_checkpoint_tensor *stored = gn_checkpoint_at(checkpoint, i);
@@ -74,20 +56,24 @@ static bool read_safetensors(gn_weight_file *file, gn_error *err)
     return told || gn_recognise(file, err) || gn_error_prefix(err, "%s", file->path);
 }
 
-static bool read_any(gn_weight_file *file, gn_error *err)
+/* `out` holds the file's tensors and options. */
+static bool read_any(gn_weight_file *file, gn_import *out, gn_error *err)
 {
-    switch (kind_of(file->path)) {
-    case OURS:
-        return read_checkpoint(file, err);
-    case TORCH:
+    out->path = gn_strdup(file->path);
+    switch (gn_file_kind_of(file->path)) {
+    case GN_FILE_MISSING: /* the checkpoint's reader says why it cannot be opened */
+    case GN_FILE_UNREADABLE:
+    case GN_FILE_FOLDER:
+    case GN_FILE_CHECKPOINT:
+    case GN_FILE_IMPORTED:
+        return read_checkpoint(file, out, err);
+    case GN_FILE_TORCH:
         return read_torch(file, err);
-    case SAFETENSORS:
+    case GN_FILE_EXPORTED:
+    case GN_FILE_SAFETENSORS:
         return read_safetensors(file, err);
     default:
-        return gn_fail(err,
-                       "%s holds no weights: it is neither a checkpoint nor a .pkl, .pth, .pt "
-                       "or .safetensors file. If it was downloaded, check that it came whole.",
-                       file->path);
+        return gn_fail_wrong_kind(file->path, "a checkpoint or a file of weights", err);
     }
 }
 
@@ -95,7 +81,7 @@ bool gn_import_read(const char *path, const char *cfg, gn_import *out, gn_error 
 {
     out->options = json_object();
     gn_weight_file file = {path, cfg, &out->tensors, out->options};
-    if (!read_any(&file, err)) {
+    if (!read_any(&file, out, err)) {
         gn_import_free(out);
         return false;
     }
@@ -109,7 +95,7 @@ bool gn_import_read(const char *path, const char *cfg, gn_import *out, gn_error 
 gn_text gn_import_model(const char *path, gn_error *err)
 {
     gn_import file = {.options = json_object()};
-    read_any(&(gn_weight_file){path, NULL, &file.tensors, file.options}, err);
+    read_any(&(gn_weight_file){path, NULL, &file.tensors, file.options}, &file, err);
     const char *cfg = json_string_value(json_object_get(file.options, "cfg"));
     gn_text model = gn_textf("%s", cfg ? cfg : "");
     gn_import_free(&file);
@@ -120,5 +106,7 @@ void gn_import_free(gn_import *import)
 {
     gn_tensors_free(&import->tensors);
     json_decref(import->options);
+    free(import->path);
     import->options = NULL;
+    import->path = NULL;
 }

@@ -14,6 +14,7 @@
 typedef struct {
     gn_tensors tensors; /* float32; without optimiser state, or constants that we work out */
     json_t *options;    /* what the file tells of the model's flags, as in options.json */
+    char *path;         /* of the file that was read: for a folder, one of its checkpoints */
 } gn_import;
 
 /* Not collective: each rank that wants the weights reads them.

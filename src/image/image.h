@@ -74,6 +74,10 @@ bool gn_image_load(const char *path, gn_image *image, gn_error *err);
 void *gn_image_encode_png(const gn_image *image, size_t *size);
 bool gn_image_save_png(const gn_image *image, const char *path, gn_error *err); /* atomically */
 
+/* The same for a command's result. `software` is from base/software.h. */
+bool gn_image_save_png_by(const gn_image *image, const char *software, const char *path,
+                          gn_error *err);
+
 /* Pixels. */
 
 /* Replaces the pixels by 1, 3 or 4 channels of 8 or 16 bits. Alpha that is dropped is laid over

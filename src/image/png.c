@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/software.h"
 #include "image/codec.h"
 
 #define LITTLE_ENDIAN_HOST (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
@@ -113,7 +114,7 @@ static void on_write_error(png_structp png, png_const_charp message)
     gn_die("cannot make a PNG picture: %s.", message);
 }
 
-void *gn_image_encode_png(const gn_image *image, size_t *size)
+static void *encode(const gn_image *image, const char *software, size_t *size)
 {
     static const int types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
                                 PNG_COLOR_TYPE_RGBA};
@@ -130,6 +131,9 @@ void *gn_image_encode_png(const gn_image *image, size_t *size)
     png_set_IHDR(png, info, (png_uint_32)image->width, (png_uint_32)image->height, image->depth,
                  types[image->channels - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
                  PNG_FILTER_TYPE_DEFAULT);
+    png_text text = {
+        .compression = PNG_TEXT_COMPRESSION_NONE, .key = "Software", .text = (char *)software};
+    png_set_text(png, info, &text, 1);
     png_write_info(png, info);
     if (LITTLE_ENDIAN_HOST)
         png_set_swap(png);
@@ -142,10 +146,21 @@ void *gn_image_encode_png(const gn_image *image, size_t *size)
     return bytes;
 }
 
+void *gn_image_encode_png(const gn_image *image, size_t *size)
+{
+    return encode(image, GN_BY_GANGLION, size);
+}
+
 bool gn_image_save_png(const gn_image *image, const char *path, gn_error *err)
 {
+    return gn_image_save_png_by(image, GN_BY_GANGLION, path, err);
+}
+
+bool gn_image_save_png_by(const gn_image *image, const char *software, const char *path,
+                          gn_error *err)
+{
     size_t size = 0;
-    void *bytes = gn_image_encode_png(image, &size);
+    void *bytes = encode(image, software, &size);
     bool saved = gn_write_file(path, bytes, size, err);
     free(bytes);
     return saved;

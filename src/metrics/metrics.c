@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/software.h"
 #include "metrics/feature_set.h"
 #include "metrics/metric.h"
 #include "metrics/pairwise.h"
@@ -305,6 +306,7 @@ static void save_features(const gn_metrics *metrics, gn_error *err)
                                     (gn_dims){2, {rows->total, rows->width}}, NULL);
         gn_rows_fetch(metrics->comm, rows, (gn_span){0, rows->total}, all);
     }
+    gn_tensors_set_metadata(&file, "software", GN_BY_EVAL);
     if (metrics->comm->rank == 0)
         gn_safetensors_write(metrics->features_path, &file, err);
     gn_tensors_free(&file);

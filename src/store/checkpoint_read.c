@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "store/checkpoint_file.h"
+#include "store/file_kind.h"
 #include "store/h5.h"
 
 struct gn_checkpoint {
@@ -82,16 +83,10 @@ static bool read_index(gn_checkpoint *checkpoint, gn_error *err)
     const char *path = checkpoint->path;
     int version = 0;
     hid_t file = gn_h5_open(NULL, path);
-    if (file < 0 && H5Fis_hdf5(path) > 0)
-        gn_fail(err, "%s is cut short or damaged.", path);
-    else if (file < 0)
-        gn_fail(err,
-                "%s is no checkpoint. `ganglion import` makes one from an export, or from "
-                "another trainer's file.",
-                path);
-    else if (!says_checkpoint(file) ||
-             !gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version))
-        gn_fail(err, "%s is an HDF5 file, but not a checkpoint or imported network.", path);
+    if (file < 0 || !says_checkpoint(file))
+        gn_fail_wrong_kind(path, "a checkpoint or imported network", err);
+    else if (!gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version))
+        gn_fail(err, "%s is damaged: its format version cannot be read.", path);
     else if (version > GN_CHECKPOINT_VERSION)
         gn_fail(err, "%s has format version %d, and this program reads up to %d. Update Ganglion.",
                 path, version, GN_CHECKPOINT_VERSION);

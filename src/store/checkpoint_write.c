@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/files.h"
 #include "cluster/comm_mpi.h"
 #include "cluster/watchdog.h"
@@ -258,8 +259,9 @@ bool gn_checkpoint_write(gn_comm *comm, const char *path, gn_checkpoint_state st
 {
     writer w = {comm, GN_NEW(gn_checkpoint_draft, 1), GN_NEW(gn_checkpoint_part, state.count + 1)};
     *w.draft =
-        (gn_checkpoint_draft){gn_strdup(path), gn_format("%s.partial", path),
+        (gn_checkpoint_draft){gn_strdup(path), gn_draft_name(path),
                               GN_NEW(gn_checkpoint_tensor, state.count + 1), state.count + 1};
+    gn_comm_broadcast(comm, w.draft->temporary, strlen(w.draft->temporary), 0);
     for (int i = 0; i < state.count; i++)
         w.parts[i] = state.parts[i];
     w.parts[state.count] = text_part(&w, state.run);

@@ -11,7 +11,9 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cluster/watchdog.h"
+#include "store/checkpoint.h"
 #include "store/dataset_file.h"
+#include "store/file_kind.h"
 
 enum { SAMPLED_ITEMS = 32, CHUNK_CACHE_SLOTS = 100003, CHUNK_CACHE_BYTES = 256 << 20 };
 
@@ -303,21 +305,21 @@ static bool complete(gn_dataset *data, gn_error *err)
     return (info->checksummed && info->low < info->high) || sample_items(data, err);
 }
 
-static void check_file(gn_dataset *data, gn_error *err)
+/* One rank looks inside, for all. */
+static void check_file(gn_dataset *data, bool look, gn_error *err)
 {
     data->fd = open(data->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (data->fd < 0)
         gn_fail(err, "cannot open %s: %s.", data->path, strerror(errno));
-    else if (!gn_dataset_is_hdf5(data->path))
-        gn_fail(err, "%s is %s, not a data set. `ganglion pack %s data.h5` makes one from images.",
-                data->path, gn_is_folder(data->path) ? "a folder" : "no HDF5 file", data->path);
+    else if (!gn_dataset_is_hdf5(data->path) || (look && gn_is_checkpoint(data->path)))
+        gn_fail_wrong_kind(data->path, "a data set", err);
 }
 
 gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err)
 {
     gn_dataset *data = GN_NEW(gn_dataset, 1);
     data->path = gn_strdup(path);
-    check_file(data, err);
+    check_file(data, comm->rank == 0, err);
     if (gn_comm_agree(comm, err)) {
         gn_watchdog_wait_begin();
         hid_t file = gn_h5_open(comm, path);

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/draft.h"
 #include "base/files.h"
 #include "store/dataset_file.h"
 
@@ -14,6 +16,7 @@ struct gn_dataset_writer {
     const gn_dataset_plan *plan;
     char *path, *draft;
     int fd;
+    int claim; /* on rank 0, keeps other writers from taking the draft for abandoned */
     struct {
         int64_t items, checksums;
     } place[2];            /* in the file */
@@ -140,15 +143,33 @@ static bool reserve(const gn_dataset_writer *w)
            (errno != ENOSPC && errno != EDQUOT && errno != EFBIG);
 }
 
+static char current_draft[PATH_MAX];
+
+void gn_dataset_remove_draft(void)
+{
+    unlink(current_draft);
+}
+
+/* Collective. Rank 0 chooses the name, and makes the file. */
+static void create_draft(gn_dataset_writer *w, gn_error *err)
+{
+    if (w->comm->rank > 0)
+        w->draft = gn_draft_name(w->path);
+    else if ((w->claim = gn_draft_create(w->path, &w->draft)) < 0)
+        fail_to_write(w, err);
+    gn_comm_broadcast(w->comm, w->draft, strlen(w->draft), 0);
+    snprintf(current_draft, sizeof current_draft, "%s", w->draft);
+}
+
 gn_dataset_writer *gn_dataset_create(gn_comm *comm, const char *path, const gn_dataset_plan *plan,
                                      gn_error *err)
 {
     gn_dataset_writer *w = GN_NEW(gn_dataset_writer, 1);
-    *w = (gn_dataset_writer){comm, plan, gn_strdup(path), gn_format("%s" GN_DATASET_DRAFT, path),
-                             -1};
+    *w = (gn_dataset_writer){comm, plan, .path = gn_strdup(path), .fd = -1, .claim = -1};
+    create_draft(w, err);
     for (int d = 0; d < plan->info.domains; d++)
         w->checksums[d] = GN_NEW(int64_t, plan->info.domain[d].count);
-    if (comm->rank == 0 && !(lay_out(w) && open_draft(w) && reserve(w)))
+    if (w->claim >= 0 && !(lay_out(w) && open_draft(w) && reserve(w)))
         fail_to_write(w, err);
     if (gn_comm_agree(comm, err)) {
         gn_comm_broadcast(comm, w->place, sizeof w->place, 0);
@@ -197,6 +218,8 @@ bool gn_dataset_finish(gn_dataset_writer *w, gn_error *err)
         gn_commit_file(w->draft, w->path, err);
     if (gn_failed(err) && comm->rank == 0)
         unlink(w->draft);
+    if (w->claim >= 0)
+        close(w->claim);
     free(w->checksums[0]);
     free(w->checksums[1]);
     free(w->draft);

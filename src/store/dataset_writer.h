@@ -25,8 +25,8 @@ typedef struct {
 
 typedef struct gn_dataset_writer gn_dataset_writer;
 
-/* What is added to the file's name until it is whole. */
-#define GN_DATASET_DRAFT ".partial"
+/* Removes the file that is being written, if any. Safe in a signal handler. */
+void gn_dataset_remove_draft(void);
 
 /* Collective. Reserves the space. `comm` and `plan` are borrowed until the finish. */
 gn_dataset_writer *gn_dataset_create(gn_comm *comm, const char *path, const gn_dataset_plan *plan,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/worker.h"
@@ -47,8 +48,9 @@ static void take(gn_folder *folder, gn_error *err)
     if (gn_make_folder(folder->path, err))
         folder->lock = gn_lock_take(folder->path, err);
     if (folder->lock)
-        gn_remove_files(folder->path, "@(@(checkpoint|network|best|fakes)-*|latest.h5|best.h5)"
-                                      ".partial");
+        gn_remove_files(folder->path,
+                        "@(" GN_ANY_DRAFT
+                        "|@(@(checkpoint|network|best|fakes)-*|latest.h5|best.h5).partial)");
 }
 
 static void check_writable(const char *path, gn_error *err)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "convert/import.h"
 #include "convert/onnx.h"
 #include "train/generator.h"
 #include "train/network.h"
@@ -20,7 +19,7 @@ const gn_option gn_onnx_options[] = {
 typedef struct {
     const gn_recipe *recipe;
     const gn_options *flags;
-    gn_import weights;
+    const gn_import *weights;
     gn_registry registry;
     gn_onnx_port inputs[2];
     gn_onnx_source source;
@@ -75,7 +74,7 @@ static void read_state(void *context, int64_t offset, void *to, int64_t bytes)
         if (pose && strcmp(v->name.s, pose) == 0) /* upright, as `generate` has it */
             gn_state_initial_values(state, v, 0, to);
         else
-            memcpy(to, gn_tensors_find(&m->weights.tensors, v->name.s)->data, (size_t)bytes);
+            memcpy(to, gn_tensors_find(&m->weights->tensors, v->name.s)->data, (size_t)bytes);
         return;
     }
     /* Besides variables and inputs, a forward graph loads only the mask of real samples. */
@@ -86,7 +85,7 @@ static void read_state(void *context, int64_t offset, void *to, int64_t bytes)
 static bool check_weights(const model *m, gn_error *err)
 {
     GN_EACH (v, m->registry.state.variables) {
-        const gn_host_tensor *stored = gn_tensors_find(&m->weights.tensors, v->name.s);
+        const gn_host_tensor *stored = gn_tensors_find(&m->weights->tensors, v->name.s);
         if (!stored || !gn_dims_equal(stored->shape, v->dims))
             return gn_fail(err, "it has no tensor %s of the shape %s.", v->name.s,
                            gn_dims_text(v->dims).s);
@@ -94,13 +93,13 @@ static bool check_weights(const model *m, gn_error *err)
     return true;
 }
 
-static bool write_model(model *m, const char *network, const char *path, gn_error *err)
+static bool write_model(model *m, const char *path, gn_error *err)
 {
     gn_scope *scope = trace(m);
     bool sound = gn_graph_check(scope->graph, err) && check_weights(m, err);
     gn_scope_free(scope);
     if (!sound)
-        return gn_error_prefix(err, "cannot export %s", network);
+        return gn_error_prefix(err, "cannot export %s", m->weights->path);
     gn_state_lay_out(&m->registry.state, 1, NULL, NULL);
     scope = trace(m);
     if (gn_onnx_export(&m->source, path, err))
@@ -111,23 +110,21 @@ static bool write_model(model *m, const char *network, const char *path, gn_erro
     return !gn_failed(err);
 }
 
-bool gn_export_onnx(const char *network, const char *path, const gn_options *flags, gn_error *err)
+bool gn_export_onnx(const gn_import *weights, const char *path, const gn_options *flags,
+                    gn_error *err)
 {
-    model m = {.flags = flags};
+    model m = {.flags = flags, .weights = weights};
     m.source = (gn_onnx_source){m.inputs, .read_state = read_state, .context = &m};
-    if (!gn_import_read(network, NULL, &m.weights, err))
-        return false;
     gn_options *options = NULL;
-    gn_recipe *recipe = gn_recipe_from_json(m.weights.options, &options, err);
+    gn_recipe *recipe = gn_recipe_from_json(weights->options, &options, err);
     m.recipe = recipe;
     if (recipe)
-        write_model(&m, network, path, err);
+        write_model(&m, path, err);
     else
-        gn_error_prefix(err, "cannot export %s", network);
+        gn_error_prefix(err, "cannot export %s", weights->path);
     gn_state_free(&m.registry.state);
     free(m.registry.knobs.at);
     gn_recipe_free(recipe);
     gn_options_free(options);
-    gn_import_free(&m.weights);
     return !gn_failed(err);
 }

@@ -3,11 +3,12 @@
 #define GN_TRAIN_PORTABLE_H
 
 #include "base/options.h"
+#include "convert/import.h"
 
 /* --trunc, --noise-mode, --direction and --eval, which are fixed in the file. */
 extern const gn_option gn_onnx_options[];
 
-/* `network` is anything that convert/import.h reads. */
-bool gn_export_onnx(const char *network, const char *path, const gn_options *flags, gn_error *err);
+bool gn_export_onnx(const gn_import *weights, const char *path, const gn_options *flags,
+                    gn_error *err);
 
 #endif
