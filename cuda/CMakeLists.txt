@@ -3,6 +3,17 @@
 # How GPUs are planned for is part of the program, with or without the module.
 target_sources(ganglion_core PRIVATE form.c route.c target.c walk.c)
 
+# Program and module share structures and the numbers of ops, so a module is refused unless it was
+# compiled with the same headers.
+file(GLOB shared_headers CONFIGURE_DEPENDS module.h ../src/base/error.h ../src/compile/*.h
+    ../src/graph/*.h)
+set(script ${PROJECT_SOURCE_DIR}/cmake/InterfaceHash.cmake)
+add_custom_command(OUTPUT interface.c DEPENDS ${shared_headers} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=interface.c -DVERSION=${PROJECT_VERSION}
+        "-DHEADERS=${shared_headers}" -P ${script})
+add_library(module_interface OBJECT interface.c)
+target_sources(ganglion_core PRIVATE $<TARGET_OBJECTS:module_interface>)
+
 set(GANGLION_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO where it can be")
 if(NOT GANGLION_CUDA)
     message(STATUS "CUDA backend: left out, as GANGLION_CUDA is off")

@@ -111,20 +111,24 @@ static gn_target common_target(const gn_backend_request *request, const struct c
     const gn_cluster *cluster = &request->cluster;
     int capability = (int)least_of_ranks(cluster, 10 * card->major + card->minor);
     int64_t memory = least_of_ranks(cluster, (int64_t)card->totalGlobalMem);
-    gn_target target =
-        gn_cuda_target(card->name, capability, memory, request->precision, cluster->ranks);
+    gn_target target = gn_cuda_target(card->name, capability, memory, request->precision);
     target.tf32 |= request->tf32;
     return target;
+}
+
+static int64_t free_memory(const gn_gpu *gpu)
+{
+    size_t free_bytes = 0, total = 0;
+    GN_CUDA(gpu, cudaMemGetInfo(&free_bytes, &total));
+    return (int64_t)free_bytes;
 }
 
 static void describe(const gn_gpu *gpu, gn_backend_info *info)
 {
     static const char *const precisions[] = {
         [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_FP16] = "fp16", [GN_BFP16] = "bf16"};
-    size_t free_bytes = 0, total = 0;
-    GN_CUDA(gpu, cudaMemGetInfo(&free_bytes, &total));
     info->target = gpu->target;
-    info->free_bytes = (int64_t)free_bytes;
+    info->free_bytes = free_memory(gpu);
     snprintf(info->description, sizeof info->description, "%s (%.72s, %.16s free), %.4s%s",
              gpu->target.name, gpu->place, gn_bytes_text(info->free_bytes).s,
              precisions[gpu->request.precision],
@@ -145,12 +149,14 @@ gn_gpu *gn_gpu_open(const gn_backend_request *request, gn_backend_info *info, gn
     gethostname(host, sizeof host - 1);
     snprintf(gpu->place, sizeof gpu->place, "GPU %d on %s", device, host);
     gpu->target = common_target(request, &card);
-    if (take_device(gpu, &card, err))
-        describe(gpu, info); /* before NCCL starts, as the reserve covers that */
+    int64_t before_nccl = take_device(gpu, &card, err) ? free_memory(gpu) : 0;
     if (!cluster->agree(cluster->context, err) || (cluster->ranks > 1 && !gn_nccl_open(gpu, err))) {
         gn_gpu_close(gpu);
         return NULL;
     }
+    describe(gpu, info);
+    info->driver_bytes = (int64_t)card.totalGlobalMem - before_nccl;
+    info->nccl_bytes = GN_MAX(0, before_nccl - info->free_bytes);
     return gpu;
 }
 

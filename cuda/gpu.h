@@ -63,6 +63,7 @@ gn_staging *gn_staging_new(const gn_gpu *gpu, gn_error *err);
 void gn_staging_free(gn_staging *staging);
 void gn_gpu_upload(gn_gpu *gpu, void *to, const void *from, size_t bytes);
 void gn_gpu_download(gn_gpu *gpu, void *to, const void *from, size_t bytes);
+void gn_gpu_pace(gn_gpu *gpu);
 
 /* nccl.c: all but the first two do nothing without a communicator. */
 

@@ -17,8 +17,8 @@ static void versions(char *text, size_t size)
 }
 
 const gn_cuda_module gn_cuda = {
-    .backend = {.version = GN_VERSION,
-                .open = gn_gpu_open,
+    .interface = gn_module_interface,
+    .backend = {.open = gn_gpu_open,
                 .close = gn_gpu_close,
                 .allocate = gn_gpu_allocate,
                 .load = gn_gpu_load,
@@ -28,6 +28,7 @@ const gn_cuda_module gn_cuda = {
                 .upload = gn_gpu_upload,
                 .download = gn_gpu_download,
                 .wait = gn_gpu_wait,
+                .pace = gn_gpu_pace,
                 .comm_seconds = gn_nccl_seconds,
                 .used_bytes = gn_gpu_used_bytes},
     .probe = gn_gpu_probe,

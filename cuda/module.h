@@ -5,7 +5,12 @@
 
 #include "compile/backend.h"
 
+/* The version and a hash of the headers that program and module share: "0.1.0+5c70f30a12bd". Each
+ * has its own copy, from cmake/InterfaceHash.cmake. */
+extern const char gn_module_interface[];
+
 typedef struct {
+    const char *interface; /* first in every version: nothing else is read unless it matches */
     gn_backend backend;
 
     /* Whether this process sees a GPU; else `err` says why not. Opens no context. */

@@ -29,19 +29,58 @@ static void check(const gn_gpu *gpu, ncclResult_t result)
                      ncclGetErrorString(result), ncclGetLastError(NULL));
 }
 
+static const char cures[] = "NCCL_DEBUG=INFO tells more. The usual cures are NCCL_SOCKET_IFNAME, "
+                            "open ports between the nodes, more shared memory in a container, and "
+                            "Slurm's --gpu-bind=none.";
+
 static bool started(const gn_gpu *gpu, ncclResult_t result, gn_error *err)
 {
     const gn_cluster *cluster = &gpu->request.cluster;
     if (result != ncclSuccess)
-        gn_error_set(err, GN_EXIT_FAILED,
-                     "NCCL did not start for %s: %s. %s NCCL_DEBUG=INFO tells more. The usual "
-                     "cures are NCCL_SOCKET_IFNAME, more shared memory in a container, and Slurm's "
-                     "--gpu-bind=none.",
-                     gpu->place, ncclGetErrorString(result), ncclGetLastError(NULL));
+        gn_error_set(err, GN_EXIT_FAILED, "NCCL did not start for %s: %s. %s %s", gpu->place,
+                     ncclGetErrorString(result), ncclGetLastError(NULL), cures);
     return cluster->agree(cluster->context, err);
 }
 
-bool gn_nccl_open(gn_gpu *gpu, gn_error *err)
+/* The user's own settings win. */
+static void choose_settings(void)
+{
+    /* Sums made inside an NVSwitch differ from call to call, and a continued run would too. */
+    setenv("NCCL_NVLS_ENABLE", "0", 0);
+    /* Else each algorithm connects, and takes its buffers, when a collective first needs it. */
+    setenv("NCCL_RUNTIME_CONNECT", "0", 0);
+}
+
+/* One of each kind, in place as in training. A bad link shows now, and what NCCL takes of the card
+ * at their first use is taken before the free memory is read. */
+static void try_collectives(gn_gpu *gpu)
+{
+    enum { PART = 256 };
+    const gn_cluster *cluster = &gpu->request.cluster;
+    gn_type part = {{{1, 1, 1, PART}}, GN_F32}, whole = {{{cluster->ranks, 1, 1, PART}}, GN_F32};
+    void *all = NULL;
+    GN_CUDA(gpu, cudaMalloc(&all, (size_t)gn_type_bytes(whole)));
+    GN_CUDA(gpu, cudaMemsetAsync(all, 0, (size_t)gn_type_bytes(whole), gpu->stream));
+    void *mine = (float *)all + (size_t)cluster->rank * PART;
+
+    const gn_op ops[] = {GN_OP_REDUCE_SCATTER, GN_OP_ALL_GATHER, GN_OP_ALL_REDUCE};
+    for (size_t i = 0; i < GN_COUNT(ops); i++) {
+        bool gathers = ops[i] == GN_OP_ALL_GATHER, scatters = ops[i] == GN_OP_REDUCE_SCATTER;
+        gn_kernel kernel = {.op = ops[i],
+                            .inputs = 1,
+                            .outputs = 1,
+                            .in = {gathers ? part : whole},
+                            .out = {scatters ? part : whole}};
+        gn_launch launch = {.in = {gathers ? mine : all}, .out = {scatters ? mine : all}};
+        gn_step_enqueue(gpu, &(gn_step){.kernel = &kernel, .launch = &launch});
+    }
+    gn_gpu_wait(gpu);
+    gn_nccl_seconds(gpu);
+    gpu->nccl->seconds = 0;
+    GN_CUDA(gpu, cudaFree(all));
+}
+
+static bool connect_ranks(gn_gpu *gpu, gn_error *err)
 {
     const gn_cluster *cluster = &gpu->request.cluster;
     ncclUniqueId id = {{0}};
@@ -50,11 +89,12 @@ bool gn_nccl_open(gn_gpu *gpu, gn_error *err)
         return false;
     cluster->broadcast(cluster->context, &id, sizeof id);
     ncclResult_t result = ncclCommInitRank(&comm, cluster->ranks, id, cluster->rank);
-    if (!started(gpu, result, err)) {
-        if (result == ncclSuccess)
-            ncclCommAbort(comm);
+    /* The others may be blocked in that call for ever, so the cause must not wait for them. */
+    if (result != ncclSuccess && cluster->ranks > 1)
+        gn_gpu_fatal(gpu, "NCCL did not start: %s. %s %s", ncclGetErrorString(result),
+                     ncclGetLastError(NULL), cures);
+    if (!started(gpu, result, err))
         return false;
-    }
 
     gn_nccl *nccl = gpu->nccl = GN_NEW(gn_nccl, 1);
     nccl->comm = comm;
@@ -69,12 +109,28 @@ bool gn_nccl_open(gn_gpu *gpu, gn_error *err)
     return true;
 }
 
+bool gn_nccl_open(gn_gpu *gpu, gn_error *err)
+{
+    const gn_cluster *cluster = &gpu->request.cluster;
+    if (cluster->ranks > 1)
+        choose_settings();
+    cluster->begin_wait(cluster->context, "NCCL's start", cures);
+    bool connected = connect_ranks(gpu, err);
+    if (connected && cluster->ranks > 1)
+        try_collectives(gpu);
+    cluster->end_wait(cluster->context);
+    return connected;
+}
+
 void gn_nccl_close(gn_gpu *gpu)
 {
     gn_nccl *nccl = gpu->nccl;
     if (!nccl)
         return;
+    const gn_cluster *cluster = &gpu->request.cluster;
+    cluster->begin_wait(cluster->context, "NCCL's end", NULL);
     ncclCommDestroy(nccl->comm);
+    cluster->end_wait(cluster->context);
     for (int i = 0; i < TIMERS; i++) {
         cudaEventDestroy(nccl->timers[i].before);
         cudaEventDestroy(nccl->timers[i].after);

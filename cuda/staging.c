@@ -5,13 +5,15 @@
 
 #include "cuda/gpu.h"
 
-enum { PAGES = 32, PAGE_BYTES = 4 << 20, COPY_ALIGNMENT = 256 };
+enum { PAGES = 32, PAGE_BYTES = 4 << 20, COPY_ALIGNMENT = 256, MARKS = 2 };
 
 struct gn_staging {
     char *bytes;
     cudaEvent_t left[PAGES];
     int page;
     size_t used; /* of that page */
+    cudaEvent_t marks[MARKS];
+    int mark;
 };
 
 gn_staging *gn_staging_new(const gn_gpu *gpu, gn_error *err)
@@ -28,6 +30,8 @@ gn_staging *gn_staging_new(const gn_gpu *gpu, gn_error *err)
     staging->bytes = bytes;
     for (int page = 0; page < PAGES; page++)
         staging->left[page] = gn_gpu_event(gpu, false);
+    for (int mark = 0; mark < MARKS; mark++)
+        staging->marks[mark] = gn_gpu_event(gpu, false);
     return staging;
 }
 
@@ -37,6 +41,8 @@ void gn_staging_free(gn_staging *staging)
         return;
     for (int page = 0; page < PAGES; page++)
         cudaEventDestroy(staging->left[page]);
+    for (int mark = 0; mark < MARKS; mark++)
+        cudaEventDestroy(staging->marks[mark]);
     cudaFreeHost(staging->bytes);
     free(staging);
 }
@@ -76,4 +82,12 @@ void gn_gpu_download(gn_gpu *gpu, void *to, const void *from, size_t bytes)
         gn_gpu_wait(gpu);
         memcpy((char *)to + done, pinned, size);
     }
+}
+
+void gn_gpu_pace(gn_gpu *gpu)
+{
+    gn_staging *staging = gpu->staging;
+    GN_CUDA(gpu, cudaEventRecord(staging->marks[staging->mark], gpu->stream));
+    staging->mark = (staging->mark + 1) % MARKS;
+    gn_gpu_await(gpu, staging->marks[staging->mark]);
 }

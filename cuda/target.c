@@ -42,7 +42,7 @@ static int64_t scratch_bytes(const gn_target *target, const gn_kernel *kernel)
 }
 
 gn_target gn_cuda_target(const char *name, int capability, int64_t memory_bytes,
-                         gn_precision precision, int ranks)
+                         gn_precision precision)
 {
     /* Cards are taken for an H100 or for half of one, so that `plan` chooses as `train` does. */
     double speed = capability >= 90 ? 1 : 0.5;
@@ -55,7 +55,7 @@ gn_target gn_cuda_target(const char *name, int capability, int64_t memory_bytes,
         .tf32 = precision == GN_TF32,
         .channel_multiple = precision == GN_FP16 || precision == GN_BFP16 ? 8 : 4,
         .memory_bytes = memory_bytes,
-        .reserve_bytes = ranks > 1 ? 3 * GIB : GIB,
+        .reserve_bytes = GIB, /* for what comes later: CUDA Graphs, and kernels as they load */
         .flops_per_second = speed * flops,
         .bytes_per_second = speed * 2.7e12,
         .launch_seconds = 2e-6,
@@ -68,8 +68,9 @@ gn_target gn_cuda_target(const char *name, int capability, int64_t memory_bytes,
 
 gn_target gn_cuda_described_target(const char *model, gn_precision precision, int ranks)
 {
-    if (strcmp(model, "a100") == 0)
-        return gn_cuda_target("A100", 80, 79 * GIB, precision, ranks);
-    GN_ASSERT(strcmp(model, "h100") == 0);
-    return gn_cuda_target("H100", 90, 79 * GIB, precision, ranks);
+    bool a100 = strcmp(model, "a100") == 0;
+    GN_ASSERT(a100 || strcmp(model, "h100") == 0);
+    gn_target target = gn_cuda_target(a100 ? "A100" : "H100", a100 ? 80 : 90, 79 * GIB, precision);
+    target.reserve_bytes += ranks > 1 ? 2 * GIB : 0; /* NCCL's share, which a job measures */
+    return target;
 }

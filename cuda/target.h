@@ -5,11 +5,11 @@
 
 #include "compile/target.h"
 
-/* A card of compute capability major.minor, given as 10 major + minor, in a job of `ranks`. */
+/* A card of compute capability major.minor, given as 10 major + minor. */
 gn_target gn_cuda_target(const char *name, int capability, int64_t memory_bytes,
-                         gn_precision precision, int ranks);
+                         gn_precision precision);
 
-/* The same for a described card: `model` is "h100" or "a100". */
+/* The same for a described card in a job of `ranks`: `model` is "h100" or "a100". */
 gn_target gn_cuda_described_target(const char *model, gn_precision precision, int ranks);
 
 #endif

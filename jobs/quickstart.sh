@@ -57,12 +57,13 @@ launch() {
 
 install_libraries dataset-fashion-mnist
 
-ranks=$(count_gpus)
+ranks=$(count_gpus) device=auto
 if ((ranks)); then
     configure -UGANGLION_CUDA
 else
     say "No GPU here, so the CUDA backend is left out of this build"
     configure -DGANGLION_CUDA=OFF
+    device=cpu
     ranks=$(($(nproc) > 1 ? 2 : 1))
 fi
 build
@@ -76,7 +77,7 @@ fi
 
 launch -n "$ranks" "$ganglion" train --cfg=stylegan2 --data=$DATA --outdir=$RUN \
     --cbase=512 --cmax=32 --z-dim=64 --w-dim=64 --map-depth=2 --batch=32 --gamma=0.1 \
-    --glr=0.0025 --dlr=0.0025 --aug=noaug --kimg=200 --tick=10 --snap=2 "$@"
+    --glr=0.0025 --dlr=0.0025 --aug=noaug --kimg=200 --tick=10 --snap=2 --device=$device "$@"
 
 sheets=("$RUN"/fakes-*.png)
 say "The run at a glance: $PWD/$RUN/report.html"

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cuda/generator/emit.h"
+#include "runtime/device_flags.h"
 #include "train/flags.h"
 #include "train/trainer.h"
 
@@ -69,7 +70,8 @@ static void add_program(catalogue *maps, const run *r, const gn_program *program
 static void add_recipe(catalogue *maps, const run *r, const gn_recipe *recipe,
                        const gn_options *options, gn_error *err)
 {
-    gn_device *device = gn_device_describe(options, "h100", r->ranks, recipe->gpu_precision);
+    gn_device *device =
+        gn_device_describe(gn_device_spec_from(options, recipe->gpu_precision), "h100", r->ranks);
     gn_trainer *trainer = gn_trainer_new(recipe, device, 0, r->ranks, NULL, err);
     if (trainer &&
         gn_engine_plan(trainer->engine, gn_option_int(options, "batch-gpu"), NULL, err)) {

@@ -10,6 +10,7 @@
 #include "cluster/launch.h"
 #include "cluster/node.h"
 #include "runtime/cuda_module.h"
+#include "runtime/device_flags.h"
 #include "runtime/trials.h"
 #include "store/checkpoint.h"
 
@@ -17,7 +18,6 @@ static const gn_option own_options[] = {
     {"outdir", GN_TEXT, ".", "where runs will go; a file is written there, read and removed",
      .values = "DIR", .aliases = "folder"},
     {"gpus", GN_INT, NULL, "the number of ranks that you expect", 1},
-    {"watchdog", GN_REAL, "120", "longest wait for a GPU, in seconds", 1, 1e6},
     {0},
 };
 
@@ -86,7 +86,7 @@ static gn_device *open_quietly(visit *v, gn_comm *comm, const char *precision, g
 {
     gn_option_set(v->options, "precision", precision, err);
     gn_log_set_speaker(false);
-    gn_device *device = gn_device_open(comm, v->options, GN_FP32, err);
+    gn_device *device = gn_device_open(comm, gn_device_spec_from(v->options, GN_FP32), err);
     gn_log_set_speaker(v->comm->rank == 0);
     return device;
 }
@@ -253,6 +253,7 @@ static bool declare(gn_options *options, int count, char *const *words, gn_error
 {
     (void)count, (void)words, (void)err;
     gn_options_add(options, gn_device_options);
+    gn_option_suggest(options, "watchdog", "120");
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/storyboard.h"
 #include "image/webp_writer.h"
+#include "runtime/device_flags.h"
 #include "store/overwrite.h"
 #include "train/generator.h"
 #include "train/network.h"

@@ -69,14 +69,11 @@ static bool check_tensors(const gn_state *model, const gn_tensors *tensors, gn_e
 /* Builds the training graphs, which declare every tensor. Nothing is compiled or run. */
 static bool check_against(const gn_recipe *recipe, const gn_tensors *tensors, gn_error *err)
 {
-    gn_options *defaults = gn_options_new();
-    gn_options_add(defaults, gn_device_options);
-    gn_device *device = gn_device_describe(defaults, "h100", 1, recipe->gpu_precision);
+    gn_device *device = gn_device_describe((gn_device_spec){.kind = GN_DEVICE_CPU}, NULL, 1);
     gn_trainer *trainer = gn_trainer_new(recipe, device, 0, 1, NULL, err);
     bool fits = trainer && check_tensors(gn_engine_state(trainer->engine), tensors, err);
     gn_trainer_free(trainer);
     gn_device_close(device);
-    gn_options_free(defaults);
     return fits;
 }
 

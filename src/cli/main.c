@@ -1,11 +1,14 @@
 #include <hdf5.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/version.h"
 #include "cluster/stop.h"
+#include "cluster/watchdog.h"
 
 static bool asks_for_help(int count, char *const *words)
 {
@@ -63,6 +66,22 @@ static bool check_operands(const gn_command *command, const gn_options *options,
     return true;
 }
 
+/* The ranks are surest to share, and to be let write in, the folder of the command's results. */
+static void start_watchdog(gn_comm *comm, const gn_options *options)
+{
+    bool declared = gn_option_declared(options, "watchdog");
+    if (!declared && comm->size == 1)
+        return;
+    const char *outdir =
+        gn_option_declared(options, "outdir") ? gn_option_text(options, "outdir") : NULL;
+    int operands = gn_operand_count(options);
+    char *beside = gn_parent_folder(operands > 1 ? gn_operand(options, operands - 1) : "");
+    gn_watchdog_start_patient(comm,
+                              declared ? gn_option_real(options, "watchdog") : GN_WATCHDOG_SECONDS,
+                              outdir ? outdir : beside);
+    free(beside);
+}
+
 static void run_command(gn_comm *comm, const gn_command *command, int count, char *const *words,
                         gn_error *err)
 {
@@ -77,8 +96,10 @@ static void run_command(gn_comm *comm, const gn_command *command, int count, cha
             gn_options_check_required(options, err);
         if (gn_option_declared(options, "json") && gn_option_on(options, "json"))
             gn_log_reserve_stdout();
-        if (gn_comm_agree(comm, err))
+        if (gn_comm_agree(comm, err)) {
+            start_watchdog(comm, options);
             command->run(comm, options, err);
+        }
     }
     gn_options_free(options);
 }
@@ -116,6 +137,7 @@ int main(int argc, char **argv)
     dispatch(comm, argc - 1, argv + 1, &err);
     if (!gn_comm_agree(comm, &err))
         gn_log_error(&err);
+    gn_watchdog_stop();
     gn_comm_finish(comm);
     return (int)err.status;
 }

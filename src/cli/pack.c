@@ -30,6 +30,7 @@ static const gn_option flags[] = {
     {"skip-bad", GN_SWITCH, NULL, "name and leave out damaged files, instead of stopping"},
     {"threads", GN_INT, NULL, "threads per rank; by default its share of the node", 1, 1024},
     GN_FORCE_FLAG,
+    {"watchdog", GN_REAL, "600", "longest wait for other ranks", 0.1, .values = "SECONDS"},
     {0},
 };
 

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/training.h"
+#include "runtime/device_flags.h"
 #include "train/flags.h"
 
 static const gn_option flags[] = {
@@ -41,8 +42,8 @@ static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
 
     gn_setup setup = {comm, options};
     if (gn_open_training_data(&setup, NULL, NULL, false, err) && gn_setup_recipe(&setup, err)) {
-        setup.device = gn_device_describe(options, gn_option_text(options, "gpu-model"), ranks,
-                                          setup.recipe->gpu_precision);
+        setup.device = gn_device_describe(gn_device_spec_from(options, setup.recipe->gpu_precision),
+                                          gn_option_text(options, "gpu-model"), ranks);
         bool fits = gn_setup_plan(&setup, 0, ranks, NULL, err);
         if (!gn_option_on(options, "json")) {
             if (fits)

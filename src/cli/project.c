@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/storyboard.h"
 #include "metrics/pixel_scores.h"
+#include "runtime/device_flags.h"
 #include "store/overwrite.h"
 #include "store/safetensors.h"
 #include "train/network.h"

@@ -10,6 +10,7 @@
 #include "data-tools/source.h"
 #include "data/sampler.h"
 #include "recipes/translation.h"
+#include "runtime/device_flags.h"
 #include "train/network.h"
 
 static const gn_option flags[] = {

@@ -1,5 +1,6 @@
 #include "cluster/node.h"
 
+#include <glob.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -116,4 +117,41 @@ bool gn_node_is_one_core(const cpu_set_t *set)
         core = lowest;
     }
     return true;
+}
+
+gn_text gn_node_name(void)
+{
+    gn_text name = {""};
+    gethostname(name.s, sizeof name.s - 1);
+    return name;
+}
+
+/* A job's cgroup denies it the device files of the GPUs that are not its own. */
+static gn_text usable_gpu_file(void)
+{
+    gn_text sign = {""};
+    glob_t files = {0};
+    glob("/dev/nvidia[0-9]*", 0, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc && !sign.s[0]; i++)
+        if (access(files.gl_pathv[i], R_OK | W_OK) == 0)
+            sign = gn_textf("there is %s", files.gl_pathv[i]);
+    globfree(&files);
+    return sign;
+}
+
+gn_text gn_node_gpu_sign(void)
+{
+    const char *count = getenv("SLURM_GPUS_ON_NODE");
+    if (count && strtol(count, NULL, 10) > 0)
+        return gn_textf("SLURM_GPUS_ON_NODE=%s", count);
+
+    /* Lists of GPUs. Users hide all with "" or -1, and Slurm does with NoDevFiles. */
+    const char *const lists[] = {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES"};
+    for (size_t i = 0; i < GN_COUNT(lists); i++) {
+        const char *list = getenv(lists[i]);
+        if (list && (strspn(list, "0123456789") > 0 || gn_starts_with(list, "GPU-") ||
+                     gn_starts_with(list, "MIG-")))
+            return gn_textf("%s=%s", lists[i], list);
+    }
+    return getenv("CUDA_VISIBLE_DEVICES") ? (gn_text){""} : usable_gpu_file();
 }

@@ -10,18 +10,16 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "cluster/node.h"
 
 enum { MOST_NAMED = 8, DEFERENCE_SECONDS = 1 };
-
-typedef struct {
-    char s[64];
-} node_name;
 
 struct gn_roll_call {
     int rank, size;
     char *folder;
-    node_name *nodes;
-    bool answered;
+    gn_text stem; /* of this job's files */
+    gn_text *nodes;
+    bool of_run, answered;
 };
 
 typedef struct {
@@ -31,18 +29,22 @@ typedef struct {
 
 static char *answer_path(const gn_roll_call *roll, int rank)
 {
-    return gn_format("%s/.stalled-%d", roll->folder, rank);
+    return gn_format("%s/%s-%d", roll->folder, roll->stem.s, rank);
 }
 
-gn_roll_call *gn_roll_call_new(gn_comm *comm, const char *folder)
+gn_roll_call *gn_roll_call_new(gn_comm *comm, const char *folder, bool of_run)
 {
+    gn_text mine = gn_node_name();
     gn_roll_call *roll = GN_NEW(gn_roll_call, 1);
-    *roll =
-        (gn_roll_call){comm->rank, comm->size, gn_strdup(folder), GN_NEW(node_name, comm->size)};
-    if (comm->rank == 0)
+    *roll = (gn_roll_call){.rank = comm->rank,
+                           .size = comm->size,
+                           .folder = gn_strdup(folder),
+                           .stem = gn_textf(".stalled-%.64s-%d", mine.s, (int)getpid()),
+                           .nodes = GN_NEW(gn_text, comm->size),
+                           .of_run = of_run};
+    if (of_run && comm->rank == 0)
         gn_remove_files(folder, ".stalled-*");
-    node_name mine = {""};
-    gethostname(mine.s, sizeof mine.s - 1);
+    gn_comm_broadcast(comm, &roll->stem, sizeof roll->stem, 0);
     gn_comm_gather(comm, &mine, sizeof mine, roll->nodes);
     return roll;
 }
@@ -87,6 +89,17 @@ static bool read_answer(const gn_roll_call *roll, int rank, answer *given)
     return present;
 }
 
+void gn_roll_call_dismiss(gn_roll_call *roll)
+{
+    gn_remove_files(roll->folder, gn_textf("%s-*", roll->stem.s).s);
+    roll->answered = false;
+}
+
+bool gn_roll_call_is_dismissed(const gn_roll_call *roll)
+{
+    return roll->answered && !read_answer(roll, roll->rank, &(answer){0}) && errno == ENOENT;
+}
+
 static void list_missing(const gn_roll_call *roll, FILE *out)
 {
     int missing = 0;
@@ -117,33 +130,50 @@ static void list_missing(const gn_roll_call *roll, FILE *out)
     }
 }
 
-/* Across a cut link a rank's output reaches nobody, so the log gets the message too. */
+/* Across a cut link a rank's output reaches nobody, so a run's log gets the message too. */
 static void take_the_floor(const gn_roll_call *roll)
 {
     char *log = gn_format("%s/log.txt", roll->folder);
     gn_log_set_speaker(true);
-    gn_log_open(log, &(gn_error){0});
+    if (roll->of_run)
+        gn_log_open(log, &(gn_error){0});
     free(log);
 }
 
-void gn_roll_call_announce(const gn_roll_call *roll, const char *phase, double seconds)
+static void speak(const gn_roll_call *roll, const gn_stall *stall)
+{
+    char *details = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&details, &length);
+    if (!out)
+        return;
+    if (roll->answered)
+        list_missing(roll, out);
+    else
+        fprintf(out, "\n  Who is missing is not known, as %s takes no files.", roll->folder);
+    if (stall->advice)
+        fprintf(out, "\n  %s", stall->advice);
+    fclose(out);
+    take_the_floor(roll);
+    gn_shout("the job has stalled for %g s in %s, so the watchdog ends it.%s\n  %s--watchdog sets "
+             "the patience.",
+             stall->seconds, stall->phase.s, details,
+             roll->of_run ? "The same command continues from the last checkpoint; " : "");
+    free(details);
+}
+
+void gn_roll_call_announce(gn_roll_call *roll, const gn_stall *stall)
 {
     if (roll->rank > 0)
         gn_sleep(DEFERENCE_SECONDS);
-    char *claim = gn_format("%s/.stalled-announced", roll->folder), *details = NULL;
-    size_t length = 0;
-    bool first = symlink("yes", claim) == 0 || errno != EEXIST;
-    FILE *out = first ? open_memstream(&details, &length) : NULL;
-    if (out) {
-        list_missing(roll, out);
-        fclose(out);
-        take_the_floor(roll);
-        gn_shout("the job has stalled for %g s in %s, so the watchdog ends it.%s\n  The same "
-                 "command continues from the last checkpoint; --watchdog sets the patience.",
-                 seconds, phase, details);
+    char *claim = gn_format("%s/%s-announced", roll->folder, roll->stem.s);
+    bool late = gn_roll_call_is_dismissed(roll); /* the first has spoken and tidied up */
+    if (!late && (symlink("yes", claim) == 0 || errno != EEXIST)) {
+        speak(roll, stall);
+        if (!roll->of_run)
+            gn_roll_call_dismiss(roll);
     } else {
         gn_sleep(DEFERENCE_SECONDS);
     }
-    free(details);
     free(claim);
 }

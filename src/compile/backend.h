@@ -25,6 +25,11 @@ typedef struct {
     void (*progress)(void *context);
     void (*join)(void *context);
 
+    /* Around a library's call that may block for ever. Should it, the job ends with `advice`.
+     * Both texts are literals. */
+    void (*begin_wait)(void *context, const char *phase, const char *advice);
+    void (*end_wait)(void *context);
+
     /* Prints the message from this rank and ends the whole job. */
     void (*fatal)(void *context, const char *message);
 } gn_cluster;
@@ -41,7 +46,8 @@ typedef struct {
 
 typedef struct {
     gn_target target;
-    int64_t free_bytes; /* on a GPU; the runtime works out a CPU's */
+    int64_t free_bytes;               /* on a GPU; the runtime works out a CPU's */
+    int64_t driver_bytes, nccl_bytes; /* in use on a GPU before NCCL's start, and by that */
     char description[192];
 } gn_backend_info;
 
@@ -61,8 +67,6 @@ typedef struct gn_backend_state gn_backend_state;
 typedef struct gn_executable gn_executable;
 
 typedef struct {
-    const char *version; /* GN_VERSION: a module and its program must come from one build */
-
     /* Collective. If any rank fails, every rank returns NULL with the same message. */
     gn_backend_state *(*open)(const gn_backend_request *request, gn_backend_info *info,
                               gn_error *err);
@@ -87,6 +91,9 @@ typedef struct {
     void (*upload)(gn_backend_state *state, void *to, const void *from, size_t bytes);
     void (*download)(gn_backend_state *state, void *to, const void *from, size_t bytes);
     void (*wait)(gn_backend_state *state);
+
+    /* Marks the work so far, and waits for the mark before. NULL where work is never queued. */
+    void (*pace)(gn_backend_state *state);
 
     /* Time so far in which the device did nothing but wait for collectives. */
     double (*comm_seconds)(gn_backend_state *state);

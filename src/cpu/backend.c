@@ -246,7 +246,6 @@ static double cpu_comm_seconds(gn_backend_state *state)
 }
 
 const gn_backend gn_cpu_backend = {
-    .version = GN_VERSION,
     .open = cpu_open,
     .close = cpu_close,
     .allocate = cpu_allocate,

@@ -1,22 +1,32 @@
 #include "runtime/cuda_module.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
 
-/* From the program's folder: in a build, in an installation, and for the unit tests. */
-static const char *const folders[] = {".", "../lib/ganglion", ".."};
+/* From the folder of this code: in a build, in an installation, and for the unit tests. */
+static const char *const folders[] = {".", "ganglion", "../lib/ganglion", ".."};
+
+/* The library or the program that this code is part of. The loader has no name for the latter. */
+static char *own_file(void)
+{
+    Dl_info symbol;
+    struct link_map *object = NULL;
+    dladdr1((const void *)folders, &symbol, (void **)&object, RTLD_DL_LINKMAP);
+    return realpath(object && *object->l_name ? object->l_name : "/proc/self/exe", NULL);
+}
 
 static char *find_file(void)
 {
     const char *chosen = getenv("GANGLION_CUDA_MODULE");
     if (chosen && *chosen)
         return gn_strdup(chosen);
-    char *program = realpath("/proc/self/exe", NULL), *path = NULL;
-    char *home = gn_parent_folder(program ? program : ".");
+    char *self = own_file(), *path = NULL;
+    char *home = gn_parent_folder(self ? self : ".");
     for (size_t i = 0; i < GN_COUNT(folders) && !path; i++) {
         path = gn_format("%s/%s/%s", home, folders[i], GN_CUDA_MODULE_FILE);
         if (!gn_path_exists(path)) {
@@ -25,7 +35,7 @@ static char *find_file(void)
         }
     }
     free(home);
-    free(program);
+    free(self);
     return path ? path : gn_strdup(GN_CUDA_MODULE_FILE); /* for the loader to search */
 }
 
@@ -42,9 +52,11 @@ const gn_cuda_module *gn_cuda_module_load(gn_error *err)
                      "the CUDA backend does not load (%s); cuDNN 9 and NCCL must be on "
                      "LD_LIBRARY_PATH",
                      reason);
-    else if (strcmp(module->backend.version, GN_VERSION) != 0)
-        gn_error_set(err, GN_EXIT_FAILED, "%s is of version %s, and this program of %s", path,
-                     module->backend.version, GN_VERSION);
+    else if (strcmp(module->interface, gn_module_interface) != 0)
+        gn_error_set(err, GN_EXIT_FAILED,
+                     "%s is from another build (%.32s, and this is %s); build and install the two "
+                     "together",
+                     path, module->interface, gn_module_interface);
     free(path);
     return gn_failed(err) ? NULL : module;
 }

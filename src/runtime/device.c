@@ -6,27 +6,11 @@
 #include "base/memory.h"
 #include "cluster/exchange.h"
 #include "cluster/launch.h"
+#include "cluster/node.h"
 #include "cluster/watchdog.h"
 #include "cpu/cpu.h"
 #include "cuda/target.h"
 #include "runtime/cuda_module.h"
-
-const gn_option gn_device_options[] = {
-    {"device", GN_CHOICE, "auto", "where to compute; auto takes the GPUs if there are any",
-     .values = "auto|cuda|cpu", .transient = true},
-    {"precision", GN_CHOICE, NULL, "arithmetic on a GPU; by default the model's own",
-     .values = "fp32|tf32|fp16|bf16", .transient = true},
-    {"tf32", GN_SWITCH, NULL, "with fp16 or bf16, use TF32 in the layers that stay float32",
-     .transient = true},
-    {"memory", GN_BYTES, NULL, "most that a rank may take on its device; by default what is free",
-     .min = 1, .transient = true},
-    {"threads", GN_INT, NULL, "CPU threads per rank; by default its share of the node", 1, 1024,
-     .transient = true},
-    {"cuda-graphs", GN_SWITCH, "true", "replay programs as CUDA Graphs", .transient = true},
-    {"overlap", GN_SWITCH, "true", "exchange gradients during the backward pass",
-     .transient = true},
-    {0},
-};
 
 /* What a rank keeps of a node's memory for all that lies outside its block. */
 static const int64_t host_reserve = 256 << 20;
@@ -72,117 +56,141 @@ static void fatal(void *context, const char *message)
     gn_die("rank %d: %s", ((gn_device *)context)->comm->rank, message);
 }
 
-static gn_precision precision_of(const gn_options *options, gn_precision fallback)
+static void begin_wait(void *context, const char *phase, const char *advice)
 {
-    const char *words[] = {
-        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_FP16] = "fp16", [GN_BFP16] = "bf16"};
-    for (size_t i = 0; i < GN_COUNT(words); i++)
-        if (gn_option_present(options, "precision") && gn_option_is(options, "precision", words[i]))
-            return (gn_precision)i;
-    return fallback;
+    (void)context;
+    gn_watchdog_errand_begin(phase, advice);
 }
 
-static int64_t budget_of(const gn_options *options, int64_t available)
+static void end_wait(void *context)
 {
-    return gn_option_present(options, "memory") ? gn_option_int(options, "memory")
-                                                : GN_MAX(0, available);
+    (void)context;
+    gn_watchdog_errand_end();
 }
 
-static gn_backend_request request_for(gn_device *device, const gn_options *options,
-                                      gn_precision gpu_precision)
+static int64_t budget_of(gn_device_spec spec, int64_t available)
+{
+    return spec.memory_bytes > 0 ? spec.memory_bytes : GN_MAX(0, available);
+}
+
+static gn_backend_request request_for(gn_device *device, gn_device_spec spec)
 {
     gn_comm *comm = device->comm;
     int cores = gn_launch_cores(comm);
-    bool watched = gn_option_declared(options, "watchdog");
     return (gn_backend_request){
-        .cluster = {comm->rank, comm->size, comm->local_rank, comm->local_size, device, agree,
-                    broadcast, gather, exchange, progress, join, fatal},
-        .precision = precision_of(options, gpu_precision),
-        .tf32 = gn_option_on(options, "tf32"),
-        .threads =
-            gn_option_present(options, "threads") ? (int)gn_option_int(options, "threads") : cores,
-        .graphs = gn_option_on(options, "cuda-graphs"),
-        .overlap = gn_option_on(options, "overlap"),
+        .cluster = {.rank = comm->rank,
+                    .ranks = comm->size,
+                    .local_rank = comm->local_rank,
+                    .local_ranks = comm->local_size,
+                    .context = device,
+                    .agree = agree,
+                    .broadcast = broadcast,
+                    .gather = gather,
+                    .exchange = exchange,
+                    .progress = progress,
+                    .join = join,
+                    .begin_wait = begin_wait,
+                    .end_wait = end_wait,
+                    .fatal = fatal},
+        .precision = spec.precision,
+        .tf32 = spec.tf32,
+        .threads = spec.threads > 0 ? spec.threads : cores,
+        .graphs = !spec.no_graphs,
+        .overlap = !spec.no_overlap,
         /* A little after the watchdog, where one runs: that can tell which rank is missing. */
-        .stall_seconds = (watched ? gn_option_real(options, "watchdog") : 600) + 5,
+        .stall_seconds = (spec.stall_seconds > 0 ? spec.stall_seconds : GN_WATCHDOG_SECONDS) + 5,
     };
 }
 
-/* The CUDA module's table, if every rank has the module and a GPU. Else NULL on every rank, with
- * the reason in `why`. Collective. */
-static const gn_backend *find_cuda(gn_comm *comm, gn_error *why)
+/* Fails if any rank has a GPU, or was given one: such a job would hold its cards for a day while
+ * it crawls along on the CPUs. Collective. */
+static bool may_take_cpu(gn_comm *comm, bool sees_gpu, const char *reason, gn_error *err)
 {
-    const gn_cuda_module *module = gn_cuda_module_load(why);
-    if (module)
-        module->probe(why);
-    return gn_comm_agree(comm, why) && module ? &module->backend : NULL;
+    gn_text sign = sees_gpu ? gn_textf("rank %d has one", comm->rank) : gn_node_gpu_sign();
+    if (sign.s[0])
+        gn_error_set(err, GN_EXIT_FAILED,
+                     "this job was given GPUs (%s), but %s. --device=cpu runs without them.",
+                     sign.s, reason);
+    return gn_comm_agree(comm, err);
 }
 
-static const gn_backend *choose_backend(gn_comm *comm, const gn_options *options, gn_error *err)
+static const gn_backend *choose_backend(gn_comm *comm, gn_device_kind kind, gn_error *err)
 {
-    if (gn_option_is(options, "device", "cpu"))
+    if (kind == GN_DEVICE_CPU)
         return &gn_cpu_backend;
     gn_error why = {0};
-    const gn_backend *cuda = find_cuda(comm, &why);
-    if (cuda)
-        return cuda;
-    if (gn_option_is(options, "device", "cuda")) {
+    const gn_cuda_module *module = gn_cuda_module_load(&why);
+    bool sees_gpu = module && module->probe(&why);
+    if (!sees_gpu && comm->nodes > 1)
+        gn_error_prefix(&why, "on %s", gn_node_name().s);
+    if (gn_comm_agree(comm, &why) && module)
+        return &module->backend;
+    if (kind == GN_DEVICE_CUDA) {
         gn_error_set(err, GN_EXIT_FAILED, "--device=cuda: %s. --device=cpu runs without a GPU.",
                      why.message);
         return NULL;
     }
+    if (!may_take_cpu(comm, sees_gpu, why.message, err))
+        return NULL;
     gn_info("Taking the CPU: %s.", why.message);
     return &gn_cpu_backend;
 }
 
-gn_device *gn_device_open(gn_comm *comm, const gn_options *options, gn_precision gpu_precision,
-                          gn_error *err)
+gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err)
 {
+    gn_watchdog_phase("opening the device");
     gn_device *device = GN_NEW(gn_device, 1);
     device->comm = comm;
     device->exchanger = gn_exchanger_new(comm);
-    device->backend = choose_backend(comm, options, err);
-    gn_backend_request request = request_for(device, options, gpu_precision);
+    device->backend = choose_backend(comm, spec.kind, err);
+    gn_backend_request request = request_for(device, spec);
     gn_backend_info info = {0};
     if (device->backend)
-        GN_WATCHED(device->state = device->backend->open(&request, &info, err));
+        device->state = device->backend->open(&request, &info, err);
+    gn_watchdog_phase("the work on the device");
     if (!device->state) {
         gn_device_close(device);
         return NULL;
     }
     device->target = info.target;
+    device->driver_bytes = info.driver_bytes;
+    device->nccl_bytes = info.nccl_bytes;
     snprintf(device->description, sizeof device->description, "%s", info.description);
 
     int64_t available = info.target.gpu ? info.free_bytes - info.target.reserve_bytes
                                         : gn_launch_memory(comm) - host_reserve;
     gn_comm_reduce_ints(comm, &available, 1, GN_COMM_MIN);
-    device->budget = budget_of(options, available);
+    device->budget = budget_of(spec, available);
 
     gn_info("Device: %s", device->description);
-    if (!info.target.gpu && precision_of(options, GN_FP32) != GN_FP32)
-        gn_info("A CPU computes in float32, so --precision=%s has no effect.",
-                gn_option_text(options, "precision"));
+    if (info.target.gpu)
+        gn_info("In use there already: %s by the driver and other jobs, %s by NCCL.",
+                gn_bytes_text(info.driver_bytes).s, gn_bytes_text(info.nccl_bytes).s);
+    else if (spec.precision_chosen && spec.precision != GN_FP32)
+        gn_info("A CPU computes in float32, so --precision has no effect.");
     return device;
 }
 
-gn_device *gn_device_describe(const gn_options *options, const char *gpu_model, int ranks,
-                              gn_precision gpu_precision)
+gn_device *gn_device_describe(gn_device_spec spec, const char *gpu_model, int ranks)
 {
     gn_device *device = GN_NEW(gn_device, 1);
     gn_comm alone = GN_COMM_ALONE;
-    int threads = gn_option_present(options, "threads")
-                      ? (int)gn_option_int(options, "threads")
-                      : GN_MAX(1, gn_launch_cores(&alone) / ranks);
+    int threads = spec.threads > 0 ? spec.threads : GN_MAX(1, gn_launch_cores(&alone) / ranks);
     gn_target *target = &device->target;
-    *target = gn_option_is(options, "device", "cuda")
-                  ? gn_cuda_described_target(gpu_model, precision_of(options, gpu_precision), ranks)
+    *target = spec.kind == GN_DEVICE_CUDA
+                  ? gn_cuda_described_target(gpu_model, spec.precision, ranks)
                   : gn_cpu_target(threads);
-    target->tf32 |= gn_option_on(options, "tf32");
-    device->budget =
-        budget_of(options, target->gpu ? target->memory_bytes - target->reserve_bytes
-                                       : gn_launch_memory(&alone) / ranks - host_reserve);
+    target->tf32 |= spec.tf32;
+    device->budget = budget_of(spec, target->gpu ? target->memory_bytes - target->reserve_bytes
+                                                 : gn_launch_memory(&alone) / ranks - host_reserve);
     snprintf(device->description, sizeof device->description, "%s", device->target.name);
     return device;
+}
+
+void gn_device_pace(const gn_device *device)
+{
+    if (device->backend->pace)
+        device->backend->pace(device->state);
 }
 
 void gn_device_close(gn_device *device)

@@ -2,9 +2,23 @@
 #ifndef GN_RUNTIME_DEVICE_H
 #define GN_RUNTIME_DEVICE_H
 
-#include "base/options.h"
 #include "cluster/comm.h"
 #include "compile/backend.h"
+
+/* AUTO takes the GPUs, and the CPU only in a job that was given none. */
+typedef enum { GN_DEVICE_AUTO, GN_DEVICE_CUDA, GN_DEVICE_CPU } gn_device_kind;
+
+/* What is asked for. Zero is the default of every field. */
+typedef struct {
+    gn_device_kind kind;
+    gn_precision precision; /* on a GPU: a CPU computes in float32 */
+    bool precision_chosen;  /* by the user, who is told where it has no effect */
+    bool tf32;              /* in the float32 layers of a 16-bit precision too */
+    int64_t memory_bytes;   /* most that a rank may take; by default what is free */
+    int threads;            /* by default the rank's share of its node */
+    bool no_graphs, no_overlap;
+    double stall_seconds; /* longest wait for a GPU; by default the watchdog's */
+} gn_device_spec;
 
 typedef struct {
     const gn_backend *backend;
@@ -12,25 +26,23 @@ typedef struct {
     gn_comm *comm;
     struct gn_exchanger *exchanger;
     gn_target target;
-    int64_t budget; /* --memory, else what the poorest rank has free, less the reserve */
+    int64_t budget; /* as asked, else what the poorest rank has free, less the reserve */
+    int64_t driver_bytes, nccl_bytes; /* measured on this rank's GPU when it was opened */
     char description[192];
 } gn_device;
 
-/* --device, --precision, --tf32, --memory, --threads, --cuda-graphs, --overlap. All are transient.
- */
-extern const gn_option gn_device_options[];
-
-/* Says which device it took. Without --precision a GPU takes `gpu_precision`. A CPU computes in
- * float32, and says so if asked for less.
+/* Says which device it took.
  *
  * Collective. If any rank fails, every rank returns NULL with the same message. */
-gn_device *gn_device_open(gn_comm *comm, const gn_options *options, gn_precision gpu_precision,
-                          gn_error *err);
+gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err);
 
 /* The target and budget that each of `ranks` ranks would have, with no backend: for `plan`.
- * `gpu_model` is "h100" or "a100", and counts with --device=cuda. */
-gn_device *gn_device_describe(const gn_options *options, const char *gpu_model, int ranks,
-                              gn_precision gpu_precision);
+ * `gpu_model` is "h100" or "a100", and counts with GN_DEVICE_CUDA. */
+gn_device *gn_device_describe(gn_device_spec spec, const char *gpu_model, int ranks);
+
+/* Called after each step, it keeps two at most in a GPU's queue: enough to leave no gap, and a
+ * request to stop does not wait for dozens. */
+void gn_device_pace(const gn_device *device);
 
 /* Collective. Accepts NULL. */
 void gn_device_close(gn_device *device);

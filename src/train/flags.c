@@ -2,7 +2,7 @@
 
 #include "metrics/metrics.h"
 #include "recipes/recipe.h"
-#include "runtime/device.h"
+#include "runtime/device_flags.h"
 
 static const gn_option run_options[] = {
     {"data", GN_TEXT, NULL, "a packed data set, or a folder or archive to pack first",
@@ -28,8 +28,6 @@ static const gn_option run_options[] = {
     {"keep-networks", GN_TEXT, "all", "snapshots whose networks are kept, the newest first",
      .values = "all|N", .transient = true},
     {"time-limit", GN_DURATION, NULL, "save and exit 75 before this; default Slurm's limit",
-     .transient = true},
-    {"watchdog", GN_REAL, "600", "longest wait for other ranks", 0.1, .values = "SECONDS",
      .transient = true},
     {"batch-gpu", GN_INT, NULL, "most samples that a rank works on at a time", 1,
      .transient = true},

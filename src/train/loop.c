@@ -57,6 +57,7 @@ static gn_verdict step(loop *l)
 {
     gn_trainer *trainer = l->setup->trainer;
     gn_trainer_step(trainer, gn_feeder_supply(&l->feeder));
+    gn_device_pace(l->setup->device);
     gn_progress((double)trainer->at.images / (double)l->run->length, "%.1f of %g kimg",
                 (double)trainer->at.images / 1000, (double)l->run->length / 1000);
 

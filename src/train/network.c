@@ -1,6 +1,7 @@
 #include "train/network.h"
 
 #include "engine/variables.h"
+#include "runtime/device_flags.h"
 
 gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_error *err)
 {
@@ -27,7 +28,8 @@ gn_network *gn_network_open(gn_comm *comm, const char *path, const gn_options *f
             gn_error_prefix(err, "cannot use %s", path);
     }
     if (network->recipe)
-        network->device = gn_device_open(comm, flags, network->recipe->gpu_precision, err);
+        network->device =
+            gn_device_open(comm, gn_device_spec_from(flags, network->recipe->gpu_precision), err);
     if (!network->device) {
         gn_network_close(network);
         return NULL;

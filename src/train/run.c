@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cluster/watchdog.h"
 #include "engine/variables.h"
+#include "runtime/device_flags.h"
 #include "train/plan.h"
 
 static const json_t *stored(const gn_run *run, const char *key)
@@ -130,7 +131,8 @@ bool gn_run_start(gn_run *run, gn_error *err)
     if (!dry)
         gn_watchdog_start(comm, gn_option_real(setup->options, "watchdog"),
                           gn_option_text(setup->options, "outdir"));
-    setup->device = gn_device_open(comm, setup->options, setup->recipe->gpu_precision, err);
+    setup->device = gn_device_open(
+        comm, gn_device_spec_from(setup->options, setup->recipe->gpu_precision), err);
     if (!setup->device)
         return false;
     gn_setup_plan(setup, comm->rank, GN_MAX(comm->size, gpus), stored(run, "plan"), err);
@@ -188,7 +190,6 @@ void gn_run_close(gn_run *run)
     gn_checkpoint_close(run->earlier);
     gn_setup_close(&run->setup);
     gn_review_end(&run->review);
-    gn_watchdog_stop();
     gn_folder_close(run->folder);
     *run = (gn_run){0};
 }

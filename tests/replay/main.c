@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "engine/variables.h"
 #include "replay.h"
+#include "runtime/device_flags.h"
 #include "store/safetensors.h"
 #include "train/flags.h"
 
@@ -228,7 +229,8 @@ static void run_case(job *j, int count, char **extra)
         gn_options_parse(options, words.count, words.at, err) &&
         gn_options_check_required(options, err))
         recipe = gn_recipe_new(options, NULL, err);
-    j->device = recipe ? gn_device_open(j->r.comm, options, GN_FP32, err) : NULL;
+    j->device =
+        recipe ? gn_device_open(j->r.comm, gn_device_spec_from(options, GN_FP32), err) : NULL;
     j->options = options;
     j->recipe = recipe;
     if (j->device) {

@@ -100,7 +100,7 @@ cudaError_t cudaMalloc(void **address, size_t bytes)
 {
     need_device(__func__);
     need_no_capture(__func__);
-    if (allocated_bytes() + bytes > settings().memory)
+    if (allocated_bytes() + nccl_bytes() + bytes > settings().memory)
         return cudaErrorMemoryAllocation;
     void *mapped = mmap(nullptr, bytes + 2 * margin, PROT_NONE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -130,7 +130,7 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total)
 {
     need_device(__func__);
     *total = settings().memory;
-    *free_bytes = *total - allocated_bytes();
+    *free_bytes = *total - allocated_bytes() - nccl_bytes();
     return cudaSuccess;
 }
 

@@ -1,11 +1,12 @@
 /* NCCL over MPI. Before a collective moves anything, the ranks compare what they think it is.
  *
- * RIG_FAULT=nccl-error:N fails the last rank's N-th collective, nccl-stall:N makes it hang, and
- * nccl-start fails that rank's communicator. */
+ * RIG_FAULT=nccl-error:N fails the last rank's N-th collective, nccl-stall:N makes it hang,
+ * nccl-start fails that rank's communicator and nccl-start-stall makes its start hang. */
 #define OMPI_SKIP_MPICXX
 #include <mpi.h>
 #include <nccl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "rig.h"
 
@@ -138,6 +139,11 @@ bool rig::collectives_pending()
     return communicator && !communicator->state && communicator->finished < communicator->issued;
 }
 
+size_t rig::nccl_bytes()
+{
+    return collectives_issued() > 0 ? settings().memory / 128 : 0;
+}
+
 long rig::collectives_issued()
 {
     return communicator ? communicator->issued : 0;
@@ -171,10 +177,14 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int 
     if (communicator || strcmp(id.internal, secret) != 0)
         broken("a second communicator, or an id that is not rank 0's");
     ncclComm made = {rank, ranks, MPI_COMM_NULL};
+    if (made.has_fault("nccl-start")) /* and the others block, as they may in NCCL */
+        return ncclSystemError;
+    while (made.has_fault("nccl-start-stall"))
+        pause();
     if (ranks > 1)
         MPI_Comm_dup(MPI_COMM_WORLD, &made.mpi);
-    if (made.has_fault("nccl-start"))
-        return ncclSystemError;
+    const char *switch_sums = getenv("NCCL_NVLS_ENABLE");
+    counts["nvls_allowed"] = !switch_sums || strcmp(switch_sums, "0") != 0;
     *comm = communicator = new ncclComm(made);
     return ncclSuccess;
 }

@@ -74,7 +74,10 @@ bool drain();
 
 /* nccl.cpp */
 bool collectives_pending(); /* and the communicator has not failed */
-long collectives_issued();  /* counts["collectives"] says how many of them are done */
+long collectives_issued();
+size_t nccl_bytes();
+/* of the card, which it takes at the first collective */ /* counts["collectives"] says how many
+                                                             of them are done */
 
 } // namespace rig
 

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "runtime/device_flags.h"
 #include "runtime/machine.h"
 #include "sketch.h"
 #include "unit.h"
@@ -158,7 +159,7 @@ gn_device *sketch_open_device(int argc, char **argv)
     gn_option_suggest(options, "device", "cpu");
     gn_option_suggest(options, "threads", "2");
     gn_device *device = gn_options_parse(options, argc - 1, argv + 1, &err)
-                            ? gn_device_open(comm, options, GN_FP32, &err)
+                            ? gn_device_open(comm, gn_device_spec_from(options, GN_FP32), &err)
                             : NULL;
     gn_options_free(options);
     if (!device) {

@@ -9,21 +9,16 @@ static const double tolerance = 2e-5;
 
 static gn_comm alone = {.size = 1, .local_size = 1, .nodes = 1};
 
-static gn_device *open_cpu(const char *isa, const char *threads, gn_error *err)
+static gn_device *open_cpu(const char *isa, int threads, gn_error *err)
 {
     setenv("GANGLION_CPU_ISA", isa, 1);
-    gn_options *options = gn_options_new();
-    gn_options_add(options, gn_device_options);
-    gn_option_set(options, "device", "cpu", err);
-    gn_option_set(options, "threads", threads, err);
-    gn_device *device = gn_device_open(&alone, options, GN_FP32, err);
-    gn_options_free(options);
-    return device;
+    return gn_device_open(&alone, (gn_device_spec){.kind = GN_DEVICE_CPU, .threads = threads}, err);
 }
 
 static const struct {
-    const char *isa, *threads;
-} settings[] = {{"avx512", "1"}, {"avx512", "4"}, {"avx2", "2"}, {"baseline", "3"}};
+    const char *isa;
+    int threads;
+} settings[] = {{"avx512", 1}, {"avx512", 4}, {"avx2", 2}, {"baseline", 3}};
 
 static gn_device *devices[GN_COUNT(settings)];
 
@@ -166,7 +161,7 @@ GN_TEST(threads_share_filters_and_pixel_moves)
 GN_TEST(an_unknown_instruction_set_is_refused)
 {
     gn_error err = {0};
-    assert_null(open_cpu("sse9", "1", &err));
+    assert_null(open_cpu("sse9", 1, &err));
     expect_failure(&err, "GANGLION_CPU_ISA=sse9");
 }
 
