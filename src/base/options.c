@@ -11,7 +11,7 @@
 typedef struct {
     const gn_option *option;
     gn_option_value value;
-    bool given;
+    bool given, adopted;
 } flag;
 
 struct gn_options {
@@ -109,6 +109,11 @@ static bool is_flag(const char *word)
     return word[0] == '-' && (word[1] == '-' || isalpha((unsigned char)word[1]));
 }
 
+static const char *without_dashes(const char *word)
+{
+    return word + (word[1] == '-' ? 2 : 1);
+}
+
 bool gn_options_parse(gn_options *options, int count, char *const *words, gn_error *err)
 {
     bool only_operands = false;
@@ -121,7 +126,7 @@ bool gn_options_parse(gn_options *options, int count, char *const *words, gn_err
             only_operands = true;
             continue;
         }
-        const char *name = words[i] + (words[i][1] == '-' ? 2 : 1);
+        const char *name = without_dashes(words[i]);
         size_t length = strcspn(name, "=");
         flag *f = find(options, name, length);
         if (!f)
@@ -156,9 +161,11 @@ const char *gn_options_peek(int count, char *const *words, const char *name)
 {
     const char *value = NULL;
     for (int i = 0; i < count; i++) {
-        if (!gn_starts_with(words[i], "--"))
+        if (strcmp(words[i], "--") == 0)
+            break;
+        if (!is_flag(words[i]))
             continue;
-        const char *word = words[i] + 2;
+        const char *word = without_dashes(words[i]);
         size_t length = strcspn(word, "=");
         if (gn_word_listed(name, word, length))
             value = word[length] ? word + length + 1 : i + 1 < count ? words[i + 1] : NULL;
@@ -184,7 +191,7 @@ void gn_option_suggest(gn_options *options, const char *name, const char *format
     int length = vasprintf(&text, format, args);
     va_end(args);
     GN_ASSERT(length >= 0);
-    if (!f->given)
+    if (!f->given && !f->adopted)
         assign_ours(f, text);
     free(text);
 }
@@ -198,6 +205,12 @@ const char *gn_operand(const gn_options *options, int index)
 {
     GN_ASSERT(index < options->operands.count);
     return options->operands.at[index];
+}
+
+const gn_option *gn_option_find(const gn_options *options, const char *name)
+{
+    const flag *f = find(options, name, strlen(name));
+    return f ? f->option : NULL;
 }
 
 bool gn_option_declared(const gn_options *options, const char *name)
@@ -327,30 +340,80 @@ static char *json_to_text(const json_t *value)
     return gn_format("%.*g", short_is_exact ? 15 : 17, number);
 }
 
+/* NULL if the run had no value. */
+static char *stored_text(const gn_option *option, const json_t *stored)
+{
+    const json_t *value = json_object_get(stored, option->name);
+    if (value)
+        return json_is_null(value) ? NULL : json_to_text(value);
+    return option->formerly ? gn_strdup(option->formerly) : NULL;
+}
+
+static bool has_value(const flag *f, const char *text)
+{
+    if (!text && f->option->type == GN_SWITCH)
+        return f->value.number == 0;
+    if (!text || !f->value.text)
+        return !text && !f->value.text;
+    gn_option_value other;
+    bool same = gn_option_convert(f->option, text, &other, &(gn_error){0}) &&
+                other.number == f->value.number && other.size.width == f->value.size.width &&
+                other.size.height == f->value.size.height &&
+                (f->option->type != GN_TEXT || strcmp(other.text, f->value.text) == 0);
+    free(other.text);
+    return same;
+}
+
+bool gn_option_as_stored(const gn_options *options, const char *name, const json_t *stored,
+                         char **was)
+{
+    const flag *f = declared(options, name);
+    *was = stored_text(f->option, stored);
+    if (!*was && f->option->fallback)
+        *was = gn_strdup(f->option->fallback);
+    return has_value(f, *was);
+}
+
 static bool adopt(flag *f, const json_t *stored, gn_error *err)
 {
-    char *text = json_to_text(stored);
-    if (f->given) {
-        json_t *ours = value_to_json(f);
-        if (!json_equal(ours, stored))
-            gn_fail_usage(err,
-                          "--%s=%s contradicts the stored run, which has --%s=%s. Leave the flag "
-                          "out to continue that run, or choose another --outdir.",
-                          f->option->name, f->value.text, f->option->name, text);
-        json_decref(ours);
-    } else {
-        f->given = assign(f, text, err);
-    }
+    char *text = stored_text(f->option, stored);
+    if (text)
+        f->adopted = assign(f, text, err);
     free(text);
+    return !gn_failed(err);
+}
+
+static bool check_unchanged(const gn_options *options, const flag *f, const json_t *stored,
+                            gn_error *err)
+{
+    const char *name = f->option->name;
+    char *was = NULL;
+    if (!gn_option_as_stored(options, name, stored, &was))
+        gn_fail_usage(err,
+                      "--%s=%s contradicts the stored run, which has %s--%s%s%s. Leave the flag "
+                      "out to continue that run, or start a new one in another --outdir.",
+                      name, f->value.text, was ? "" : "no ", name, was ? "=" : "", was ? was : "");
+    free(was);
     return !gn_failed(err);
 }
 
 bool gn_options_adopt(gn_options *options, const json_t *stored, gn_error *err)
 {
     GN_EACH (f, options->flags) {
-        const json_t *value = json_object_get(stored, f->option->name);
-        if (value && !f->option->transient && !adopt(f, value, err))
+        bool fixed = !f->option->changeable;
+        if (f->option->transient || (f->given && !fixed))
+            continue;
+        if (f->given ? !check_unchanged(options, f, stored, err) : !adopt(f, stored, err))
             return false;
+        f->given |= fixed && f->adopted;
     }
+    return true;
+}
+
+bool gn_options_adopt_shape(gn_options *options, const json_t *stored, gn_error *err)
+{
+    GN_EACH (f, options->flags)
+        if (f->option->shapes && !f->given && !adopt(f, stored, err))
+            return false;
     return true;
 }

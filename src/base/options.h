@@ -33,8 +33,14 @@ typedef struct {
     const char *values;  /* "a|b|c" for a choice; else the placeholder in help, such as "FILE" */
     const char *aliases; /* "crop_size|image_size" */
     bool required;
-    bool transient;   /* may change between the starts of one run */
     const char *bare; /* what it means without a value, where it is no switch and may have none */
+
+    /* A run keeps a flag's value for good, unless the flag is one of these two. */
+    bool changeable; /* remembered, but a later start may give another value */
+    bool transient;  /* about one start, and not remembered */
+
+    bool shapes;          /* the networks, so that --resume takes it from its file */
+    const char *formerly; /* for a new flag: the value that runs stored without it ran with */
 } gn_option;
 
 typedef struct {
@@ -60,13 +66,14 @@ const char *gn_options_peek(int count, char *const *words, const char *name);
 /* Sets a flag as if the user had typed it. */
 bool gn_option_set(gn_options *options, const char *name, const char *value, gn_error *err);
 
-/* Replaces the default by one that we worked out. A value that the user gave stays. */
+/* Replaces the default by one that we worked out. A value that was given or adopted stays. */
 void gn_option_suggest(gn_options *options, const char *name, const char *format, ...)
     GN_PRINTF(3, 4);
 
 int gn_operand_count(const gn_options *options);
 const char *gn_operand(const gn_options *options, int index);
 
+const gn_option *gn_option_find(const gn_options *options, const char *name); /* or NULL */
 bool gn_option_declared(const gn_options *options, const char *name);
 bool gn_option_given(const gn_options *options, const char *name);   /* by the user */
 bool gn_option_present(const gn_options *options, const char *name); /* given, or has a default */
@@ -95,8 +102,17 @@ static inline json_t *gn_json_number(double value)
 /* An object with a key for each flag that has a value. The caller owns it. */
 json_t *gn_options_to_json(const gn_options *options);
 
-/* Takes a stored run's values, except transient ones. A flag that the user gave with another
- * value is refused by name. Keys that no table declares are ignored. */
+/* Takes a stored run's values for the flags that were left out, except transient ones. Those that
+ * cannot change then count as given, and one that the user gave with another value is refused by
+ * name. A null means that it had none, and keys that no table declares are ignored. */
 bool gn_options_adopt(gn_options *options, const json_t *stored, gn_error *err);
+
+/* Likewise, but only for flags that shape the networks, and the user's values go first. */
+bool gn_options_adopt_shape(gn_options *options, const json_t *stored, gn_error *err);
+
+/* Whether the flag has the value that a stored run had. That run's is put in `was`, as it would be
+ * typed, or NULL if it had none; the caller frees it. */
+bool gn_option_as_stored(const gn_options *options, const char *name, const json_t *stored,
+                         char **was);
 
 #endif

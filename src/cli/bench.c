@@ -8,15 +8,17 @@
 #include "runtime/device_flags.h"
 #include "train/feeder.h"
 #include "train/flags.h"
+#include "train/parent.h"
 #include "train/plan.h"
 #include "train/profile.h"
 #include "train/tick.h"
 
 static const gn_option flags[] = {
     {"iterations", GN_INT, "16", "steps to time, rounded up to whole cycles of lazy regularisation",
-     1},
-    {"profile", GN_SWITCH, NULL, "then time each kernel, and list them by op and phase"},
-    {"json", GN_SWITCH, NULL, "print one JSON object"},
+     1, .transient = true},
+    {"profile", GN_SWITCH, NULL, "then time each kernel, and list them by op and phase",
+     .transient = true},
+    {"json", GN_SWITCH, NULL, "print one JSON object", .transient = true},
     {0},
 };
 
@@ -117,7 +119,9 @@ static void measure(const gn_setup *setup, gn_roofline roofline)
 static bool bench(gn_comm *comm, gn_options *options, gn_error *err)
 {
     gn_setup setup = {comm, options};
-    if (gn_launch_check(comm, (int)gn_option_int(options, "gpus"), err) &&
+    gn_parent_preview(options, err);
+    if (gn_comm_agree(comm, err) &&
+        gn_launch_check(comm, (int)gn_option_int(options, "gpus"), err) &&
         gn_open_training_data(&setup, NULL, NULL, false, err) && gn_setup_recipe(&setup, err))
         setup.device =
             gn_device_open(comm, gn_device_spec_from(options, setup.recipe->gpu_precision), err);

@@ -6,13 +6,16 @@
 #include "cli/training.h"
 #include "runtime/device_flags.h"
 #include "train/flags.h"
+#include "train/parent.h"
 
 static const gn_option flags[] = {
-    {"ranks", GN_INT, NULL, "how many ranks to plan for; default --gpus, or 1", 1, 1 << 16},
+    {"ranks", GN_INT, NULL, "how many ranks to plan for; default --gpus, or 1", 1, 1 << 16,
+     .transient = true},
     {"gpu-model", GN_CHOICE, "h100", "the card to plan for, with --device=cuda",
-     .values = "h100|a100"},
-    {"list", GN_TEXT, NULL, "also list the kernels of one phase", .values = "PHASE"},
-    {"json", GN_SWITCH, NULL, "print one JSON object"},
+     .values = "h100|a100", .transient = true},
+    {"list", GN_TEXT, NULL, "also list the kernels of one phase", .values = "PHASE",
+     .transient = true},
+    {"json", GN_SWITCH, NULL, "print one JSON object", .transient = true},
     {0},
 };
 
@@ -31,6 +34,9 @@ static void list_kernels(const gn_setup *setup, const char *phase, gn_error *err
 
 static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
 {
+    gn_parent_preview(options, err);
+    if (!gn_comm_agree(comm, err))
+        return false;
     int gpus = (int)gn_option_int(options, "gpus");
     int ranks =
         gn_option_given(options, "ranks") ? (int)gn_option_int(options, "ranks") : GN_MAX(gpus, 1);

@@ -12,12 +12,15 @@
 
 static bool check_flags(gn_comm *comm, const gn_options *options, gn_error *err)
 {
-    if (!gn_option_present(options, "data"))
-        return gn_fail_usage(err, "--data is required: a packed data set, or a folder of images.");
     if (!gn_option_present(options, "outdir"))
         return gn_fail_usage(err, "--outdir is required: the run's folder.");
     bool unlaunched_trial = gn_option_on(options, "dry-run") && comm->size == 1;
     return gn_launch_check(comm, unlaunched_trial ? 0 : (int)gn_option_int(options, "gpus"), err);
+}
+
+static bool continues(const gn_run *run)
+{
+    return run->earlier && !run->parent.branches;
 }
 
 /* Only packing tells whether pictures are sound and what they are, so a dry run packs too, into a
@@ -42,7 +45,7 @@ static bool try_data(gn_run *run, const char *packed, gn_error *err)
                 comm->rank, folder, comm->size);
     char *trial = gn_format("%s/data.h5", folder);
     if (gn_comm_agree(comm, err))
-        gn_open_training_data(&run->setup, packed, trial, run->earlier != NULL, err);
+        gn_open_training_data(&run->setup, packed, trial, continues(run), err);
     if (made) {
         unlink(trial);
         rmdir(folder);
@@ -53,10 +56,12 @@ static bool try_data(gn_run *run, const char *packed, gn_error *err)
 
 static bool open_data(gn_run *run, gn_error *err)
 {
+    if (!gn_option_present(run->setup.options, "data"))
+        return gn_fail_usage(err, "--data is required: a packed data set, or a folder of images.");
     char *packed = gn_folder_file(run->folder, "data.h5");
     bool opened = gn_option_on(run->setup.options, "dry-run")
                       ? try_data(run, packed, err)
-                      : gn_open_training_data(&run->setup, packed, NULL, run->earlier != NULL, err);
+                      : gn_open_training_data(&run->setup, packed, NULL, continues(run), err);
     free(packed);
     return opened;
 }

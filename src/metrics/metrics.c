@@ -17,10 +17,10 @@ enum { REAL, FAKE, NEIGHBOUR = 3 };
 const gn_option gn_metric_options[] = {
     {"metric-weights", GN_TEXT, NULL,
      "Inception's or DINOv2's weights, for the metrics that need them; or both, with a comma",
-     .values = "FILE", .transient = true},
+     .values = "FILE", .changeable = true},
     {"metric-cache", GN_TEXT, NULL,
      "where the real pictures' statistics are kept, or none. Default: ~/.cache/ganglion",
-     .values = "DIR", .transient = true},
+     .values = "DIR", .changeable = true},
     {0},
 };
 

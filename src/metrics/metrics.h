@@ -8,7 +8,7 @@
 #include "metrics/pictures.h"
 #include "runtime/machine.h"
 
-/* --metric-weights and --metric-cache. Both are transient. */
+/* --metric-weights and --metric-cache. Both may change in a run. */
 extern const gn_option gn_metric_options[];
 
 typedef struct gn_metrics gn_metrics;

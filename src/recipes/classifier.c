@@ -16,25 +16,28 @@ typedef struct {
 
 static const gn_option flags[] = {
     {"batch", GN_INT, "128", "images per step, over all ranks", 1, 1 << 20,
-     .aliases = "batch-size|batchSize"},
-    {"resolution", GN_SIZE, "224", "of the crops", 1, 16384, .aliases = "crop-size|cropSize"},
+     .aliases = "batch-size|batchSize", .changeable = true},
+    {"resolution", GN_SIZE, "224", "of the crops", 1, 16384, .aliases = "crop-size|cropSize",
+     .shapes = true},
     {"imageSize", GN_INT, NULL, "shorter side before the crop; default 256/224 of --resolution", 1,
      32768, .aliases = "image-size|load-size"},
     {"channels", GN_INT, "3", "of the pictures; by default the data's", 1, MOST_CHANNELS},
     {"classes", GN_INT, "1000", "the data's, where there is data", 2, 1 << 20,
      .aliases = "nClasses"},
-    {"width", GN_INT, "64", "channels of the first layer; the others are in proportion", 1, 4096},
-    {"hidden", GN_INT, "4096", "units of the two hidden layers", 1, 1 << 20},
+    {"width", GN_INT, "64", "channels of the first layer; the others are in proportion", 1, 4096,
+     .shapes = true},
+    {"hidden", GN_INT, "4096", "units of the two hidden layers", 1, 1 << 20, .shapes = true},
     {"wInit", GN_CHOICE, "none", "how kernels start", .values = "none|xavier|kaiming"},
     {"mean", GN_TEXT, NULL, "of each channel, in [0, 1]; default: measured", .values = "X,X,X"},
     {"std", GN_TEXT, NULL, "deviation of each channel; likewise", .values = "X,X,X"},
-    {"no-flip", GN_SWITCH, "0", "never flip left and right"},
-    {"nEpochs", GN_INT, "55", "length of the run", 1, 1e6, .transient = true},
+    {"no-flip", GN_SWITCH, "0", "never flip left and right", .changeable = true},
+    {"nEpochs", GN_INT, "55", "length of the run", 1, 1e6, .changeable = true},
     {"epochSize", GN_INT, "10000", "steps in an epoch", 1, 1e6},
     {"epochNumber", GN_INT, "1", "the number of the first epoch", 1, 1e6},
-    {"LR", GN_REAL, "0", "a constant learning rate; 0 follows the schedule", .aliases = "lr"},
-    {"momentum", GN_REAL, "0.9", "of SGD", 0, 1},
-    {"weightDecay", GN_REAL, "0.0005", "with --LR; the schedule has its own"},
+    {"LR", GN_REAL, "0", "a constant learning rate; 0 follows the schedule", .aliases = "lr",
+     .changeable = true},
+    {"momentum", GN_REAL, "0.9", "of SGD", 0, 1, .changeable = true},
+    {"weightDecay", GN_REAL, "0.0005", "with --LR; the schedule has its own", .changeable = true},
     {0},
 };
 
@@ -219,7 +222,8 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->probes[0] = (gn_phase){"classify", probe_classify};
     recipe->optimizers[0] = (gn_optimizer){"C", GN_SGD, .schedule = schedule};
     recipe->uses.classify = classify;
-    recipe->length = gn_option_int(options, "nEpochs") * s->epoch_steps * recipe->batch;
+    recipe->steps = gn_option_int(options, "nEpochs") * s->epoch_steps;
+    recipe->length = recipe->steps * recipe->batch;
     return true;
 }
 

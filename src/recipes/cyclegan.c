@@ -9,9 +9,10 @@ static const gn_option flags[] = {
     GN_GAN_MODE_FLAG("lsgan"),
     GN_DATASET_MODE_FLAG("unaligned"),
     {"no-dropout", GN_SWITCH, "1", "CycleGAN never has dropout"},
-    {"lambda-A", GN_REAL, "10", "weight of the cycle from A to A"},
-    {"lambda-B", GN_REAL, "10", "weight of the cycle from B to B"},
-    {"lambda-identity", GN_REAL, "0.5", "weight of leaving a target alone, relative to those"},
+    {"lambda-A", GN_REAL, "10", "weight of the cycle from A to A", .changeable = true},
+    {"lambda-B", GN_REAL, "10", "weight of the cycle from B to B", .changeable = true},
+    {"lambda-identity", GN_REAL, "0.5", "weight of leaving a target alone, relative to those",
+     .changeable = true},
     {"pool-size", GN_INT, "50", "earlier fakes that D sees again", 0, 1 << 20},
     {0},
 };

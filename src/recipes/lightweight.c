@@ -15,21 +15,28 @@ typedef struct {
 } settings;
 
 static const gn_option flags[] = {
-    {"batch", GN_INT, "10", "images per pass, over all ranks", 1, 1 << 20, .aliases = "batch-size"},
-    {"gradient-accumulate-every", GN_INT, "4", "passes per update", 1, 1024},
-    {"num-train-steps", GN_INT, "150000", "length of the run", 1, .transient = true},
-    {"learning-rate", GN_REAL, "0.0002", "of both networks"},
+    {"batch", GN_INT, "10", "images per pass, over all ranks", 1, 1 << 20, .aliases = "batch-size",
+     .changeable = true},
+    {"resolution", GN_SIZE, "256", "of the pictures; by default no more than the data's", 1, 16384,
+     .aliases = "crop-size|cropSize|image-size", .shapes = true},
+    {"gradient-accumulate-every", GN_INT, "4", "passes per update", 1, 1024, .changeable = true},
+    {"num-train-steps", GN_INT, "150000", "length of the run", 1, .changeable = true},
+    {"learning-rate", GN_REAL, "0.0002", "of both networks", .changeable = true},
     {"greyscale", GN_SWITCH, "0", "short for --channels=1"},
     {"transparent", GN_SWITCH, "0", "short for --channels=4"},
-    {"fmap-max", GN_INT, "512", "most channels, a multiple of 8", 8, 16384},
-    {"attn-res-layers", GN_TEXT, "32", "sides that get attention", .values = "N,N|none"},
-    {"disc-output-size", GN_CHOICE, "1", "side of D's map of logits", .values = "1|5"},
-    {"antialias", GN_SWITCH, "0", "blur around every change of size"},
+    {"fmap-max", GN_INT, "512", "most channels, a multiple of 8", 8, 16384, .shapes = true},
+    {"attn-res-layers", GN_TEXT, "32", "sides that get attention", .values = "N,N|none",
+     .shapes = true},
+    {"disc-output-size", GN_CHOICE, "1", "side of D's map of logits", .values = "1|5",
+     .shapes = true},
+    {"antialias", GN_SWITCH, "0", "blur around every change of size", .shapes = true},
     {"aug-prob", GN_REAL, NULL, "share of augmented passes; default up to 0.3, by the data's size",
-     0, 1},
+     0, 1, .changeable = true},
     {"aug-types", GN_TEXT, "cutout,translation",
-     "in order, of cutout, translation, color, offset, offset_h, offset_v", .values = "A,B|none"},
-    {"dataset-aug-prob", GN_REAL, "0", "share of pictures that are cropped at random", 0, 1},
+     "in order, of cutout, translation, color, offset, offset_h, offset_v", .values = "A,B|none",
+     .changeable = true},
+    {"dataset-aug-prob", GN_REAL, "0", "share of pictures that are cropped at random", 0, 1,
+     .changeable = true},
     {0},
 };
 
@@ -271,7 +278,8 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->optimizers[1] = (gn_optimizer){"D", GN_ADAM, 0.5, 0.9, rates};
     recipe->average = (gn_average){"G", "G_ema", average_keep, .with_buffers = true};
     recipe->uses = (gn_uses){GN_LIGHTWEIGHT_Z, GN_LIGHTWEIGHT_Z, 1, map, synthesize};
-    recipe->length = gn_option_int(options, "num-train-steps") * gn_images_per_step(recipe);
+    recipe->steps = gn_option_int(options, "num-train-steps");
+    recipe->length = recipe->steps * gn_images_per_step(recipe);
     recipe->cycle = PENALTY_EVERY;
     return true;
 }

@@ -7,8 +7,8 @@ static const gn_option flags[] = {
     GN_NORM_FLAG("batch"),
     GN_GAN_MODE_FLAG("vanilla"),
     GN_DATASET_MODE_FLAG("aligned"),
-    {"no-dropout", GN_SWITCH, "0", "leave the dropout out of G"},
-    {"lambda-L1", GN_REAL, "100", "weight of the distance to the target"},
+    {"no-dropout", GN_SWITCH, "0", "leave the dropout out of G", .shapes = true},
+    {"lambda-L1", GN_REAL, "100", "weight of the distance to the target", .changeable = true},
     {"pool-size", GN_INT, "0", "without effect: pix2pix has no pool"},
     {0},
 };

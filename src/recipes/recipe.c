@@ -16,7 +16,7 @@ const gn_option gn_recipe_options[] = {
                "vgg-a|vgg-d",
      .aliases = GN_CFG_ALIASES, .required = true},
     {"batch", GN_INT, "32", "images per pass, over all ranks", 1, 1 << 20,
-     .aliases = "batch-size|batchSize"},
+     .aliases = "batch-size|batchSize", .changeable = true},
     {"resolution", GN_SIZE, "256", "of the pictures; the data's, where that decides it", 1, 16384,
      .aliases = "crop-size|cropSize|image-size"},
     {"channels", GN_INT, "3", "of the pictures; the data's, where that decides it", 1, 4096},
@@ -27,7 +27,7 @@ const gn_option gn_recipe_options[] = {
     {"seed", GN_INT, "0", "of the weights, the draws and the order of the data", 0, 4294967295.0,
      .aliases = "manualSeed"},
     {"factored", GN_SWITCH, "true",
-     "keep a large gradient as its two factors, if those are smaller", .transient = true},
+     "keep a large gradient as its two factors, if those are smaller", .changeable = true},
     {0},
 };
 
@@ -66,7 +66,7 @@ gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_erro
     const gn_family *family = find_family(gn_option_text(options, "cfg"));
     gn_recipe *recipe = GN_NEW(gn_recipe, 1);
     *recipe = (gn_recipe){.name = family->name,
-                          .data = data ? *data : (gn_data_facts){.depth = 8, .high = 255},
+                          .data = data ? *data : GN_NO_DATA,
                           .feed = gn_recipe_wants(options),
                           .low = -1,
                           .high = 1,

@@ -55,12 +55,15 @@ typedef struct {
     int depth;
     double low, high;
     const char *path;
+    bool pretrained; /* the networks come to it with trained weights */
 
     /* Collective, or NULL. Of the samples that recipe->feed makes, within [0, 1]: the average of
      * each channel's mean, and of its deviation within a sample. */
     bool (*measure)(const gn_recipe *recipe, double *mean, double *deviation, gn_error *err);
     void *source; /* for `measure` */
 } gn_data_facts;
+
+#define GN_NO_DATA ((gn_data_facts){.depth = 8, .high = 255})
 
 /* Using a trained model. A family fills in the one that it has. Pictures are [slots,H,W,C] within
  * the recipe's `low` and `high`. */
@@ -93,8 +96,10 @@ struct gn_recipe {
     int64_t batch;
     int group;      /* of samples that are coupled; 0 if none */
     int64_t length; /* images in a run, unless --kimg says otherwise */
+    int64_t steps;  /* where the length is a number of steps, that number; else 0 */
     int cycle;      /* steps after which the due phases repeat; 0 means 1 */
     gn_precision gpu_precision;
+    int64_t learns_until; /* the images at which its rate reaches 0 for good; 0 if it never does */
 
     /* Whether a phase could save work by gn_take_over, and whether the plan has the memory. */
     bool can_hand_on, hands_on;
@@ -110,6 +115,7 @@ struct gn_recipe {
     gn_optimizer optimizers[GN_MAX_OPTIMIZERS + 1];
     gn_average average;
     const char *gauges[3]; /* scalar buffers that each tick reports */
+    const char *preset;    /* a scalar buffer that a flag sets, whatever a checkpoint holds */
     gn_uses uses;
 };
 

@@ -15,22 +15,25 @@ typedef struct {
 } settings;
 
 static const gn_option flags[] = {
-    {"gamma", GN_REAL, NULL, "weight of R1; default 0.0002 x pixels / batch"},
-    {"cond", GN_SWITCH, "0", "use the data's labels"},
-    {"mirror", GN_SWITCH, "0", "double the data with left-right flips"},
-    {"aug", GN_CHOICE, "ada", "augmentation", .values = "noaug|ada|fixed"},
-    {"p", GN_REAL, "0.2", "probability for --aug=fixed", 0, 1},
-    {"target", GN_REAL, "0.6", "the sign of real logits that --aug=ada steers to", 0, 1},
-    {"freezed", GN_INT, "0", "leave D's first N convolutions untrained"},
-    {"cbase", GN_INT, "32768", "channels times resolution", 1},
-    {"cmax", GN_INT, "512", "most channels", 1, 16384},
-    {"z-dim", GN_INT, "512", "length of z", 1, 65536},
-    {"w-dim", GN_INT, "512", "length of w", 1, 65536},
-    {"map-depth", GN_INT, NULL, "layers of the mapping; default 8, or 2 for StyleGAN3", 1, 64},
-    {"glr", GN_REAL, NULL, "G's learning rate; default 0.002, or 0.0025 for StyleGAN3"},
-    {"dlr", GN_REAL, "0.002", "D's learning rate"},
-    {"mbstd-group", GN_INT, "4", "samples that D compares", 1},
-    {"conv-clamp", GN_TEXT, "256", "limit of the activations", .values = "X|none"},
+    {"gamma", GN_REAL, NULL, "weight of R1; default 0.0002 x pixels / batch", .changeable = true},
+    {"cond", GN_SWITCH, "0", "use the data's labels", .shapes = true},
+    {"mirror", GN_SWITCH, "0", "double the data with left-right flips", .changeable = true},
+    {"aug", GN_CHOICE, "ada", "augmentation", .values = "noaug|ada|fixed", .changeable = true},
+    {"p", GN_REAL, "0.2", "probability for --aug=fixed", 0, 1, .changeable = true},
+    {"target", GN_REAL, "0.6", "the sign of real logits that --aug=ada steers to", 0, 1,
+     .changeable = true},
+    {"freezed", GN_INT, "0", "leave D's first N convolutions untrained", .changeable = true},
+    {"cbase", GN_INT, "32768", "channels times resolution", 1, .shapes = true},
+    {"cmax", GN_INT, "512", "most channels", 1, 16384, .shapes = true},
+    {"z-dim", GN_INT, "512", "length of z", 1, 65536, .shapes = true},
+    {"w-dim", GN_INT, "512", "length of w", 1, 65536, .shapes = true},
+    {"map-depth", GN_INT, NULL, "layers of the mapping; default 8, or 2 for StyleGAN3", 1, 64,
+     .shapes = true},
+    {"glr", GN_REAL, NULL, "G's learning rate; default 0.002, or 0.0025 for StyleGAN3",
+     .changeable = true},
+    {"dlr", GN_REAL, "0.002", "D's learning rate", .changeable = true},
+    {"mbstd-group", GN_INT, "4", "samples that D compares", 1, .changeable = true},
+    {"conv-clamp", GN_TEXT, "256", "limit of the activations", .values = "X|none", .shapes = true},
     {"fp32", GN_SWITCH, "0", "short for --precision=fp32 --conv-clamp=none"},
     {"fine-tune", GN_SWITCH, NULL,
      "schedules for trained weights: no blur, no ramp of the average, faster ADA; default with "
@@ -314,7 +317,12 @@ static bool take_size(const gn_recipe *recipe, gn_options *options, gn_stylegan 
 
 static bool take_labels(gn_recipe *recipe, gn_options *options, gn_error *err)
 {
-    if (recipe->data.items > 0 && recipe->feed.labels && recipe->data.classes == 0)
+    bool unlabelled = recipe->data.items > 0 && recipe->data.classes == 0;
+    if (unlabelled && !gn_option_given(options, "cond")) { /* it may be --resume's file's */
+        recipe->feed.labels = false;
+        gn_option_set(options, "cond", "0", err);
+    }
+    if (unlabelled && recipe->feed.labels)
         return gn_fail_usage(err,
                              "--cond needs labels, and %s has none. Pack it with --labels=folders "
                              "or a dataset.json.",
@@ -333,11 +341,8 @@ static bool take_labels(gn_recipe *recipe, gn_options *options, gn_error *err)
 
 static bool take_clamp(gn_options *options, double *clamp, gn_error *err)
 {
-    if (gn_option_on(options, "fp32")) {
-        gn_option_suggest(options, "conv-clamp", "none");
-        if (gn_option_declared(options, "precision"))
-            gn_option_suggest(options, "precision", "fp32");
-    }
+    if (gn_option_on(options, "fp32") && !gn_option_given(options, "conv-clamp"))
+        gn_option_set(options, "conv-clamp", "none", err);
     const char *text = gn_option_text(options, "conv-clamp");
     char *end = NULL;
     *clamp = strcmp(text, "none") == 0 ? INFINITY : strtod(text, &end);
@@ -408,11 +413,10 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
         return false;
 
     bool second = nets->kind == GN_STYLEGAN2;
-    bool resumes = gn_option_declared(options, "resume") && gn_option_present(options, "resume");
     gn_option_suggest(options, "gamma", "%.4g",
                       0.0002 * nets->width * nets->height / (double)recipe->batch);
     gn_option_suggest(options, "glr", second ? "0.002" : "0.0025");
-    gn_option_suggest(options, "fine-tune", "%d", resumes);
+    gn_option_suggest(options, "fine-tune", "%d", recipe->data.pretrained);
     s->gamma = gn_option_real(options, "gamma");
     s->fine_tuning = gn_option_on(options, "fine-tune");
     s->blurs = nets->kind == GN_STYLEGAN3_R && !s->fine_tuning;
@@ -438,12 +442,13 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->optimizers[1] = lazy_adam("D", gn_option_real(options, "dlr"), D_REG_EVERY);
     recipe->average = (gn_average){"G", "G_ema", average_keep};
     recipe->gauges[0] = s->augments ? "augment_p" : NULL;
+    recipe->preset = s->augments && !s->adapts ? "augment_p" : NULL;
     recipe->uses = (gn_uses){nets->z_dim, nets->w_dim, gn_stylegan_ws(nets), map, synthesize};
     recipe->uses.pose = second ? NULL : "G_ema.synthesis.input.transform";
     recipe->group = nets->group;
     recipe->length = 25000000;
     recipe->cycle = D_REG_EVERY;
-    recipe->gpu_precision = GN_FP16;
+    recipe->gpu_precision = gn_option_on(options, "fp32") ? GN_FP32 : GN_FP16;
     recipe->loss_scale = 0.25;
     return true;
 }

@@ -1,35 +1,37 @@
 #include "recipes/translation.h"
 
-#include "base/log.h"
-
 enum { USUAL_SIDE = 256, USUAL_LOAD = 286 };
 
 const gn_option gn_translation_options[] = {
-    {"batch", GN_INT, "1", "images per step, over all ranks", 1, 1 << 20, .aliases = "batch-size"},
+    {"batch", GN_INT, "1", "images per step, over all ranks", 1, 1 << 20, .aliases = "batch-size",
+     .changeable = true},
     {"load-size", GN_SIZE, NULL, "size before the crop; default 286/256 of --resolution", 1, 32768},
     {"preprocess", GN_CHOICE, "resize_and_crop", "how a picture becomes a sample",
      .values = GN_PREPROCESSING},
     {"direction", GN_CHOICE, "AtoB", "BtoA swaps the two domains", .values = "AtoB|BtoA"},
-    {"no-flip", GN_SWITCH, "0", "never flip left and right"},
-    {"serial-batches", GN_SWITCH, "0", "take the pictures in order"},
+    {"no-flip", GN_SWITCH, "0", "never flip left and right", .changeable = true},
+    {"serial-batches", GN_SWITCH, "0", "take the pictures in order", .changeable = true},
     {"max-dataset-size", GN_INT, NULL, "use the first N pictures of each domain", 1},
     {"input-nc", GN_INT, NULL, "channels that G reads; default --channels, or the data's", 1, 4096},
     {"output-nc", GN_INT, NULL, "channels that G makes; likewise", 1, 4096},
-    {"netD", GN_CHOICE, "basic", "the discriminator", .values = "basic|n_layers|pixel"},
-    {"n-layers-D", GN_INT, "3", "halvings of --netD=n_layers", 1, 12},
-    {"ngf", GN_INT, "64", "channels of G's first layer", 1, 4096},
-    {"ndf", GN_INT, "64", "channels of D's first layer", 1, 4096},
+    {"netD", GN_CHOICE, "basic", "the discriminator", .values = "basic|n_layers|pixel",
+     .shapes = true},
+    {"n-layers-D", GN_INT, "3", "halvings of --netD=n_layers", 1, 12, .shapes = true},
+    {"ngf", GN_INT, "64", "channels of G's first layer", 1, 4096, .shapes = true},
+    {"ndf", GN_INT, "64", "channels of D's first layer", 1, 4096, .shapes = true},
     {"init-type", GN_CHOICE, "normal", "how kernels start",
      .values = "normal|xavier|kaiming|orthogonal"},
     {"init-gain", GN_REAL, "0.02", "their scale"},
-    {"lambda-gp", GN_REAL, "10", "weight of the gradient penalty of --gan-mode=wgangp"},
-    {"lr", GN_REAL, "0.0002", "Adam's first learning rate"},
-    {"beta1", GN_REAL, "0.5", "Adam's momentum", 0, 0.9999},
+    {"lambda-gp", GN_REAL, "10", "weight of the gradient penalty of --gan-mode=wgangp",
+     .changeable = true},
+    {"lr", GN_REAL, "0.0002", "Adam's first learning rate", .changeable = true},
+    {"beta1", GN_REAL, "0.5", "Adam's momentum", 0, 0.9999, .changeable = true},
     {"lr-policy", GN_CHOICE, "linear", "the rate's schedule",
-     .values = "linear|step|cosine|plateau"},
-    {"lr-decay-iters", GN_INT, "50", "epochs between the cuts of --lr-policy=step", 1},
-    {"n-epochs", GN_INT, "100", "epochs at the first rate", 0, 1e6, .transient = true},
-    {"n-epochs-decay", GN_INT, "100", "epochs after those", 0, 1e6, .transient = true},
+     .values = "linear|step|cosine|plateau", .changeable = true},
+    {"lr-decay-iters", GN_INT, "50", "epochs between the cuts of --lr-policy=step", 1,
+     .changeable = true},
+    {"n-epochs", GN_INT, "100", "epochs at the first rate", 0, 1e6, .changeable = true},
+    {"n-epochs-decay", GN_INT, "100", "epochs after those", 0, 1e6, .changeable = true},
     {"epoch-count", GN_INT, "1", "the number of the first epoch", 0, 1e6},
     {0},
 };
@@ -145,11 +147,8 @@ static bool take_schedule(gn_recipe *recipe, const gn_options *options, gn_trans
                              "--epoch-count=%lld is past the last epoch, --n-epochs plus "
                              "--n-epochs-decay. Lower the one, or raise the others.",
                              (long long)s->first_epoch);
-    if (s->policy == GN_LR_LINEAR && gn_option_declared(options, "kimg") &&
-        1000 * gn_option_real(options, "kimg") > (double)recipe->length)
-        gn_warn("the learning rate is 0 from %.3f kimg on, where the last epoch ends. Raise "
-                "--n-epochs to train for all of --kimg.",
-                (double)recipe->length / 1000);
+    if (s->policy == GN_LR_LINEAR)
+        recipe->learns_until = recipe->length;
     return true;
 }
 

@@ -26,12 +26,12 @@ extern const gn_option gn_translation_options[];
 #define GN_NET_G_FLAG(fallback)                                                                    \
     {                                                                                              \
         "netG", GN_CHOICE, fallback, "the generator",                                              \
-            .values = "unet_256|unet_128|resnet_9blocks|resnet_6blocks"                            \
+            .values = "unet_256|unet_128|resnet_9blocks|resnet_6blocks", .shapes = true            \
     }
 #define GN_NORM_FLAG(fallback)                                                                     \
     {                                                                                              \
         "norm", GN_CHOICE, fallback, "batch statistics always span the ranks",                     \
-            .values = "none|instance|batch|syncbatch"                                              \
+            .values = "none|instance|batch|syncbatch", .shapes = true                              \
     }
 #define GN_GAN_MODE_FLAG(fallback)                                                                 \
     {                                                                                              \

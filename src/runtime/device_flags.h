@@ -5,7 +5,7 @@
 #include "base/options.h"
 #include "runtime/device.h"
 
-/* --device, --precision, --memory, --threads and the like. All are transient. */
+/* --device, --precision, --memory, --threads and the like. All may change in a run. */
 extern const gn_option gn_device_options[];
 
 /* What those flags ask for. Without --precision a GPU takes `gpu_precision`. */

@@ -5,7 +5,8 @@
 
 #include "base/options.h"
 
-/* Declares those of the run, the device and the --cfg among `words`. */
+/* Declares those of the run, the device and the --cfg among `words`. Without --cfg, the model is
+ * that of --outdir, --from or --resume. */
 bool gn_declare_training(gn_options *options, int count, char *const *words, gn_error *err);
 
 #endif

@@ -100,7 +100,7 @@ static bool end_tick(loop *l)
     gn_report_tick(run->report, line);
     json_decref(line);
     if (snapshot && gn_run_save(run, kind, l->err))
-        gn_report_snapshot(run->report, images);
+        gn_report_snapshot(run->report, images, run->review.best);
     if (snapshot)
         malloc_trim(0); /* or the heap would keep the pictures' memory beside the arena's */
     gn_tick_begin(&l->tick, l->setup, &l->feeder);

@@ -22,6 +22,7 @@ struct gn_report {
     gn_events *events;
     json_t *data;   /* what the page says of the data set */
     json_t *sheets; /* file name to data URL, so that each is decoded once */
+    json_t *changes;
 };
 
 /* Names come from file systems and archives, and need not be UTF-8. */
@@ -128,8 +129,9 @@ static int64_t images_of(const json_t *line)
     return (int64_t)json_number_value(json_object_get(line, "images"));
 }
 
-/* Every 2^k-th sheet and the last, so that those shown next time are mostly known already. */
-static json_t *choose_sheets(gn_report *report, const json_t *stats)
+/* Every 2^k-th sheet, the best and the last, so that those shown next time are mostly known
+ * already. */
+static json_t *choose_sheets(gn_report *report, const json_t *stats, const json_t *best)
 {
     GN_LIST(int64_t) found = {0};
     for (size_t i = 0; i <= json_array_size(stats); i++) {
@@ -145,7 +147,7 @@ static json_t *choose_sheets(gn_report *report, const json_t *stats)
     json_t *chosen = json_array();
     for (int i = 0; i < found.count; i++) {
         gn_text name = sheet_name(found.at[i]);
-        if (i % stride != 0 && i != found.count - 1)
+        if (i % stride != 0 && i != found.count - 1 && found.at[i] != images_of(best))
             json_object_del(report->sheets, name.s);
         else if (!json_object_get(report->sheets, name.s))
             load_sheet(report, name.s, NULL, 0);
@@ -179,14 +181,16 @@ static json_t *read_stats(const gn_report *report)
     return lines;
 }
 
-static json_t *describe_run(gn_report *report)
+static json_t *describe_run(gn_report *report, json_t *best)
 {
     char *path = gn_format("%s/options.json", report->folder);
-    json_t *stats = read_stats(report), *sheets = choose_sheets(report, stats);
+    json_t *stats = read_stats(report), *sheets = choose_sheets(report, stats, best);
     json_t *run =
         json_pack("{so sO so? so so sO?}", "folder", any_text(report->folder), "data", report->data,
                   "options", json_load_file(path, 0, NULL), "stats", stats, "sheets", sheets,
                   "reals", json_object_get(report->sheets, "reals.png"));
+    json_object_set(run, "changes", report->changes);
+    json_object_set(run, "best", best);
     free(path);
     return run;
 }
@@ -202,14 +206,14 @@ static int write_inert(const char *json, size_t size, void *page)
     return 0;
 }
 
-static bool write_page(gn_report *report, gn_error *err)
+static bool write_page(gn_report *report, json_t *best, gn_error *err)
 {
     char *text = NULL, *path = gn_format("%s/report.html", report->folder);
     size_t size = 0;
     FILE *page = open_memstream(&text, &size);
     const char *marker = strstr(gn_report_html, MARKER);
     GN_ASSERT(page && marker);
-    json_t *run = describe_run(report);
+    json_t *run = describe_run(report, best);
     fwrite(gn_report_html, 1, marker - gn_report_html, page);
     json_dump_callback(run, write_inert, page, JSON_COMPACT | JSON_REAL_PRECISION(6));
     fputs(marker + strlen(MARKER), page);
@@ -221,11 +225,15 @@ static bool write_page(gn_report *report, gn_error *err)
     return written;
 }
 
-gn_report *gn_report_open(const char *folder, const gn_dataset *data, int64_t images)
+gn_report *gn_report_open(const char *folder, const gn_dataset *data, int64_t images,
+                          json_t *changes)
 {
     gn_report *report = GN_NEW(gn_report, 1);
-    *report = (gn_report){gn_strdup(folder), gn_events_open(folder, images), describe_data(data),
-                          json_object()};
+    *report = (gn_report){.folder = gn_strdup(folder),
+                          .events = gn_events_open(folder, images),
+                          .data = describe_data(data),
+                          .sheets = json_object(),
+                          .changes = json_incref(changes)};
     return report;
 }
 
@@ -233,6 +241,7 @@ void gn_report_close(gn_report *report)
 {
     if (!report)
         return;
+    json_decref(report->changes);
     json_decref(report->sheets);
     json_decref(report->data);
     gn_events_close(report->events);
@@ -246,7 +255,7 @@ void gn_report_tick(gn_report *report, const json_t *line)
         gn_events_add_scalars(report->events, images_of(line), line);
 }
 
-void gn_report_snapshot(gn_report *report, int64_t images)
+void gn_report_snapshot(gn_report *report, int64_t images, json_t *best)
 {
     if (!report)
         return;
@@ -254,6 +263,6 @@ void gn_report_snapshot(gn_report *report, int64_t images)
         load_sheet(report, "reals.png", "reals", images);
     load_sheet(report, sheet_name(images).s, "fakes", images);
     gn_error err = {0};
-    if (!write_page(report, &err))
+    if (!write_page(report, best, &err))
         gn_warn("%s", err.message);
 }

@@ -92,9 +92,9 @@ static void watch_variety(const gn_subject *subject, json_t *line, gn_error *err
     json_object_set_new(line, "variety", json_real(variety));
     if (variety < LEAST_VARIETY)
         gn_warn("the samples are nearly all alike, with %.0f%% of the real pictures' variety. Past "
-                "its first steps, that is a collapse: start from an earlier network-*.h5 with "
-                "--resume, and lower "
-                "the learning rate or regularise the discriminator more.",
+                "its first steps, that is a collapse: in a new --outdir, go back with "
+                "--from=best.h5 or --resume=network-*.h5, and lower the learning rate or "
+                "regularise the discriminator more.",
                 100 * variety);
 }
 

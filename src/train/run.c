@@ -8,10 +8,26 @@
 #include "engine/variables.h"
 #include "runtime/device_flags.h"
 #include "train/plan.h"
+#include "train/recall.h"
 
 static const json_t *stored(const gn_run *run, const char *key)
 {
     return run->earlier ? json_object_get(gn_checkpoint_run(run->earlier), key) : NULL;
+}
+
+static bool recall_flags(gn_run *run, gn_error *err)
+{
+    gn_options *options = run->setup.options;
+    bool names_data = gn_option_present(options, "data");
+    run->changes = json_array();
+    run->record = json_array();
+    if (run->earlier)
+        gn_recall_flags(options, gn_checkpoint_run(run->earlier), run->changes, err);
+    if (run->parent.branches && !names_data)
+        gn_parent_share_data(options, run->earlier);
+    json_array_extend(run->record, (json_t *)stored(run, "changes"));
+    json_array_extend(run->record, run->changes);
+    return gn_comm_agree(run->setup.comm, err);
 }
 
 bool gn_run_open(gn_run *run, gn_error *err)
@@ -27,13 +43,8 @@ bool gn_run_open(gn_run *run, gn_error *err)
                        "%s holds a network, but no run to continue. Start from it with --resume, "
                        "in another --outdir.",
                        gn_checkpoint_path(run->earlier));
-    /* The model decides which other flags exist, so its contradiction comes first. */
-    const char *cfg = json_string_value(json_object_get(stored(run, "options"), "cfg"));
-    json_t *model = json_pack("{ss*}", "cfg", cfg);
-    bool agrees = gn_options_adopt(options, model, err) &&
-                  gn_options_adopt(options, stored(run, "options"), err);
-    json_decref(model);
-    return agrees;
+    return gn_parent_open(&run->parent, run->setup.comm, options, &run->earlier, err) &&
+           recall_flags(run, err);
 }
 
 static gn_text data_identity(const gn_setup *setup)
@@ -52,43 +63,73 @@ static bool check_data(const gn_run *run, gn_error *err)
         "--data=%s does not hold the pictures that this run began with (then at %s). Give "
         "those, or start a new --outdir with --resume=%s.",
         gn_option_text(run->setup.options, "data"), was ? was : "an unknown path",
-        gn_option_text(run->setup.options, "outdir"));
+        gn_checkpoint_path(run->earlier));
 }
 
-static int64_t length_of(const gn_setup *setup)
+static gn_moment stored_moment(const gn_run *run)
 {
-    if (!gn_option_present(setup->options, "kimg"))
-        return setup->recipe->length;
-    return (int64_t)ceil(1000 * gn_option_real(setup->options, "kimg") - 1e-6);
+    return (gn_moment){json_integer_value(stored(run, "step")),
+                       json_integer_value(stored(run, "images"))};
 }
 
-static bool load_weights(gn_run *run, gn_error *err)
+/* Where the length is counted in steps, those so far may have had another batch. */
+static int64_t length_of(const gn_run *run)
 {
-    gn_setup *setup = &run->setup;
-    gn_trainer *trainer = setup->trainer;
-    if (!run->earlier) {
-        const char *path = gn_option_text(setup->options, "resume");
-        gn_variables_initialize(trainer->engine, trainer->seed);
-        return !path || gn_warm_start(setup, path, err);
-    }
-    trainer->at = (gn_moment){json_integer_value(stored(run, "step")),
-                              json_integer_value(stored(run, "images"))};
-    run->tick = json_integer_value(stored(run, "tick"));
-    gn_info("Continuing from %s, at %g kimg.", gn_checkpoint_path(run->earlier),
-            (double)trainer->at.images / 1000);
-    return gn_variables_restore(trainer->engine, run->earlier, err);
+    const gn_recipe *recipe = run->setup.recipe;
+    gn_moment at = stored_moment(run);
+    if (gn_option_present(run->setup.options, "kimg"))
+        return (int64_t)ceil(1000 * gn_option_real(run->setup.options, "kimg") - 1e-6);
+    if (recipe->steps == 0)
+        return recipe->length;
+    return at.images + GN_MAX(recipe->steps - at.step, 0) * gn_images_per_step(recipe);
 }
 
-/* What load_weights would find wrong with --resume. A checkpoint was verified when it was opened.
- */
-static bool check_start(gn_run *run, gn_error *err)
+static bool recipe_changed(const gn_run *run)
 {
-    const char *path = gn_option_text(run->setup.options, "resume");
+    return gn_changes_recipe(run->changes, run->setup.recipe->name);
+}
+
+/* Says what the run begins with, and fails if too little of --resume fits. */
+static bool announce_start(const gn_run *run, gn_error *err)
+{
+    const gn_options *options = run->setup.options;
+    const char *resume = gn_option_text(options, "resume");
+    const char *verb = gn_option_on(options, "dry-run") ? "The run would continue"
+                       : run->parent.branches           ? "Branching"
+                                                        : "Continuing";
     if (run->earlier)
-        gn_info("The run would continue from %s.", gn_checkpoint_path(run->earlier));
-    else if (path)
-        gn_warm_start(&run->setup, path, err);
+        gn_info("%s from %s, at %g kimg.", verb, gn_checkpoint_path(run->earlier),
+                (double)stored_moment(run).images / 1000);
+    else if (resume)
+        gn_warm_start_check(&run->setup, &run->parent.weights, resume,
+                            gn_option_on(options, "force"), err);
+    gn_print_changes(run->changes);
     return gn_comm_agree(run->setup.comm, err);
+}
+
+static bool load_state(gn_run *run, gn_error *err)
+{
+    gn_trainer *trainer = run->setup.trainer;
+    trainer->at = stored_moment(run);
+    run->tick = json_integer_value(stored(run, "tick"));
+    if (run->earlier) {
+        gn_restore_state(trainer, run->earlier, recipe_changed(run), err);
+    } else {
+        gn_variables_initialize(trainer->engine, trainer->seed);
+        gn_warm_start(&run->setup, &run->parent.weights);
+        gn_import_free(&run->parent.weights);
+    }
+    return gn_comm_agree(run->setup.comm, err);
+}
+
+/* A branch saves at once, and from then on needs nothing of the checkpoint that it came from. */
+static bool begin_branch(gn_run *run, gn_error *err)
+{
+    char *stats = gn_folder_file(run->folder, "stats.jsonl");
+    if (run->setup.comm->rank == 0)
+        gn_parent_copy_stats(run->earlier, stats, err);
+    free(stats);
+    return gn_comm_agree(run->setup.comm, err) && gn_run_save(run, GN_NO_SNAPSHOT, err);
 }
 
 static bool begin_folder(gn_run *run, gn_error *err)
@@ -106,7 +147,7 @@ static bool begin_folder(gn_run *run, gn_error *err)
     }
     if (begun && setup->comm->rank == 0)
         run->report = gn_report_open(gn_option_text(setup->options, "outdir"), setup->data,
-                                     setup->trainer->at.images);
+                                     setup->trainer->at.images, run->record);
     return begun;
 }
 
@@ -117,12 +158,14 @@ bool gn_run_start(gn_run *run, gn_error *err)
     if (!gn_pace_keep(setup->options, &run->keep, err) || !check_data(run, err) ||
         !gn_setup_recipe(setup, err))
         return false;
-    run->length = length_of(setup);
+    run->length = length_of(run);
     run->pace = gn_pace_choose(setup->options, setup->recipe, run->length);
     int64_t seen = json_integer_value(stored(run, "images"));
-    if (run->earlier && seen >= run->length) {
-        gn_info("The run in %s is finished, at %g kimg. A larger --kimg continues it.",
-                gn_option_text(setup->options, "outdir"), (double)seen / 1000);
+    if (run->earlier && seen >= run->length && !run->parent.branches) {
+        gn_info("The run in %s is finished, at %g kimg. A larger --kimg continues it%s.",
+                gn_option_text(setup->options, "outdir"), (double)seen / 1000,
+                seen < setup->recipe->length ? ", and --reset=kimg goes on to the model's length"
+                                             : "");
         return true;
     }
 
@@ -135,22 +178,23 @@ bool gn_run_start(gn_run *run, gn_error *err)
         comm, gn_device_spec_from(setup->options, setup->recipe->gpu_precision), err);
     if (!setup->device)
         return false;
-    gn_setup_plan(setup, comm->rank, GN_MAX(comm->size, gpus), stored(run, "plan"), err);
+    gn_setup_plan(setup, comm->rank, GN_MAX(comm->size, gpus),
+                  recipe_changed(run) ? NULL : stored(run, "plan"), err);
     if (!gn_comm_agree(comm, err) ||
         !gn_review_begin(&run->review, setup, run->earlier ? gn_checkpoint_run(run->earlier) : NULL,
                          err))
         return false;
     gn_plan_print(setup);
-    gn_pace_print_disk(setup, run->keep, seen, run->length);
-    if (dry)
-        return check_start(run, err);
+    gn_pace_print_disk(setup, run->keep, seen, GN_MAX(run->length, seen));
+    if (!announce_start(run, err) || dry)
+        return !gn_failed(err);
 
-    if (!gn_engine_start(setup->trainer->engine, err))
-        return false;
-    load_weights(run, err);
-    if (!gn_comm_agree(comm, err) || !begin_folder(run, err))
+    if (!gn_engine_start(setup->trainer->engine, err) || !load_state(run, err) ||
+        !begin_folder(run, err))
         return false;
     run->origin = gn_now() - json_number_value(stored(run, "seconds"));
+    if (run->parent.branches && !begin_branch(run, err))
+        return false;
     gn_checkpoint_close(run->earlier);
     run->earlier = NULL;
     return true;
@@ -168,6 +212,9 @@ bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err)
                       "step", (json_int_t)at.step, "images", (json_int_t)at.images, "tick",
                       (json_int_t)run->tick, "seconds", gn_now() - run->origin, "data",
                       data_identity(setup).s, "plan", gn_setup_choices(setup));
+        gn_remember_flags(setup->options, about);
+        json_object_set(about, "changes", run->record);
+        json_object_set(about, "parents", run->parent.fingerprints);
         json_object_set(about, "best", run->review.best);
         json_object_set_new(about, "snapshot", json_boolean(kind != GN_NO_SNAPSHOT));
         if (kind != GN_NO_SNAPSHOT)
@@ -177,8 +224,8 @@ bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err)
         gn_stop_saved(&run->stop, gn_folder_save(run->folder, at.images, state, kind));
         json_decref(about);
     } else {
-        gn_error_prefix(err, "training has diverged, and the last checkpoint is kept. Start from "
-                             "it with --resume and a lower learning rate. The cause");
+        gn_error_prefix(err, "training has diverged, and the last checkpoint is kept. Continue "
+                             "it with a lower learning rate. The cause");
     }
     gn_shares_free(&shares);
     return !gn_failed(err);
@@ -188,6 +235,9 @@ void gn_run_close(gn_run *run)
 {
     gn_report_close(run->report);
     gn_checkpoint_close(run->earlier);
+    gn_parent_close(&run->parent);
+    json_decref(run->changes);
+    json_decref(run->record);
     gn_setup_close(&run->setup);
     gn_review_end(&run->review);
     gn_folder_close(run->folder);

@@ -5,6 +5,7 @@
 #include "cluster/stop.h"
 #include "train/folder.h"
 #include "train/pace.h"
+#include "train/parent.h"
 #include "train/report.h"
 #include "train/review.h"
 #include "train/setup.h"
@@ -14,6 +15,9 @@ typedef struct {
     gn_setup setup;
     gn_folder *folder;
     gn_checkpoint *earlier; /* that it continues, until it has started */
+    gn_parent parent;
+    json_t *changes; /* to its flags, at this start; see recall.h */
+    json_t *record;  /* those, after the changes of all earlier starts */
     gn_report *report;
     gn_review review;
     gn_stop stop;
@@ -25,7 +29,7 @@ typedef struct {
     double origin;  /* the gn_now() at which it would have begun, had it never stopped */
 } gn_run;
 
-/* run.c. Takes the folder, and the options of the run in it, if there is one. */
+/* run.c. Takes the folder, and completes the flags from the run in it, --from or --resume. */
 bool gn_run_open(gn_run *run, gn_error *err);
 
 /* With the setup's data open: checks, plans, allocates and loads. If nothing is left to do, says
@@ -39,8 +43,5 @@ void gn_run_close(gn_run *run);
 
 /* loop.c. Trains to the end, or fails with GN_EXIT_STOPPED after saving. */
 bool gn_run_train(gn_run *run, gn_error *err);
-
-/* warm_start.c. Loads what fits from a file that `import` reads, and lists the rest. */
-bool gn_warm_start(gn_setup *setup, const char *path, gn_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "train/setup.h"
 
+#include "base/log.h"
 #include "data/moments.h"
 
 /* Pictures that the metrics make at a time. Their ports must fit even the smallest arena. */
@@ -39,10 +40,22 @@ static gn_data_facts facts_of(gn_setup *setup)
 
 bool gn_setup_recipe(gn_setup *setup, gn_error *err)
 {
-    gn_data_facts facts = setup->data ? facts_of(setup) : (gn_data_facts){0};
-    setup->recipe = gn_recipe_new(setup->options, setup->data ? &facts : NULL, err);
-    if (!setup->recipe || !setup->data)
-        return setup->recipe != NULL;
+    gn_data_facts facts = setup->data ? facts_of(setup) : GN_NO_DATA;
+    facts.pretrained = gn_option_present(setup->options, "resume");
+    setup->recipe = gn_recipe_new(setup->options, &facts, err);
+    if (!setup->recipe)
+        return false;
+    /* Spelled out, so that a stored run keeps it if the family's default changes. */
+    static const char *const precisions[] = {
+        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_FP16] = "fp16", [GN_BFP16] = "bf16"};
+    gn_option_suggest(setup->options, "precision", "%s", precisions[setup->recipe->gpu_precision]);
+    if (!setup->data)
+        return true;
+    int64_t end = setup->recipe->learns_until;
+    if (end > 0 && 1000 * gn_option_real(setup->options, "kimg") > (double)end)
+        gn_warn("the learning rate is 0 from %.3f kimg on, where the last epoch ends. Raise "
+                "--n-epochs to train for all of --kimg.",
+                (double)end / 1000);
     setup->sampler = gn_sampler_new(setup->data, &setup->recipe->feed,
                                     (uint64_t)gn_option_int(setup->options, "seed"), err);
     return setup->sampler != NULL;

@@ -1,9 +1,8 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "convert/import.h"
 #include "engine/variables.h"
-#include "train/run.h"
+#include "train/parent.h"
 
 typedef struct {
     int count;
@@ -34,33 +33,54 @@ static gn_host_tensor *find(const gn_import *file, const gn_average *average, co
     return tensor;
 }
 
-bool gn_warm_start(gn_setup *setup, const char *path, gn_error *err)
+static bool is_of_network(const gn_variable *v)
 {
-    gn_import file = {0};
-    if (!gn_import_read(path, setup->recipe->name, &file, err))
-        return false;
-    gn_engine *engine = setup->trainer->engine;
-    const gn_state *state = gn_engine_state(engine);
+    return v->network >= 0 && v->role != GN_MOMENT; /* the rest of the state starts afresh */
+}
+
+bool gn_warm_start_check(const gn_setup *setup, const gn_import *file, const char *path, bool force,
+                         gn_error *err)
+{
+    const gn_state *state = gn_engine_state(setup->trainer->engine);
     tally loaded = {0}, misshapen = {0}, missing = {0}, unused = {0};
     GN_EACH (v, state->variables) {
-        if (v->network < 0)
-            continue; /* counters, moments and pools start afresh */
-        gn_host_tensor *tensor = find(&file, &setup->recipe->average, v->name.s);
+        if (!is_of_network(v))
+            continue;
+        const gn_host_tensor *tensor = find(file, &setup->recipe->average, v->name.s);
         bool fits = tensor && gn_dims_equal(tensor->shape, v->dims);
         note(fits ? &loaded : tensor ? &misshapen : &missing, v->name.s);
-        if (fits && !gn_option_on(setup->options, "dry-run")) /* which starts no engine */
-            gn_variable_set(engine, v, gn_host_tensor_floats(tensor));
     }
-    GN_EACH (tensor, file.tensors.list)
-        if (!gn_state_variable(state, tensor->name))
+    int taken = 0, offered = file->tensors.list.count;
+    GN_EACH (tensor, file->tensors.list) {
+        const gn_variable *v = gn_state_variable(state, tensor->name);
+        taken += v && gn_dims_equal(tensor->shape, v->dims);
+        if (!v)
             note(&unused, tensor->name);
-    gn_import_free(&file);
+    }
 
-    if (loaded.count == 0)
-        return gn_fail(err, "nothing in %s fits this model. Check --cfg and the widths.", path);
+    /* A file of one network, or for a larger size, fits well if either side is mostly covered. */
+    int wanted = loaded.count + misshapen.count + missing.count;
+    const char *cfg = json_string_value(json_object_get(file->options, "cfg"));
+    if (loaded.count == 0 || (2 * taken < offered && 2 * loaded.count < wanted && !force))
+        return gn_fail(err,
+                       "only %d of the %d tensors in %s fit this model, which is under half. "
+                       "Leave out --cfg and the flags of the networks' shape, to take them from "
+                       "the file%s%s.%s",
+                       taken, offered, path, cfg ? ", which holds a " : "", cfg ? cfg : "",
+                       loaded.count > 0 ? " --force goes on with the little that fits." : "");
     gn_info("Starting from %d tensors of %s.", loaded.count, path);
     list(&misshapen, "have another shape there, and start afresh");
     list(&missing, "are not there, and start afresh");
     list(&unused, "of its tensors have no place in this model");
     return true;
+}
+
+void gn_warm_start(gn_setup *setup, const gn_import *file)
+{
+    gn_engine *engine = setup->trainer->engine;
+    GN_EACH (v, gn_engine_state(engine)->variables) {
+        gn_host_tensor *tensor = find(file, &setup->recipe->average, v->name.s);
+        if (is_of_network(v) && tensor && gn_dims_equal(tensor->shape, v->dims))
+            gn_variable_set(engine, v, gn_host_tensor_floats(tensor));
+    }
 }

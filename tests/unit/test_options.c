@@ -8,7 +8,7 @@ static const gn_option table[] = {
     {"no-flip", GN_SWITCH, "0", "never flip"},
     {"gan-mode", GN_CHOICE, "vanilla", "the loss", .values = "vanilla|least_squares"},
     {"resolution", GN_SIZE, NULL, "size of the pictures", .min = 4},
-    {"memory", GN_BYTES, NULL, "most to take", 1, .transient = true},
+    {"memory", GN_BYTES, NULL, "most to take", 1, .changeable = true},
     {"time-limit", GN_DURATION, NULL, "when to stop"},
     {"outdir", GN_TEXT, NULL, "the run's folder", .required = true},
     {0},
@@ -125,6 +125,28 @@ GN_TEST(a_continued_run_keeps_its_values_and_refuses_a_contradiction)
     gn_options_free(first);
     gn_options_free(same);
     gn_options_free(other);
+}
+
+GN_TEST(a_run_from_before_a_flag_keeps_the_value_that_it_ran_with)
+{
+    static const gn_option newer[] = {
+        {"smooth", GN_SWITCH, "1", "", .formerly = "0"},
+        {"rate", GN_REAL, "2", "", .changeable = true, .formerly = "1"},
+        {0},
+    };
+    gn_options *options = gn_options_new();
+    gn_options_add(options, newer);
+    json_t *stored = json_object();
+    gn_error err = {0};
+    assert_true(gn_options_adopt(options, stored, &err));
+    gn_option_suggest(options, "rate", "3");
+    assert_false(gn_option_on(options, "smooth"));
+    assert_true(gn_option_real(options, "rate") == 1);
+    assert_true(gn_option_set(options, "smooth", "1", &err));
+    assert_false(gn_options_adopt(options, stored, &err));
+    expect_failure(&err, "which has --smooth=0");
+    json_decref(stored);
+    gn_options_free(options);
 }
 
 int main(void)
