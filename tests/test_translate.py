@@ -1,5 +1,7 @@
 """`translate`: any folder of pictures through a trained pix2pix or CycleGAN."""
 
+import zipfile
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -21,7 +23,11 @@ def translate(ganglion, trained, tmp_path):
         out = tmp_path / f"out{next(runs)}"
         where = f"--network={trained(model)[0]}", f"--input={tmp_path / source}", f"--outdir={out}"
         ganglion("translate", *where, "--threads=1", *flags, **how)
-        return {path.name: np.asarray(Image.open(path)) for path in out.iterdir()}
+        return {
+            str(x.relative_to(out)): np.asarray(Image.open(x))
+            for x in out.rglob("*")
+            if x.is_file()
+        }
 
     return run
 
@@ -35,8 +41,8 @@ def test_pictures_keep_their_sizes_and_names_on_any_ranks(translate, tmp_path):
     assert {name: pixels.shape for name, pixels in alone.items()} == {
         "a.png": (24, 40, 3),
         "b.v2.png": (52, 32, 3),
-        "c.png.png": (24, 40, 3),
-        "sub_c.png.png": (8, 8, 3),
+        "c.png": (24, 40, 3),
+        "sub/c.png": (8, 8, 3),
     }
     shared = translate("cyclegan", "--preprocess=none", ranks=3)
     assert all(np.array_equal(shared[name], alone[name]) for name in alone)
@@ -51,6 +57,64 @@ def test_direction_picks_the_generator_and_the_half(translate, tmp_path):
     half = translate("cyclegan", "--direction=BtoA", "--dataset_mode=aligned", source="pairs")
     assert np.array_equal(half["x.png"], backwards)
     assert not np.array_equal(translate("cyclegan")["x.png"], backwards)
+
+
+def test_every_picture_gets_a_result_of_its_own(translate, tmp_path):
+    results = {
+        "a/x.png": "a/x.png",
+        "b/x.png": "b/x.png",
+        "a_x.png.png": "a_x.png.png",
+        "y.png": "y.png",
+        "y.jpg.png": "y.jpg.png",
+        "y.jpg": "y.jpg.png.png",
+        "y.png.jpg": "y.png.png",
+        "z.png/w.bmp": "z.png/w.png",
+        "z.jpg": "z.jpg.png",
+    }
+    for index, name in enumerate(results):
+        save(tmp_path / "in" / name, (8 + 4 * (index % 3), 8))
+    widths = {name: x.shape[1] for name, x in translate("cyclegan", "--preprocess=none").items()}
+    assert widths == {name: 8 + 4 * (index % 3) for index, name in enumerate(results.values())}
+
+
+def test_an_archives_names_stay_inside_the_outdir(translate, tmp_path):
+    save(tmp_path / "x.png", (8, 8))
+    with zipfile.ZipFile(tmp_path / "in.zip", "w") as archive:
+        for name in "../up.png", "/sub/x.png", "__/up.png":
+            archive.writestr(name, (tmp_path / "x.png").read_bytes())
+    assert set(translate("cyclegan", source="in.zip")) == {
+        "__/up.png",
+        "sub/x.png",
+        "__/up.png.png",
+    }
+
+
+def test_a_dataroot_of_pairs_gives_its_test_splits_source_halves(translate, tmp_path):
+    for seed, split in enumerate(("train", "val", "test")):
+        pair = save(tmp_path / f"facades/{split}/{split}.png", (256, 128), seed=seed)
+    (tmp_path / "in").mkdir()
+    Image.fromarray(pair[:, :128]).save(tmp_path / "in/test.png")
+    half = translate("pix2pix", "--eval")["test.png"]
+    for source in "facades", "facades/test":
+        results = translate("pix2pix", "--eval", source=source)
+        assert list(results) == ["test.png"]
+        assert np.array_equal(results["test.png"], half)
+    assert list(translate("pix2pix", "--phase=val", source="facades")) == ["val.png"]
+
+
+@pytest.mark.parametrize("folder", ["{}{}", "zoo/{}/{}", "{1}/{0}"])
+def test_a_dataroot_of_two_domains_gives_the_directions_source(translate, tmp_path, folder):
+    for split in "train", "Test":
+        for side in "AB":
+            save(tmp_path / "in" / folder.format(split, side) / f"{split}{side}.png", (8, 8))
+    assert list(translate("cyclegan")) == ["TestA.png"]
+    assert list(translate("cyclegan", "--direction=BtoA", "--phase=train")) == ["trainB.png"]
+
+
+def test_a_folder_that_happens_to_be_called_test_hides_nothing(translate, tmp_path):
+    for name in "x.png", "test/y.png", "A/z.png":
+        save(tmp_path / "in" / name, (8, 8))
+    assert set(translate("cyclegan")) == {"x.png", "test/y.png", "A/z.png"}
 
 
 def test_dropout_follows_the_seed_unless_eval_is_given(translate, tmp_path):
@@ -69,6 +133,8 @@ def test_dropout_follows_the_seed_unless_eval_is_given(translate, tmp_path):
     [
         ("pix2pix", "--preprocess=none", "nearest size that works is 256x128"),
         ("pix2pix", "--direction=BtoA", "Leave --direction out"),
+        ("pix2pix", "--eval", "--dataset-mode=aligned, and else --dataset-mode=single"),
+        ("cyclegan", "--phase=val", "no pictures in a folder val/ or valA/"),
         ("cyclegan", "--outdir={}/in", "would overwrite"),
         ("cyclegan", "--input={}/empty", "no pictures"),
         ("cyclegan", "--input={}/damaged", "bad.png"),

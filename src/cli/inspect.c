@@ -229,6 +229,12 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     bool is_checkpoint = gn_path_exists(latest) || (gn_dataset_is_hdf5(gn_operand(options, 0)) &&
                                                     gn_is_checkpoint(gn_operand(options, 0)));
     free(latest);
+    gn_file_kind kind = gn_file_kind_of(gn_operand(options, 0));
+    if (!is_checkpoint && kind != GN_FILE_MISSING && kind != GN_FILE_UNREADABLE &&
+        !gn_dataset_is_hdf5(gn_operand(options, 0)))
+        gn_fail_wrong_kind(gn_operand(options, 0), "a data set or checkpoint", err);
+    if (!gn_comm_agree(comm, err))
+        return false;
     json_t *about = (is_checkpoint ? inspect_checkpoint : inspect_dataset)(comm, options, err);
     if (about && gn_option_on(options, "json")) {
         json_object_set_new(about, "verified", json_boolean(gn_option_on(options, "verify")));

@@ -1,17 +1,18 @@
 /* Pictures go through the generator one at a time, as in the original. Shapes are static, so each
  * size gets a program of its own; the ranks share the pictures of a size. */
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/software.h"
 #include "cli/command.h"
-#include "data-tools/source.h"
+#include "cli/translate_files.h"
 #include "data/sampler.h"
 #include "recipes/translation.h"
 #include "runtime/device_flags.h"
 #include "train/network.h"
+#include "train/translator.h"
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
@@ -29,18 +30,24 @@ static const gn_option flags[] = {
      GN_IMAGE_MAX_SIDE, .aliases = "crop-size"},
     {"load-size", GN_SIZE, NULL, "size before the crop; default --resolution", 1,
      GN_IMAGE_MAX_SIDE},
-    {"dataset-mode", GN_CHOICE, "single", "aligned: the pictures hold A and B side by side",
+    {"phase", GN_TEXT, NULL,
+     "of a data set's folders, the split to take, or all; default test, else val, else train",
+     .values = "NAME", .aliases = "split"},
+    {"dataset-mode", GN_CHOICE, NULL,
+     "aligned: the pictures hold A and B side by side; default by their folder and shape",
      .values = "single|aligned"},
     {"aspect-ratio", GN_REAL, "1", "stretch the results' width against their height", 0.1, 10},
     {"num-test", GN_INT, NULL, "take the first N pictures only", 1, .aliases = "max-images"},
     {"seed", GN_INT, "0", "of the dropout", 0, 4294967295.0},
+    GN_FORCE_FLAG,
     {0},
 };
 
 typedef struct {
     const gn_entry *entry;
+    const char *result; /* its path */
+    gn_image header;
     gn_resampling how;
-    char *result; /* its path */
 } item;
 
 typedef struct {
@@ -49,40 +56,37 @@ typedef struct {
     gn_network *network;
     gn_source *source;
     gn_feed feed;
+    bool from_b;
     gn_fit_part part;
-    bool backwards;
-    int depth;
+    gn_picture_translator translator; /* of the size in hand */
 
+    gn_translate_files list;
     item *items;
     int count;
-    gn_box size; /* that the engine is built for */
 } job;
 
-static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
-{
-    (void)count, (void)words, (void)err;
-    gn_options_add(options, gn_device_options);
-    return true;
-}
-
-static void take_flags(job *j)
+static bool take_flags(job *j, gn_error *err)
 {
     gn_options *options = j->options;
     const gn_feed *trained = &j->network->recipe->feed;
     gn_option_suggest(options, "direction", trained->swap ? "BtoA" : "AtoB");
     gn_option_suggest(options, "resolution", "%dx%d", trained->width, trained->height);
     gn_option_suggest(options, "load-size", "%s", gn_option_text(options, "resolution"));
-    bool from_b = gn_option_is(options, "direction", "BtoA");
-    j->backwards = from_b != trained->swap;
-    if (gn_option_is(options, "dataset-mode", "aligned"))
-        j->part = from_b ? GN_RIGHT_HALF : GN_LEFT_HALF;
-    j->depth = gn_option_is(j->network->options, "depth", "16") ? 16 : 8;
+    j->from_b = gn_option_is(options, "direction", "BtoA");
+    j->translator =
+        (gn_picture_translator){.recipe = j->network->recipe,
+                                .mode = {j->from_b != trained->swap, gn_option_on(options, "eval")},
+                                .depth = gn_option_is(j->network->options, "depth", "16") ? 16 : 8};
 
     gn_size size = gn_option_size(options, "resolution"),
             load = gn_option_size(options, "load-size");
     j->feed =
         (gn_feed){size.width, size.height, .load_width = load.width, .load_height = load.height};
     gn_take_preprocessing(options, &j->feed);
+    return !j->translator.mode.backwards || j->network->recipe->uses.both_ways ||
+           gn_fail_usage(
+               err, "a %s network goes only the way that it was trained. Leave --direction out.",
+               j->network->recipe->name);
 }
 
 static gn_resampling resampling_of(const job *j, gn_image header)
@@ -110,59 +114,102 @@ static bool blame(const job *j, const gn_entry *entry, gn_error *err)
     return false;
 }
 
+static bool probe_item(const job *j, item *it, gn_error *err)
+{
+    void *bytes = gn_source_read(j->source, it->entry, err);
+    bool known = bytes && gn_image_probe(bytes, (size_t)it->entry->size, &it->header, err);
+    free(bytes);
+    return known || blame(j, it->entry, err);
+}
+
 static bool plan_item(const job *j, item *it, gn_error *err)
 {
-    gn_image header = {0};
-    void *bytes = gn_source_read(j->source, it->entry, err);
-    bool known = bytes && gn_image_probe(bytes, (size_t)it->entry->size, &header, err);
-    free(bytes);
-    if (known && j->part != GN_WHOLE && header.width < 2)
-        known = gn_fail(err, "it is too narrow to hold A and B side by side.");
-    if (!known)
+    if (j->part != GN_WHOLE && it->header.width < 2) {
+        gn_fail(err, "it is too narrow to hold A and B side by side.");
         return blame(j, it->entry, err);
-    it->how = resampling_of(j, header);
-    const gn_translation *s = j->network->recipe->model;
-    gn_box box = it->how.window;
-    int width = gn_translator_nearest_side(&s->nets, box.width);
-    int height = gn_translator_nearest_side(&s->nets, box.height);
-    if (width == box.width && height == box.height)
+    }
+    it->how = resampling_of(j, it->header);
+    gn_size size = {it->how.window.width, it->how.window.height};
+    gn_size near = gn_translatable_size(j->network->recipe, size);
+    if (near.width == size.width && near.height == size.height)
         return true;
     gn_fail_usage(err,
                   "the network cannot take %dx%d. The nearest size that works is %dx%d: use "
                   "--preprocess=resize_and_crop --resolution=%dx%d.",
-                  box.width, box.height, width, height, width, height);
+                  size.width, size.height, near.width, near.height, near.width, near.height);
     return blame(j, it->entry, err);
 }
 
-/* Results take their picture's stem. Where two would clash, they take its whole name. */
-static int by_result(const void *left, const void *right)
+/* Whether --input is, or lies in, the folder or archive that the network was trained on. */
+static bool is_training_source(const job *j)
 {
-    return strcmp(((const item *)left)->result, ((const item *)right)->result);
+    const json_t *stored = json_object_get(gn_checkpoint_run(j->network->checkpoint), "options");
+    const char *data = json_string_value(json_object_get(stored, "data"));
+    char *rest = data ? gn_path_within(j->source->path, data) : NULL;
+    bool within = rest != NULL;
+    free(rest);
+    return within;
 }
 
-static char *result_path(const job *j, const char *name, bool whole)
-{
-    const char *slash = strrchr(name, '/'), *stem = slash && !whole ? slash + 1 : name;
-    const char *dot = whole ? NULL : strrchr(stem, '.'),
-               *outdir = gn_option_text(j->options, "outdir");
-    char *path =
-        gn_format("%s/%.*s.png", outdir, (int)(dot ? dot - stem : (long)strlen(stem)), stem);
-    for (char *c = path + strlen(outdir) + 1; (c = strchr(c, '/'));)
-        *c = '_';
-    return path;
-}
+typedef enum { SINGLE, SIDE_BY_SIDE, EITHER } contents;
 
-static void name_results(job *j)
+/* A network that learned from pairs may be given A and B side by side. That is how `train` reads a
+ * data set without folders A and B, and such pictures are twice as wide as the network's. Where
+ * only one of these two signs shows, it is for the user to say. */
+static contents contents_of(const job *j)
 {
-    qsort(j->items, (size_t)j->count, sizeof *j->items, by_result);
-    for (int first = 0, end = 0; first < j->count; first = end) {
-        while (end < j->count && by_result(&j->items[first], &j->items[end]) == 0)
-            end++;
-        for (int i = first; i < end && end - first > 1; i++) {
-            free(j->items[i].result);
-            j->items[i].result = result_path(j, j->items[i].entry->name, true);
-        }
+    const gn_feed *trained = &j->network->recipe->feed;
+    if (gn_option_given(j->options, "dataset-mode"))
+        return gn_option_is(j->options, "dataset-mode", "aligned") ? SIDE_BY_SIDE : SINGLE;
+    if (trained->pairing != GN_FEED_PAIRED || j->list.of_domain)
+        return SINGLE;
+    double least = INFINITY, most = 0; /* widths, in pictures of the network's shape */
+    for (const item *it = j->items; it < j->items + j->count; it++) {
+        double width =
+            (double)it->header.width * trained->height / it->header.height / trained->width;
+        least = fmin(least, width);
+        most = fmax(most, width);
     }
+    bool wide = least >= 1.9; /* more than a 16:9 photograph */
+    if (j->list.of_split || is_training_source(j))
+        return wide ? SIDE_BY_SIDE : most <= 1 ? SINGLE : EITHER;
+    return wide ? EITHER : SINGLE;
+}
+
+static bool plan_items(job *j, gn_error *err)
+{
+    contents held = contents_of(j);
+    if (held == SIDE_BY_SIDE) {
+        j->part = j->from_b ? GN_RIGHT_HALF : GN_LEFT_HALF;
+        gn_info("The pictures hold A and B side by side; taking %c (see --dataset-mode).",
+                'A' + j->from_b);
+    }
+    for (int i = 0; i < j->count; i++)
+        if (!plan_item(j, &j->items[i], err))
+            return false;
+    return held != EITHER ||
+           gn_fail_usage(err,
+                         "the pictures of %s, such as %s of %dx%d, may hold A and B side by side. "
+                         "If they do, "
+                         "give --dataset-mode=aligned, and else --dataset-mode=single.",
+                         j->source->path, j->items[0].entry->name, j->items[0].header.width,
+                         j->items[0].header.height);
+}
+
+/* Whatever lies in --input is an input, even if it is not translated now. */
+static void check_results(const job *j, gn_error *err)
+{
+    gn_overwrite rule = {.force = gn_option_on(j->options, "force")};
+    gn_overwrite_protect(&rule, gn_checkpoint_path(j->network->checkpoint));
+    gn_overwrite_protect(&rule, j->source->path);
+    GN_EACH (entry, j->list.inputs) {
+        char *path = gn_source_locate(j->source, *entry);
+        gn_overwrite_protect(&rule, path);
+        free(path);
+    }
+    for (int i = 0; i < j->count && !gn_failed(err); i++)
+        gn_overwrite_check(&rule, j->items[i].result, GN_FILE_TRANSLATED, err);
+    gn_overwrite_free(&rule);
 }
 
 static bool same_size(gn_box a, gn_box b)
@@ -175,57 +222,52 @@ static int by_size(const void *left, const void *right)
 {
     gn_box a = ((const item *)left)->how.window, b = ((const item *)right)->how.window;
     int64_t more = (int64_t)b.width * b.height - (int64_t)a.width * a.height;
-    return same_size(a, b) ? by_result(left, right)
+    return same_size(a, b) ? strcmp(((const item *)left)->result, ((const item *)right)->result)
            : more          ? (more > 0) - (more < 0)
                            : a.width - b.width;
 }
 
 static bool list_items(job *j, gn_error *err)
 {
-    int64_t most = gn_option_present(j->options, "num-test") ? gn_option_int(j->options, "num-test")
-                                                             : INT64_MAX;
-    j->items = GN_NEW(item, j->source->entries.count);
-    GN_EACH (entry, j->source->entries)
-        if (entry->is_picture && j->count < most)
-            j->items[j->count++] = (item){entry, .result = result_path(j, entry->name, false)};
-    if (j->count == 0)
-        return gn_fail(err, "%s holds no pictures.", j->source->path);
-    for (int i = 0; i < j->count; i++)
-        if (!plan_item(j, &j->items[i], err))
+    gn_translate_request request = {.outdir = gn_option_text(j->options, "outdir"),
+                                    .phase = gn_option_text(j->options, "phase"),
+                                    .domain = j->from_b};
+    if (!gn_translate_files_list(&j->list, j->source, request, err))
+        return false;
+    j->count = j->list.files.count;
+    if (gn_option_present(j->options, "num-test"))
+        j->count = (int)GN_MIN(j->count, gn_option_int(j->options, "num-test"));
+    j->items = GN_NEW(item, j->count);
+    for (int i = 0; i < j->count; i++) {
+        j->items[i] = (item){j->list.files.at[i].entry, j->list.files.at[i].result};
+        if (!probe_item(j, &j->items[i], err))
             return false;
-    name_results(j);
+    }
+    if (!plan_items(j, err))
+        return false;
+    if (j->comm->rank == 0)
+        check_results(j, err);
     qsort(j->items, (size_t)j->count, sizeof *j->items, by_size);
-    return true;
-}
-
-/* The original truncates, where other trainers round. */
-static void build(gn_scope *scope, const void *user)
-{
-    const job *j = user;
-    const gn_recipe *recipe = j->network->recipe;
-    gn_dtype dtype = j->depth == 8 ? GN_U8 : GN_U16;
-    double half = (j->depth == 8 ? 255 : 65535) / 2.0;
-    gn_shape shape = gn_nhwc(1, j->size.height, j->size.width, recipe->feed.channels[j->backwards]);
-    gn_val x = gn_affine(gn_input(scope, "source", (gn_type){shape, dtype}), 1 / half, -1);
-    x = recipe->uses.translate(scope, recipe, x, j->backwards, gn_option_on(j->options, "eval"));
-    gn_output(scope, "result", gn_cast(gn_affine(gn_clean(x, 1), half, half), dtype));
+    return !gn_failed(err);
 }
 
 static bool save(const job *j, const item *it, gn_image *result, gn_error *err)
 {
     double ratio = gn_option_real(j->options, "aspect-ratio");
-    gn_image_convert(result, result->channels == 1 ? 3 : result->channels, j->depth);
+    gn_image_convert(result, result->channels == 1 ? 3 : result->channels, result->depth);
     gn_image stretched = gn_image_resize(result, (int)(result->width * fmax(ratio, 1)),
                                          (int)(result->height / fmin(ratio, 1)), GN_BICUBIC);
-    bool saved = gn_image_save_png(&stretched, it->result, err);
+    char *folder = gn_parent_folder(it->result);
+    bool saved = (gn_is_folder(folder) || gn_make_folder(folder, err)) &&
+                 gn_image_save_png_by(&stretched, GN_BY_TRANSLATE, it->result, err);
+    free(folder);
     gn_image_free(&stretched);
     return saved;
 }
 
-static void translate_item(const job *j, const item *it, int routine, gn_error *err)
+static void translate_item(const job *j, const item *it, gn_error *err)
 {
-    gn_engine *engine = j->network->engine;
-    const int *channels = j->network->recipe->feed.channels;
+    const gn_picture_translator *t = &j->translator;
     gn_image picture = {0};
     void *bytes = gn_source_read(j->source, it->entry, err);
     bool read = bytes && gn_image_decode(bytes, (size_t)it->entry->size, &picture, err);
@@ -234,16 +276,12 @@ static void translate_item(const job *j, const item *it, int routine, gn_error *
         blame(j, it->entry, err);
         return;
     }
-    gn_image_convert(&picture, channels[j->backwards], j->depth);
-    gn_image source = gn_image_new(j->size.width, j->size.height, picture.channels, j->depth);
-    gn_image result =
-        gn_image_new(j->size.width, j->size.height, channels[!j->backwards], j->depth);
+    gn_image_convert(&picture, t->source.channels, t->depth);
+    gn_image source = gn_image_new(t->width, t->height, t->source.channels, t->depth);
+    gn_image result = gn_image_new(t->width, t->height, t->result.channels, t->depth);
     gn_image_resample(&picture, &it->how, source.pixels);
     uint64_t seed = gn_random_key((uint64_t)gn_option_int(j->options, "seed"), it->entry->name);
-    gn_engine_set_moment(engine, seed, (gn_moment){0}, 0);
-    gn_engine_put(engine, "source", source.pixels);
-    gn_engine_run(engine, routine);
-    gn_engine_get(engine, "result", result.pixels);
+    gn_translator_run(t, seed, source.pixels, result.pixels);
     save(j, it, &result, err);
     gn_image_free(&picture);
     gn_image_free(&source);
@@ -254,25 +292,21 @@ static void translate_item(const job *j, const item *it, int routine, gn_error *
 static int translate_size(job *j, int first, gn_error *err)
 {
     gn_network *network = j->network;
-    j->size = j->items[first].how.window;
+    gn_box size = j->items[first].how.window;
     gn_engine_free(network->engine);
     network->engine = gn_engine_new(network->device, 0, 1, NULL);
-    int routine = gn_engine_add(network->engine, (gn_routine){"translate", build, j}), i = first;
+    j->translator.width = size.width;
+    j->translator.height = size.height;
+    gn_translator_add(&j->translator, network->engine);
+    int i = first;
     if (gn_network_start(network, err))
         gn_make_folder(gn_option_text(j->options, "outdir"), err);
-    for (; i < j->count && same_size(j->items[i].how.window, j->size) && !gn_failed(err); i++) {
+    for (; i < j->count && same_size(j->items[i].how.window, size) && !gn_failed(err); i++) {
         if (i % j->comm->size == j->comm->rank)
-            translate_item(j, &j->items[i], routine, err);
+            translate_item(j, &j->items[i], err);
         gn_progress((i + 1.0) / j->count, "%s pictures", gn_count_text(j->count).s);
     }
     return i;
-}
-
-static bool same_folder(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
 }
 
 static bool check(const job *j, gn_error *err)
@@ -289,10 +323,7 @@ static bool check(const job *j, gn_error *err)
                            "this network works on %d channels, and a picture file has 1, 3 or 4. "
                            "Use `ganglion export` to run it elsewhere.",
                            recipe->feed.channels[side]);
-    bool clash =
-        same_folder(gn_option_text(j->options, "input"), gn_option_text(j->options, "outdir"));
-    return !clash || gn_fail_usage(err, "the results would overwrite the pictures of --input. "
-                                        "Choose another --outdir.");
+    return true;
 }
 
 static bool run(gn_comm *comm, gn_options *options, gn_error *err)
@@ -303,9 +334,9 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     if (!j.network)
         return false;
     if (check(&j, err))
-        take_flags(&j);
+        take_flags(&j, err);
     if (gn_comm_agree(comm, err))
-        j.source = gn_source_open(comm, gn_option_text(options, "input"), outdir, err);
+        j.source = gn_source_open(comm, gn_option_text(options, "input"), NULL, err);
     if (j.source)
         list_items(&j, err);
     for (int first = 0; gn_comm_agree(comm, err) && first < j.count;)
@@ -315,8 +346,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         gn_info("Wrote %s picture%s to %s.", gn_count_text(j.count).s, j.count > 1 ? "s" : "",
                 outdir);
 
-    for (int i = 0; i < j.count; i++)
-        free(j.items[i].result);
+    gn_translate_files_free(&j.list);
     free(j.items);
     gn_source_close(j.source);
     gn_network_close(j.network);
@@ -328,6 +358,6 @@ const gn_command gn_translate_command = {
     .summary = "put pictures through a trained pix2pix or CycleGAN",
     .example = "ganglion translate --network=runs/maps --input=photos --outdir=out",
     .options = flags,
-    .declare = declare,
+    .shared_options = {gn_device_options},
     .run = run,
 };

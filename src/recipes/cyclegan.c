@@ -158,6 +158,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->phases[1] = (gn_phase){"d_main", d_main, {"D_A", "D_B"}};
     recipe->probes[0] = (gn_phase){"generate", probe_generate};
     recipe->uses.translate = translate;
+    recipe->uses.both_ways = true;
     return true;
 }
 

@@ -66,9 +66,7 @@ static void g_main(gn_scope *scope, const gn_recipe *recipe)
 static gn_val translate(gn_scope *scope, const gn_recipe *recipe, gn_val picture, bool backwards,
                         bool eval)
 {
-    if (backwards)
-        return gn_graph_refuse(picture.graph, "a pix2pix network goes only the way that it was "
-                                              "trained. Leave --direction out.");
+    GN_ASSERT(!backwards);
     return gn_translation_generate(scope, recipe, "G", picture, 1,
                                    eval ? GN_RUNNING : GN_EACH_ALONE);
 }

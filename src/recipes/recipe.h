@@ -69,7 +69,8 @@ typedef struct {
  * the recipe's `low` and `high`. */
 typedef struct {
     /* From latents: z [slots,1,1,z_dim] and a label (GN_NONE without classes) give w, truncated
-     * by `psi`, and `ws` of those give a picture. Without a mapping network w is z, and ws is 1. */
+     * by `psi`, and `ws` of those give a picture. Without a mapping network, `map` only
+     * truncates z, and ws is 1. */
     int z_dim, w_dim, ws;
     gn_val (*map)(gn_scope *scope, const gn_recipe *recipe, gn_val z, gn_val label, gn_val psi);
     gn_val (*synthesize)(gn_scope *scope, const gn_recipe *recipe, const gn_val *ws,
@@ -79,6 +80,8 @@ typedef struct {
     /* `backwards` is from B to A. With `eval`, running statistics and no dropout. */
     gn_val (*translate)(gn_scope *scope, const gn_recipe *recipe, gn_val picture, bool backwards,
                         bool eval);
+    bool both_ways; /* else it is never asked to go backwards */
+    int (*nearest_side)(const gn_recipe *recipe, int side); /* of those that it can translate */
 
     gn_val (*classify)(gn_scope *scope, const gn_recipe *recipe, gn_val picture); /* logits */
 } gn_uses;

@@ -6,6 +6,7 @@
 #include "convert/onnx.h"
 #include "train/generator.h"
 #include "train/network.h"
+#include "train/translator.h"
 
 const gn_option gn_onnx_options[] = {
     {"trunc", GN_REAL, "1", "ONNX: a generator's truncation", -100, 100},
@@ -49,8 +50,8 @@ static gn_onnx_port build(model *m, gn_scope *scope)
     gn_val picture = add_input(m, scope, "input", shape);
     if (!r->uses.translate)
         return (gn_onnx_port){"logits", r->uses.classify(scope, r, picture)};
-    return (gn_onnx_port){
-        "image", r->uses.translate(scope, r, picture, backwards, gn_option_on(m->flags, "eval"))};
+    gn_translate_mode mode = {backwards, gn_option_on(m->flags, "eval")};
+    return (gn_onnx_port){"image", gn_translation_of(scope, r, picture, mode)};
 }
 
 static gn_scope *trace(model *m)

@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "train/feeder.h"
+#include "train/generator.h"
+#include "train/translator.h"
 
 enum { SHEET_WIDTH = 1920, SHEET_HEIGHT = 1080 };
 
@@ -63,10 +65,10 @@ static void build_translations(gn_scope *scope, const void *user)
     sheet *s = (sheet *)user;
     const gn_recipe *recipe = s->recipe;
     gn_val a = gn_real(scope, recipe, "real", 0), b = gn_real(scope, recipe, "real", 1);
-    gn_val pictures[4] = {a, recipe->uses.translate(scope, recipe, a, false, false), b};
-    bool both_ways = recipe->feed.pairing == GN_FEED_UNPAIRED && recipe->phases[0].trains[1];
+    gn_val pictures[4] = {a, gn_translation_of(scope, recipe, a, (gn_translate_mode){0}), b};
+    bool both_ways = recipe->uses.both_ways;
     if (both_ways)
-        pictures[3] = recipe->uses.translate(scope, recipe, b, true, false);
+        pictures[3] = gn_translation_of(scope, recipe, b, (gn_translate_mode){.backwards = true});
     output_tile(scope, s, pictures, both_ways ? 4 : 3);
 }
 
@@ -75,16 +77,11 @@ static void build_samples(gn_scope *scope, const void *user)
     sheet *s = (sheet *)user;
     const gn_recipe *recipe = s->recipe;
     const gn_uses *uses = &recipe->uses;
-    gn_val w = gn_input(scope, "z", (gn_type){gn_nhwc(1, 1, 1, uses->z_dim), GN_F32});
-    if (uses->map)
-        w = uses->map(scope, recipe, w, gn_real_label(scope, recipe, "label"),
-                      gn_constant(scope->graph, 1));
-    gn_val *ws = GN_NEW(gn_val, uses->ws);
-    for (int i = 0; i < uses->ws; i++)
-        ws[i] = w;
-    gn_val picture = uses->synthesize(scope, recipe, ws, GN_NOISE_CONST);
+    gn_val z = gn_input(scope, "z", (gn_type){gn_nhwc(1, 1, 1, uses->z_dim), GN_F32});
+    gn_val label = gn_real_label(scope, recipe, "label");
+    gn_val w = uses->map(scope, recipe, z, label, gn_constant(scope->graph, 1));
+    gn_val picture = gn_synthesize(scope, recipe, w, GN_NOISE_CONST);
     output_tile(scope, s, &picture, 1);
-    free(ws);
 }
 
 static void add_sheet(gn_sheets *sheets, gn_sheet_kind kind, const gn_recipe *recipe,

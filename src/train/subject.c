@@ -4,22 +4,15 @@
 
 #include "base/random.h"
 
-static void build_translation(gn_scope *scope, const void *user)
-{
-    const gn_recipe *r = user;
-    gn_type type = {gn_nhwc(1, r->feed.height, r->feed.width, r->feed.channels[0]), GN_U8};
-    gn_val x = gn_affine(gn_input(scope, "subject/input", type), (r->high - r->low) / 255, r->low);
-    x = r->uses.translate(scope, r, x, false, false);
-    gn_output(scope, "subject/output", gn_picture_levels(r, x, GN_U8));
-}
-
 void gn_subject_add(gn_subject *s, const gn_recipe *recipe, gn_engine *engine, int slots)
 {
     *s = (gn_subject){recipe, engine, {recipe, slots, .depth = 8, .noise = GN_NOISE_RANDOM}};
+    s->translator = (gn_picture_translator){
+        .recipe = recipe, .width = recipe->feed.width, .height = recipe->feed.height, .depth = 8};
     if (recipe->uses.synthesize)
         gn_generator_add(&s->generator, engine);
     else
-        s->routine = gn_engine_add(engine, (gn_routine){"translate", build_translation, recipe});
+        gn_translator_add(&s->translator, engine);
 }
 
 static void draw_label(const gn_subject *s, int64_t item, float *label)
@@ -62,7 +55,6 @@ static bool generate(const gn_pictures *made, const int64_t *items, int count, u
     return true;
 }
 
-/* One at a time, since a translator normalises each picture by its own statistics. */
 static bool translate(const gn_pictures *made, const int64_t *items, int count, uint8_t *pixels,
                       gn_error *err)
 {
@@ -70,10 +62,7 @@ static bool translate(const gn_pictures *made, const int64_t *items, int count, 
     uint8_t *input = gn_alloc(gn_image_bytes(&s->inputs.shape), 1);
     if (s->inputs.read(&s->inputs, items, count, input, err)) {
         gn_engine_enter(s->engine);
-        gn_seed_draws(s->engine, 1, (uint32_t[]){(uint32_t)items[0]});
-        gn_engine_put(s->engine, "subject/input", input);
-        gn_engine_run(s->engine, s->routine);
-        gn_engine_get(s->engine, "subject/output", pixels);
+        gn_translator_run(&s->translator, (uint64_t)items[0], input, pixels);
     }
     free(input);
     return !gn_failed(err);

@@ -5,12 +5,13 @@
 
 #include "metrics/pictures.h"
 #include "train/generator.h"
+#include "train/translator.h"
 
 typedef struct {
     const gn_recipe *recipe;
     gn_engine *engine;
-    gn_generator generator; /* if it is one */
-    int routine;            /* if it translates */
+    gn_generator generator;           /* if it is one */
+    gn_picture_translator translator; /* if it translates */
 
     const gn_dataset *data;
     gn_pictures inputs; /* of a translator */

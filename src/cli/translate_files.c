@@ -1,0 +1,260 @@
+#include "cli/translate_files.h"
+
+#include <jansson.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+/* In the order in which they are preferred. The first is --phase. */
+enum { NONE = -1, ASKED = 0 };
+static const char *const splits[] = {NULL,    "test",       "testing", "val",
+                                     "valid", "validation", "train",   "training"};
+
+/* The start of a name in a data set: test/, testA/, test_A/, test/A/, A/test/ or A/. */
+typedef struct {
+    int split, domain;
+    size_t length; /* 0 for any other name */
+} part;
+
+static part read_folder(const char *name, const char *phase)
+{
+    const part other = {NONE, NONE};
+    size_t length = strcspn(name, "/");
+    if (length == 0 || !name[length])
+        return other;
+    part found = {.split = NONE, .domain = NONE, .length = length + 1};
+    if (name[length - 1] == 'A' || name[length - 1] == 'B') {
+        found.domain = name[--length] - 'A';
+        if (length == 0)
+            return found;
+        length -= name[length - 1] == '_';
+    }
+    for (found.split = 0; found.split < (int)GN_COUNT(splits); found.split++) {
+        const char *split = found.split == ASKED ? phase : splits[found.split];
+        if (split && strlen(split) == length && strncasecmp(name, split, length) == 0)
+            return found;
+    }
+    return other;
+}
+
+static part read_part(const char *name, const char *phase)
+{
+    part outer = read_folder(name, phase), inner = read_folder(name + outer.length, phase);
+    if ((outer.split == NONE && inner.split != NONE) ||
+        (outer.domain == NONE && inner.domain != NONE))
+        return (part){.split = GN_MAX(outer.split, inner.split),
+                      .domain = GN_MAX(outer.domain, inner.domain),
+                      .length = outer.length + inner.length};
+    return outer;
+}
+
+/* Whether the names go on as a data set's after `depth` bytes: all do, or two splits' folders
+ * stand beside whatever else there is. */
+static bool is_dataset(const gn_translate_files *list, size_t depth, const char *phase)
+{
+    bool all = true, two = false;
+    part first = {NONE, NONE};
+    GN_EACH (file, list->files) {
+        part p = read_part(file->entry->name + depth, phase);
+        all &= p.length > 0;
+        if (p.split == NONE)
+            continue;
+        first = first.length ? first : p;
+        two |= p.split == ASKED || p.split != first.split || p.domain != first.domain;
+    }
+    return all || two;
+}
+
+/* Looks at the top, and inside each folder that wraps the whole source. */
+static bool find_dataset(const gn_translate_files *list, const char *phase, size_t *depth)
+{
+    const char *first = list->files.at[0].entry->name;
+    const char *last = list->files.at[list->files.count - 1].entry->name;
+    for (*depth = 0; !is_dataset(list, *depth, phase);) {
+        *depth += strcspn(first + *depth, "/") + 1;
+        if (first[*depth - 1] != '/' || strncmp(first, last, *depth) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The name of a picture in the best folder for the request, or NULL. */
+static const char *choose_folder(const gn_translate_files *list, size_t depth,
+                                 gn_translate_request request, part *best)
+{
+    const char *chosen = NULL;
+    GN_EACH (file, list->files) {
+        part p = read_part(file->entry->name + depth, request.phase);
+        bool fits = p.length && p.domain != !request.domain && (!request.phase || p.split == ASKED);
+        /* Unsigned, so that a folder of no split comes last. */
+        if (fits && (!chosen || (unsigned)p.split < (unsigned)best->split ||
+                     (p.split == best->split && p.domain > best->domain))) {
+            chosen = file->entry->name;
+            *best = p;
+        }
+    }
+    return chosen;
+}
+
+/* What the last two folders of the source's own path tell. */
+static part read_own_part(const gn_source *source)
+{
+    char *real = realpath(source->path, NULL), *path = gn_format("//%s/", real ? real : "");
+    const char *last = memrchr(path, '/', strlen(path) - 1);
+    const char *before = memrchr(path, '/', (size_t)(last - path));
+    part own = read_part(before + 1, NULL);
+    if (own.length != strlen(before + 1))
+        own = read_part(last + 1, NULL);
+    free(path);
+    free(real);
+    return own;
+}
+
+/* Leaves the files of one folder, if the source is a data set's. Gives the length of its name. */
+static size_t narrow(gn_translate_files *list, const gn_source *source,
+                     gn_translate_request request, gn_error *err)
+{
+    size_t depth = 0;
+    part taken = read_own_part(source);
+    bool all = request.phase && strcmp(request.phase, "all") == 0;
+    bool dataset = !all && find_dataset(list, request.phase, &depth);
+    const char *chosen = dataset ? choose_folder(list, depth, request, &taken) : NULL;
+    if (!chosen && request.phase && !all)
+        gn_fail_usage(err, "%s has no pictures in a folder %s/ or %s%c/, which --phase names.",
+                      source->path, request.phase, request.phase, 'A' + request.domain);
+    else if (!chosen && dataset)
+        gn_fail_usage(
+            err,
+            "%s has only pictures of domain %c, and this direction starts from %c. Change "
+            "--direction, or take them anyway with --phase=all.",
+            source->path, 'B' - request.domain, 'A' + request.domain);
+    list->of_split = taken.split != NONE;
+    list->of_domain = taken.domain != NONE;
+    if (!chosen)
+        return 0;
+
+    size_t length = depth + taken.length;
+    int before = list->files.count, kept = 0;
+    GN_EACH (file, list->files)
+        if (strncmp(file->entry->name, chosen, length) == 0 &&
+            read_part(file->entry->name + depth, request.phase).length == taken.length)
+            list->files.at[kept++] = *file;
+    list->files.count = kept;
+    if (kept < before)
+        gn_info("Taking %.*s of %s; %s other pictures are left out (see --phase).", (int)length,
+                chosen, source->path, gn_count_text(before - kept).s);
+    return length;
+}
+
+/* A name from an archive may be absolute or hold "..". The result stays inside the outdir. */
+static char *path_inside(const char *name)
+{
+    char *path = GN_NEW(char, strlen(name) + 1), *end = path;
+    for (size_t length = 0; *name; name += length + (name[length] == '/')) {
+        length = strcspn(name, "/");
+        if (length == 0 || (length == 1 && *name == '.'))
+            continue;
+        if (end > path)
+            *end++ = '/';
+        end = mempcpy(end, length == 2 && gn_starts_with(name, "..") ? "__" : name, length);
+    }
+    return path;
+}
+
+/* `taken` is a set of names. */
+static bool claim(json_t *taken, const char *name)
+{
+    return !json_object_get(taken, name) && json_object_set_nocheck(taken, name, json_null()) == 0;
+}
+
+/* x.jpg gives x.png, or if that is taken x.jpg.png, x.jpg.png.png and so on. */
+static char *claim_result(json_t *taken, const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    size_t stem = dot && !strchr(dot, '/') ? (size_t)(dot - name) : strlen(name);
+    char *result = gn_format("%.*s.png", (int)stem, name);
+    for (const char *base = name; !claim(taken, result); base = result) {
+        char *longer = gn_format("%s.png", base);
+        free(result);
+        result = longer;
+    }
+    return result;
+}
+
+/* Folders have the first claim to their names, and then pictures that are called .png already. */
+static void name_results(gn_translate_files *list, size_t skipped, const char *outdir)
+{
+    json_t *taken = json_object();
+    GN_EACH (file, list->files) {
+        file->result = path_inside(file->entry->name + skipped);
+        for (char *slash = file->result; (slash = strchr(slash, '/')); *slash++ = '/') {
+            *slash = '\0';
+            claim(taken, file->result);
+        }
+    }
+    for (int png = 1; png >= 0; png--)
+        GN_EACH (file, list->files) {
+            if (gn_ends_with(file->entry->name, ".png") != png)
+                continue;
+            char *name = claim_result(taken, file->result);
+            free(file->result);
+            file->result = gn_format("%s/%s", outdir, name);
+            free(name);
+        }
+    json_decref(taken);
+}
+
+char *gn_path_within(const char *path, const char *folder)
+{
+    char *inner = realpath(path, NULL), *outer = realpath(folder, NULL), *rest = NULL;
+    size_t length = outer && outer[1] ? strlen(outer) : 0;
+    if (inner && outer && strncmp(inner, outer, length) == 0 &&
+        (inner[length] == '/' || !inner[length]))
+        rest = gn_strdup(inner + length + (inner[length] == '/'));
+    free(inner);
+    free(outer);
+    return rest;
+}
+
+/* `outdir` is relative to the source. Anything there but earlier results is the user's. */
+static bool is_earlier_result(const gn_source *source, const gn_entry *entry, const char *outdir,
+                              gn_error *err)
+{
+    if (*outdir && !(gn_starts_with(entry->name, outdir) && entry->name[strlen(outdir)] == '/'))
+        return false;
+    char *path = gn_source_locate(source, entry);
+    if (!*outdir || gn_file_kind_of(path) != GN_FILE_TRANSLATED)
+        gn_fail_usage(err,
+                      "the results would overwrite or join pictures of --input, such as %s. Choose "
+                      "another --outdir.",
+                      path);
+    free(path);
+    return true;
+}
+
+bool gn_translate_files_list(gn_translate_files *list, const gn_source *source,
+                             gn_translate_request request, gn_error *err)
+{
+    char *outdir = gn_path_within(request.outdir, source->path);
+    GN_EACH (entry, source->entries)
+        if (entry->is_picture && !gn_failed(err) &&
+            !(outdir && is_earlier_result(source, entry, outdir, err))) {
+            GN_PUSH(list->files, {entry});
+            GN_PUSH(list->inputs, entry);
+        }
+    free(outdir);
+    if (list->files.count == 0 || gn_failed(err))
+        return gn_fail(err, "%s holds no pictures.", source->path);
+    name_results(list, narrow(list, source, request, err), request.outdir);
+    return !gn_failed(err);
+}
+
+void gn_translate_files_free(gn_translate_files *list)
+{
+    GN_EACH (file, list->files)
+        free(file->result);
+    free(list->files.at);
+    free(list->inputs.at);
+}
