@@ -5,7 +5,7 @@ target_sources(ganglion_core PRIVATE form.c route.c target.c walk.c)
 
 # Program and module share structures and the numbers of ops, so a module is refused unless it was
 # compiled with the same headers.
-file(GLOB shared_headers CONFIGURE_DEPENDS module.h ../src/base/error.h ../src/compile/*.h
+file(GLOB shared_headers CONFIGURE_DEPENDS module.h ../src/base/*.h ../src/compile/*.h
     ../src/graph/*.h)
 set(script ${PROJECT_SOURCE_DIR}/cmake/InterfaceHash.cmake)
 add_custom_command(OUTPUT interface.c DEPENDS ${shared_headers} ${script} VERBATIM
@@ -20,38 +20,13 @@ if(NOT GANGLION_CUDA)
     return()
 endif()
 
-find_package(CUDAToolkit 12 QUIET)
-set(hints HINTS ENV CUDNN_ROOT ENV NCCL_ROOT ENV NCCL_HOME ${CUDAToolkit_LIBRARY_DIR}/..
-    ${CUDAToolkit_INCLUDE_DIRS})
-find_path(CUDNN_INCLUDE_DIR cudnn_graph.h ${hints} PATH_SUFFIXES include)
-find_path(NCCL_INCLUDE_DIR nccl.h ${hints} PATH_SUFFIXES include)
-find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 ${hints} PATH_SUFFIXES lib lib64)
-find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 ${hints} PATH_SUFFIXES lib lib64)
-if(CUDAToolkit_FOUND AND NOT CMAKE_CUDA_COMPILER)
-    include(CheckLanguage)
-    set(ENV{PATH} "$ENV{PATH}:${CUDAToolkit_BIN_DIR}")
-    unset(CMAKE_CUDA_COMPILER CACHE)
-    check_language(CUDA)
-endif()
-
-if(NOT CUDAToolkit_FOUND)
-    set(missing "the CUDA Toolkit, 12 or newer (CUDAToolkit_ROOT)")
-elseif(NOT CMAKE_CUDA_COMPILER)
-    set(missing "an nvcc that works with this C++ compiler (CUDAHOSTCXX)")
-elseif(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
-    set(missing "cuDNN 9 (CUDNN_ROOT)")
-elseif(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
-    set(missing "NCCL (NCCL_ROOT)")
-endif()
+include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 if(missing AND GANGLION_CUDA STREQUAL AUTO)
     message(STATUS "CUDA backend: left out, for want of ${missing}")
     return()
 elseif(missing)
     message(FATAL_ERROR "GANGLION_CUDA is on, but CMake did not find ${missing}")
 endif()
-
-set(CMAKE_CUDA_ARCHITECTURES OFF)
-enable_language(CUDA)
 
 set(known 80 90)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)
@@ -62,7 +37,8 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
 endif()
 set(GANGLION_CUDA_ARCHITECTURES ${known} CACHE STRING "The cards to compile for, as 80;90")
 list(JOIN GANGLION_CUDA_ARCHITECTURES ", sm_" cards)
-message(STATUS "CUDA backend: built with CUDA ${CUDAToolkit_VERSION} for sm_${cards}")
+message(STATUS "CUDA backend: built with CUDA ${CMAKE_CUDA_COMPILER_VERSION} for sm_${cards}")
+message(STATUS "  with ${CMAKE_CUDA_COMPILER}, ${CUDNN_LIBRARY} and ${NCCL_LIBRARY}")
 
 # The kernels use nothing newer than sm_80, so its PTX is made once and assembled for each later
 # card. It is also kept, for cards that this compiler does not know.
@@ -89,9 +65,7 @@ add_custom_command(OUTPUT maps.stamp BYPRODUCTS ${generated} DEPENDS generate_ma
 add_custom_target(generated_maps DEPENDS maps.stamp)
 
 add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE
-    ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
-target_link_libraries(cuda_headers INTERFACE ganglion_settings)
+target_link_libraries(cuda_headers INTERFACE cuda_includes ganglion_settings)
 
 add_library(cuda_host OBJECT choice.c conv.c cudnn.c executable.c nccl.c gpu.c map.c module.c
     ops.c staging.c)

@@ -2,7 +2,12 @@ add_executable(replay replay/main.c replay/taps.c)
 target_link_libraries(replay PRIVATE ganglion_core)
 
 if(TARGET ganglion_cuda AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    add_subdirectory(rig)
+    file(STRINGS ${CUDNN_INCLUDE_DIR}/cudnn_graph.h describes_cards REGEX DEVICEPROP_DESCRIPTOR)
+    if(describes_cards)
+        add_subdirectory(rig)
+    else()
+        message(STATUS "The rig: left out, as this cuDNN cannot plan without a card")
+    endif()
 endif()
 
 if(NOT GANGLION_TESTS)

@@ -1,5 +1,7 @@
 """Other trainers' files are read as data, and a damaged or hostile one gets a clear message."""
 
+import io
+import zipfile
 from collections import OrderedDict
 
 import numpy as np
@@ -35,6 +37,9 @@ CONTAINERS = {
     ),
     "modules": lambda weights: pkl_bytes({"C": module(weights)}),
     "modules, protocol 3": lambda weights: pkl_bytes({"C": module(weights)}, 3),
+    "modules, protocol 5": lambda weights: pkl_bytes(
+        {"C": module(weights), "kwargs": Call("numpy._core.numeric._frombuffer", bytearray(8))}, 5
+    ),
     "safetensors": safetensors_bytes,
 }
 
@@ -68,7 +73,15 @@ def doubling():
     return zip_bytes(tree)
 
 
+def torchscript():
+    file = io.BytesIO(zip_bytes(WEIGHTS))
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("archive/constants.pkl", b"")
+    return file.getvalue()
+
+
 HOSTILE = [
+    (torchscript(), "pt_inception-2015-12-05"),
     (zip_bytes(WEIGHTS)[:-30], "cut short"),
     (zip_bytes(WEIGHTS).replace(np.float32(77).tobytes(), np.float32(78).tobytes()), "CRC"),
     (legacy_bytes(WEIGHTS)[:-3], "cut short"),

@@ -328,7 +328,8 @@ template <class T> void stream_op(cudaStream_t stream, const gn_filtered *op)
     int64_t wanted = ceil_div(GN_BUSY_BLOCKS, y.d[GN_N] * groups * strips);
     int64_t rows = ceil_div(y.d[GN_H], most<int64_t>(least(wanted, y.d[GN_H] / FEWEST_ROWS), 1));
     int64_t chunks = ceil_div(y.d[GN_H], rows);
-    int threads = GN_WARP * (int)ceil_div(((columns + K - 1) * down + margin) * QUADS, GN_WARP);
+    int64_t span = (columns + K - 1) * down, fetched = ceil_div(span - 1, op->attrs.first.up) + K;
+    int threads = GN_WARP * (int)ceil_div(most(span, fetched) * QUADS, GN_WARP);
 
     Taps first(op->first, op->attrs.first), second(op->second, op->attrs.second);
     auto kernel = !first.separable    ? stream_kernel<T, RadialUp, SeparableDown>

@@ -77,7 +77,7 @@ static void lend_arena(gn_engine *engine, const gn_metrics *metrics, const gn_ta
 static void score_pictures(gn_comm *comm, const gn_options *options, gn_metrics *metrics,
                            json_t *scores, gn_error *err)
 {
-    gn_device *device = gn_device_open(comm, gn_device_spec_from(options, GN_TF32), err);
+    gn_device *device = gn_device_open(comm, gn_device_spec_from(options, GN_FP32), err);
     if (!device)
         return;
     gn_engine *engine = gn_engine_new(device, 0, 1, NULL);

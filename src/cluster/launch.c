@@ -9,6 +9,7 @@
 #include "cluster/comm_mpi.h"
 #include "cluster/node.h"
 #include "cluster/slurm.h"
+#include "cluster/watchdog.h"
 
 /* Launchers by the variables that they set, innermost first: mpirun starts its daemons by srun. */
 static const struct {
@@ -83,7 +84,8 @@ int gn_launch_cores(gn_comm *comm)
     for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
         users[cpu] = CPU_ISSET(cpu, &mine) != 0;
     if (comm->local_size > 1)
-        MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, comm->mpi->node);
+        GN_WATCHED(
+            MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, comm->mpi->node));
     double share = 0;
     for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
         share += CPU_ISSET(cpu, &mine) ? 1.0 / users[cpu] : 0;

@@ -448,7 +448,9 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->group = nets->group;
     recipe->length = 25000000;
     recipe->cycle = D_REG_EVERY;
-    recipe->gpu_precision = gn_option_on(options, "fp32") ? GN_FP32 : GN_FP16;
+    /* Without the clamp fp16 may overflow, and the original runs such networks in float32. */
+    bool half = isfinite(nets->clamp) && !gn_option_on(options, "fp32");
+    recipe->gpu_precision = half ? GN_FP16 : GN_FP32;
     recipe->loss_scale = 0.25;
     return true;
 }

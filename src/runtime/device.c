@@ -190,7 +190,7 @@ gn_device *gn_device_describe(gn_device_spec spec, const char *gpu_model, int ra
 void gn_device_pace(const gn_device *device)
 {
     if (device->backend->pace)
-        device->backend->pace(device->state);
+        GN_WATCHED(device->backend->pace(device->state));
 }
 
 void gn_device_close(gn_device *device)

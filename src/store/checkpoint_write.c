@@ -94,7 +94,7 @@ static bool allocate(int fd, int64_t bytes)
     struct statvfs disk;
     if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, bytes) == 0)
         return true;
-    if (errno != EOPNOTSUPP && errno != ENOSYS && errno != EINTR)
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) /* others mean "cannot tell" */
         return false;
     bool fits = fstatvfs(fd, &disk) != 0 || disk.f_blocks == 0 ||
                 disk.f_bavail >= (uint64_t)bytes / disk.f_frsize;

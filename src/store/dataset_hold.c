@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "cluster/comm_mpi.h"
 #include "cluster/launch.h"
+#include "cluster/watchdog.h"
 #include "store/dataset_file.h"
 
 /* -1 if this rank cannot have it. */
@@ -27,7 +28,7 @@ static int open_shared(gn_comm *comm, int64_t size)
         }
     }
     if (comm->local_size > 1)
-        MPI_Bcast(&owner, sizeof owner, MPI_BYTE, 0, comm->mpi->node);
+        GN_WATCHED(MPI_Bcast(&owner, sizeof owner, MPI_BYTE, 0, comm->mpi->node));
     if (comm->local_rank == 0 || owner.fd < 0)
         return owner.fd;
 

@@ -37,6 +37,8 @@ static const char *const globals[] = {
     "numpy.ndarray",
     "numpy.core.multiarray._reconstruct",
     "numpy.core.multiarray.scalar",
+    "numpy.core.numeric._frombuffer",
+    "numpy._core.numeric._frombuffer",
     "numpy._core.multiarray._reconstruct",
     "numpy._core.multiarray.scalar",
     NULL,
@@ -166,6 +168,10 @@ static bool read_entry(gn_torch_file *file, struct archive *zip, struct archive_
                        gn_bytes *pickle, int64_t *room, gn_error *err)
 {
     const char *path = archive_entry_pathname(entry), *name = path ? strchr(path, '/') : NULL;
+    if (name && strcmp(name, "/constants.pkl") == 0)
+        return gn_fail(err, "this is a TorchScript program, not plain weights. Save the network's "
+                            "state_dict() instead. In place of NVIDIA's inception-2015-12-05.pt, "
+                            "take pytorch-fid's pt_inception-2015-12-05-6726825d.pth.");
     if (!name || (!gn_starts_with(name, "/data") && strcmp(name, "/byteorder") != 0))
         return true;
     int64_t size = archive_entry_size(entry);

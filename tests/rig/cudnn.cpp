@@ -44,6 +44,7 @@ Descriptor described_card()
 "regsPerBlock":65536,"totalGlobalMem":84942979072,"smClockRateKHz":1980000,
 "maxBlockSize":[1024,1024,64],"memClockRateKHz":2619000,"maxGridSize":[2147483647,65535,65535],
 "supportCoopLaunch":1,"pciDeviceId":0,"isTccDriver":0,"cudaDeviceId":0,"driverVer":%d,
+"oversizedSharedMemoryPerBlock":0,"memoryBusWidth":5120,"smCountOrigin":0,
 "deviceName":"rig"})",
              10 * c.capability, c.processors, c.shared_bytes, c.cache_bytes, CUDART_VERSION);
     must(cudnnBackendCreateDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &card),

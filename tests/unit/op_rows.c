@@ -455,6 +455,8 @@ const op_row op_rows[] = {
 
     {"filtered up 2",   filtered, S(2, 7, 6, 5), .float32 = true,
      .filter = {{12, {.up = 2, .pad0 = 9, .pad1 = 8}}, {12, {.down = 2}}}},
+    {"filtered narrow", filtered, S(1, 11, 9, 4), .float32 = true,
+     .filter = {{12, {.up = 2, .pad0 = 0, .pad1 = 1}}, {6, {.down = 1}}}},
     {"filtered up 4",   filtered, S(1, 12, 13, 3), .float32 = true,
      .filter = {{24, {.up = 4, .pad0 = -2, .pad1 = -5}}, {12, {.down = 2}}}},
     {"filtered radial", filtered, S(1, 6, 7, 17), .float32 = true,
