@@ -115,7 +115,7 @@ def test_another_batch_keeps_a_pool_of_pictures_and_a_length_in_steps(
     ganglion("train", where, "--batch=5", "--nEpochs=2")
     end = about(tmp_path / "vgg")
     assert (end["step"], end["images"]) == (4, 14)
-    assert report(tmp_path / "vgg")["best"] == pytest.approx(end["best"], rel=1e-5)
+    assert report(tmp_path / "vgg")["best"]["images"] == end["best"]["images"]
 
 
 def test_a_branch_goes_on_as_its_parent_did(run, tmp_path):
