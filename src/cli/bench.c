@@ -5,7 +5,6 @@
 #include "cli/training.h"
 #include "cluster/launch.h"
 #include "engine/variables.h"
-#include "runtime/device_flags.h"
 #include "train/feeder.h"
 #include "train/flags.h"
 #include "train/parent.h"
@@ -123,8 +122,7 @@ static bool bench(gn_comm *comm, gn_options *options, gn_error *err)
     if (gn_comm_agree(comm, err) &&
         gn_launch_check(comm, (int)gn_option_int(options, "gpus"), err) &&
         gn_open_training_data(&setup, NULL, NULL, false, err) && gn_setup_recipe(&setup, err))
-        setup.device =
-            gn_device_open(comm, gn_device_spec_from(options, setup.recipe->gpu_precision), err);
+        setup.device = gn_device_open(comm, setup.spec.device, err);
     bool planned = setup.device && gn_setup_plan(&setup, comm->rank, comm->size, NULL, err);
     gn_roofline roofline = {0};
     if (gn_comm_agree(comm, err) && gn_option_on(options, "profile"))

@@ -4,7 +4,6 @@
 
 #include "cli/command.h"
 #include "cli/training.h"
-#include "runtime/device_flags.h"
 #include "train/flags.h"
 #include "train/parent.h"
 
@@ -48,8 +47,8 @@ static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
 
     gn_setup setup = {comm, options};
     if (gn_open_training_data(&setup, NULL, NULL, false, err) && gn_setup_recipe(&setup, err)) {
-        setup.device = gn_device_describe(gn_device_spec_from(options, setup.recipe->gpu_precision),
-                                          gn_option_text(options, "gpu-model"), ranks);
+        setup.device =
+            gn_device_describe(setup.spec.device, gn_option_text(options, "gpu-model"), ranks);
         bool fits = gn_setup_plan(&setup, 0, ranks, NULL, err);
         if (!gn_option_on(options, "json")) {
             if (fits)

@@ -72,7 +72,7 @@ static bool train(gn_comm *comm, gn_options *options, gn_error *err)
     if (check_flags(comm, options, err) && gn_run_open(&run, err) && open_data(&run, err) &&
         gn_run_start(&run, err)) {
         if (gn_option_on(options, "dry-run"))
-            gn_print_json(comm, gn_options_to_json(options));
+            gn_print_json(comm, gn_run_settings(&run));
         else if (run.setup.trainer)
             gn_run_train(&run, err);
     }

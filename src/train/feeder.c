@@ -6,7 +6,7 @@
 void gn_feeder_start(gn_feeder *feeder, const gn_setup *setup)
 {
     const gn_trainer *trainer = setup->trainer;
-    int threads = (int)gn_option_int(setup->options, "workers");
+    int threads = setup->spec.workers;
     gn_loader_spec spec = {trainer->dealing.samples, trainer->dealing.first,
                            (int)trainer->dealing.slots, trainer->at.images / setup->recipe->batch,
                            threads > 0 ? threads : GN_MAX(setup->device->target.threads, 1)};

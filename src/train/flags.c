@@ -1,9 +1,12 @@
 #include "train/flags.h"
 
+#include <limits.h>
+
 #include "metrics/metrics.h"
 #include "recipes/recipe.h"
 #include "runtime/device_flags.h"
 #include "train/parent.h"
+#include "train/spec.h"
 
 static const gn_option run_options[] = {
     {"data", GN_TEXT, NULL, "a packed data set, or a folder or archive to pack first",
@@ -84,4 +87,49 @@ bool gn_declare_training(gn_options *options, int count, char *const *words, gn_
                          "--cfg is required, unless --outdir holds a run to continue. It names the "
                          "model, which brings its own flags: one of %s.",
                          gn_option_find(options, "cfg")->values);
+}
+
+static bool take_keep(const gn_options *options, gn_keep *keep, gn_error *err)
+{
+    *keep = (gn_keep){(int)gn_option_int(options, "keep")};
+    if (gn_option_is(options, "keep-networks", "all"))
+        return true;
+    const char *text = gn_option_text(options, "keep-networks");
+    char *end = NULL;
+    long count = strtol(text, &end, 10);
+    keep->networks = (int)GN_MIN(count, INT_MAX);
+    return (*end == '\0' && count > 0) ||
+           gn_fail_usage(err, "--keep-networks takes all, or a whole number from 1, not '%s'.",
+                         text);
+}
+
+bool gn_run_spec_from(gn_options *options, const gn_recipe *recipe, gn_run_spec *spec,
+                      gn_error *err)
+{
+    /* Spelled out, so that a stored run keeps it if the family's default changes. */
+    static const char *const precisions[] = {
+        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_FP16] = "fp16", [GN_BFP16] = "bf16"};
+    gn_option_suggest(options, "precision", "%s", precisions[recipe->gpu_precision]);
+
+    double length = ceil(1000 * gn_option_real(options, "kimg") - 1e-6);
+    double tick = fmax(round(1000 * gn_option_real(options, "tick")), 1);
+    *spec = (gn_run_spec){
+        .folder = gn_option_text(options, "outdir"),
+        .val_data = gn_option_text(options, "val-data"),
+        .resume = gn_option_text(options, "resume"),
+        .dry_run = gn_option_on(options, "dry-run"),
+        .force = gn_option_on(options, "force"),
+        .seed = (uint64_t)gn_option_int(options, "seed"),
+        .length = gn_option_present(options, "kimg") ? (int64_t)length : -1,
+        .tick_images = gn_option_present(options, "tick") ? (int64_t)tick : 0,
+        .snap_ticks = gn_option_int(options, "snap"),
+        .metrics_chosen = gn_option_given(options, "metrics"),
+        .checkpoint_minutes = gn_option_real(options, "checkpoint-minutes"),
+        .time_limit = gn_option_real(options, "time-limit"),
+        .device = gn_device_spec_from(options, recipe->gpu_precision),
+        .gpus = (int)gn_option_int(options, "gpus"),
+        .batch_gpu = gn_option_int(options, "batch-gpu"),
+        .workers = (int)gn_option_int(options, "workers"),
+    };
+    return take_keep(options, &spec->keep, err);
 }

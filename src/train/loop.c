@@ -73,10 +73,9 @@ static gn_verdict step(loop *l)
 /* Ticks end on multiples of their length, wherever the run was stopped. */
 static bool tick_is_over(const loop *l, int64_t before)
 {
-    double length = fmax(round(1000 * gn_option_real(l->setup->options, "tick")), 1);
+    int64_t length = l->run->pace.tick_images;
     int64_t images = l->setup->trainer->at.images;
-    return images >= l->run->length ||
-           floor((double)images / length) > floor((double)before / length);
+    return images >= l->run->length || images / length > before / length;
 }
 
 /* Gives whether it was a snapshot, and so saved a checkpoint. */
@@ -85,8 +84,7 @@ static bool end_tick(loop *l)
     gn_run *run = l->run;
     int64_t images = l->setup->trainer->at.images;
     json_t *line = gn_tick_end(&l->tick, l->setup, &l->feeder, ++run->tick, gn_now() - run->origin);
-    bool snapshot =
-        images >= run->length || run->tick % gn_option_int(l->setup->options, "snap") == 0;
+    bool snapshot = images >= run->length || run->tick % run->pace.snap_ticks == 0;
     gn_tick_print(line, l->setup->recipe, run->length);
     gn_save_kind kind = GN_NO_SNAPSHOT;
     if (snapshot) {
@@ -130,7 +128,7 @@ static void train(loop *l)
 
 static bool conclude(gn_run *run, gn_error *err)
 {
-    const char *folder = gn_option_text(run->setup.options, "outdir");
+    const char *folder = run->setup.spec.folder;
     int64_t images = run->setup.trainer->at.images;
     if (!gn_folder_wait(run->folder, err))
         return false;
@@ -150,7 +148,6 @@ static bool conclude(gn_run *run, gn_error *err)
 bool gn_run_train(gn_run *run, gn_error *err)
 {
     gn_setup *setup = &run->setup;
-    const gn_options *options = setup->options;
     loop l = {run, setup, .err = err};
     gn_feeder_start(&l.feeder, setup);
     int64_t images = setup->trainer->at.images;
@@ -158,8 +155,7 @@ bool gn_run_train(gn_run *run, gn_error *err)
         save_sheet(&l, GN_SHEET_REALS, "reals.png");
         save_sheet(&l, GN_SHEET_FAKES, gn_series_name(GN_SAMPLE_SHEETS, images).s);
     }
-    run->stop = gn_stop_begin(setup->comm, gn_option_real(options, "time-limit"),
-                              gn_option_real(options, "checkpoint-minutes"));
+    run->stop = gn_stop_begin(setup->comm, setup->spec.time_limit, setup->spec.checkpoint_minutes);
     train(&l);
     gn_progress_end();
     gn_feeder_stop(&l.feeder);

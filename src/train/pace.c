@@ -1,6 +1,5 @@
 #include "train/pace.h"
 
-#include <limits.h>
 #include <sys/statvfs.h>
 
 #include "base/files.h"
@@ -32,50 +31,22 @@ static int64_t images_per_snapshot(int64_t length)
     return images;
 }
 
-static int64_t tick_images(const gn_options *options)
+gn_pace gn_pace_choose(const gn_run_spec *spec, const gn_recipe *recipe, int64_t length)
 {
-    return (int64_t)fmax(round(1000 * gn_option_real(options, "tick")), 1);
-}
-
-gn_pace gn_pace_choose(gn_options *options, const gn_recipe *recipe, int64_t length)
-{
-    gn_pace pace = {!gn_option_present(options, "tick"), !gn_option_present(options, "snap")};
+    gn_pace pace = {spec->tick_images, spec->snap_ticks};
     int64_t step = gn_images_per_step(recipe);
     /* A trial that --kimg cuts to a few steps is not to be spent on snapshots. */
     int64_t shortest = GN_MIN(recipe->length, step * FEWEST_STEPS * FEWEST_SNAPSHOTS);
     int64_t between = images_per_snapshot(GN_MAX(length, shortest));
-    if (pace.chose_tick) {
+    if (pace.tick_images == 0) {
         int64_t least = GN_MIN(step * FEWEST_STEPS, USUAL_TICK), ticks = USUAL_SNAP;
         while (ticks > 1 && (between % ticks != 0 || between / ticks < least))
             ticks--;
-        gn_option_suggest(options, "tick", "%.3f", (double)between / (double)ticks / 1000);
+        pace.tick_images = between / ticks;
     }
-    if (pace.chose_snap) /* a tick is at least a step */
-        gn_option_suggest(options, "snap", "%lld",
-                          (long long)GN_MAX(between / GN_MAX(tick_images(options), step), 1));
+    if (pace.snap_ticks == 0) /* a tick is at least a step */
+        pace.snap_ticks = GN_MAX(between / GN_MAX(pace.tick_images, step), 1);
     return pace;
-}
-
-void gn_pace_forget(gn_pace pace, json_t *options)
-{
-    if (pace.chose_tick)
-        json_object_del(options, "tick");
-    if (pace.chose_snap)
-        json_object_del(options, "snap");
-}
-
-bool gn_pace_keep(const gn_options *options, gn_keep *keep, gn_error *err)
-{
-    *keep = (gn_keep){(int)gn_option_int(options, "keep")};
-    if (gn_option_is(options, "keep-networks", "all"))
-        return true;
-    const char *text = gn_option_text(options, "keep-networks");
-    char *end = NULL;
-    long count = strtol(text, &end, 10);
-    keep->networks = (int)GN_MIN(count, INT_MAX);
-    return (*end == '\0' && count > 0) ||
-           gn_fail_usage(err, "--keep-networks takes all, or a whole number from 1, not '%s'.",
-                         text);
 }
 
 /* -1 if the file system does not say. */
@@ -88,7 +59,7 @@ static int64_t free_bytes(const char *folder)
     return told ? (int64_t)(disk.f_bavail * disk.f_frsize) : -1;
 }
 
-void gn_pace_print_disk(const gn_setup *setup, gn_keep keep, int64_t seen, int64_t length)
+void gn_pace_print_disk(const gn_setup *setup, gn_pace pace, int64_t seen, int64_t length)
 {
     enum { INDEX_BYTES = 400 }; /* of a tensor, in HDF5 */
     int64_t checkpoint = 0, network = 0;
@@ -97,10 +68,9 @@ void gn_pace_print_disk(const gn_setup *setup, gn_keep keep, int64_t seen, int64
         checkpoint += bytes;
         network += gn_is_network_tensor(v->name.s) ? bytes : 0;
     }
-    const gn_options *options = setup->options;
-    int64_t tick = GN_MAX(tick_images(options), gn_images_per_step(setup->recipe));
-    int64_t snapshots =
-        gn_ceil_div(gn_ceil_div(length - seen, tick), gn_option_int(options, "snap"));
+    gn_keep keep = setup->spec.keep;
+    int64_t tick = GN_MAX(pace.tick_images, gn_images_per_step(setup->recipe));
+    int64_t snapshots = gn_ceil_div(gn_ceil_div(length - seen, tick), pace.snap_ticks);
     int64_t networks = keep.networks ? GN_MIN(keep.networks, snapshots) : snapshots;
     int64_t checkpoints = keep.checkpoints + 2; /* with best.h5, and the one being written */
     int64_t sheets = gn_sheets_bytes(setup->sheets, GN_SHEET_REALS) +
@@ -111,8 +81,8 @@ void gn_pace_print_disk(const gn_setup *setup, gn_keep keep, int64_t seen, int64
             gn_bytes_text(total).s, (long long)snapshots, snapshots == 1 ? "" : "s",
             (long long)networks, gn_bytes_text(network).s, (long long)checkpoints,
             gn_bytes_text(checkpoint).s, gn_bytes_text(sheets).s);
-    int64_t room = free_bytes(gn_option_text(options, "outdir"));
+    int64_t room = free_bytes(setup->spec.folder);
     if (room >= 0 && room < total)
         gn_warn("the disk of %s has only %s free. Make room, or lower --keep-networks or --keep.",
-                gn_option_text(options, "outdir"), gn_bytes_text(room).s);
+                setup->spec.folder, gn_bytes_text(room).s);
 }

@@ -116,7 +116,7 @@ static void print_notices(const gn_setup *setup)
                 (long long)dealing.samples, (long long)(setup->ranks - busy), setup->ranks,
                 (long long)better);
     }
-    int64_t most = gn_option_int(setup->options, "batch-gpu");
+    int64_t most = setup->spec.batch_gpu;
     for (int i = 0; i < setup->trainer->phase_count; i++) {
         gn_routine_plan plan = phase_plan(setup, i);
         if (plan.whole_batch && most > 0 && most < plan.slice)

@@ -36,12 +36,12 @@ static void recall_best(gn_review *review, const gn_options *options, const json
 
 bool gn_review_begin(gn_review *review, gn_setup *setup, const json_t *earlier, gn_error *err)
 {
-    const char *path = gn_option_text(setup->options, "val-data");
+    const char *path = setup->spec.val_data;
     if (path && !(review->held_out = gn_dataset_open(setup->comm, path, err)))
         return false;
     const gn_recipe *recipe = setup->recipe;
     if (!path && recipe->uses.classify && setup->judge.names) {
-        if (recipe->data.items > MOST_TRAINING_ITEMS && !gn_option_given(setup->options, "metrics"))
+        if (recipe->data.items > MOST_TRAINING_ITEMS && !setup->spec.metrics_chosen)
             setup->judge.names = NULL;
         gn_info("Without --val-data, %s.", setup->judge.names
                                                ? "accuracy is measured on the training pictures"

@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "cluster/watchdog.h"
 #include "engine/variables.h"
-#include "runtime/device_flags.h"
 #include "train/plan.h"
 #include "train/recall.h"
 
@@ -77,8 +76,8 @@ static int64_t length_of(const gn_run *run)
 {
     const gn_recipe *recipe = run->setup.recipe;
     gn_moment at = stored_moment(run);
-    if (gn_option_present(run->setup.options, "kimg"))
-        return (int64_t)ceil(1000 * gn_option_real(run->setup.options, "kimg") - 1e-6);
+    if (run->setup.spec.length >= 0)
+        return run->setup.spec.length;
     if (recipe->steps == 0)
         return recipe->length;
     return at.images + GN_MAX(recipe->steps - at.step, 0) * gn_images_per_step(recipe);
@@ -92,17 +91,15 @@ static bool recipe_changed(const gn_run *run)
 /* Says what the run begins with, and fails if too little of --resume fits. */
 static bool announce_start(const gn_run *run, gn_error *err)
 {
-    const gn_options *options = run->setup.options;
-    const char *resume = gn_option_text(options, "resume");
-    const char *verb = gn_option_on(options, "dry-run") ? "The run would continue"
-                       : run->parent.branches           ? "Branching"
-                                                        : "Continuing";
+    const gn_run_spec *spec = &run->setup.spec;
+    const char *verb = spec->dry_run          ? "The run would continue"
+                       : run->parent.branches ? "Branching"
+                                              : "Continuing";
     if (run->earlier)
         gn_info("%s from %s, at %g kimg.", verb, gn_checkpoint_path(run->earlier),
                 (double)stored_moment(run).images / 1000);
-    else if (resume)
-        gn_warm_start_check(&run->setup, &run->parent.weights, resume,
-                            gn_option_on(options, "force"), err);
+    else if (spec->resume)
+        gn_warm_start_check(&run->setup, &run->parent.weights, spec->resume, spec->force, err);
     gn_print_changes(run->changes);
     return gn_comm_agree(run->setup.comm, err);
 }
@@ -132,13 +129,22 @@ static bool begin_branch(gn_run *run, gn_error *err)
     return gn_comm_agree(run->setup.comm, err) && gn_run_save(run, GN_NO_SNAPSHOT, err);
 }
 
+json_t *gn_run_settings(const gn_run *run)
+{
+    json_t *settings = gn_options_to_json(run->setup.options);
+    json_object_update_missing_new(settings, json_pack("{sf sI}", "tick",
+                                                       (double)run->pace.tick_images / 1000, "snap",
+                                                       (json_int_t)run->pace.snap_ticks));
+    return settings;
+}
+
 static bool begin_folder(gn_run *run, gn_error *err)
 {
     gn_setup *setup = &run->setup;
-    json_t *options = gn_options_to_json(setup->options);
+    json_t *options = gn_run_settings(run);
     json_object_update_new(options, json_pack("{ss ss si}", "version", GN_VERSION, "backend",
                                               setup->device->description, "ranks", setup->ranks));
-    bool begun = gn_folder_begin(run->folder, options, run->keep, setup->trainer->at.images,
+    bool begun = gn_folder_begin(run->folder, options, setup->spec.keep, setup->trainer->at.images,
                                  gn_review_best_images(&run->review), err);
     json_decref(options);
     if (begun && !gn_folder_has(run->folder, "best.h5")) { /* no record without its network */
@@ -146,8 +152,8 @@ static bool begin_folder(gn_run *run, gn_error *err)
         run->review.best = NULL;
     }
     if (begun && setup->comm->rank == 0)
-        run->report = gn_report_open(gn_option_text(setup->options, "outdir"), setup->data,
-                                     setup->trainer->at.images, run->record);
+        run->report =
+            gn_report_open(setup->spec.folder, setup->data, setup->trainer->at.images, run->record);
     return begun;
 }
 
@@ -155,27 +161,25 @@ bool gn_run_start(gn_run *run, gn_error *err)
 {
     gn_setup *setup = &run->setup;
     gn_comm *comm = setup->comm;
-    if (!gn_pace_keep(setup->options, &run->keep, err) || !check_data(run, err) ||
-        !gn_setup_recipe(setup, err))
+    if (!check_data(run, err) || !gn_setup_recipe(setup, err))
         return false;
     run->length = length_of(run);
-    run->pace = gn_pace_choose(setup->options, setup->recipe, run->length);
+    run->pace = gn_pace_choose(&setup->spec, setup->recipe, run->length);
     int64_t seen = json_integer_value(stored(run, "images"));
     if (run->earlier && seen >= run->length && !run->parent.branches) {
         gn_info("The run in %s is finished, at %g kimg. A larger --kimg continues it%s.",
-                gn_option_text(setup->options, "outdir"), (double)seen / 1000,
-                seen < setup->recipe->length ? ", and --reset=kimg goes on to the model's length"
-                                             : "");
+                setup->spec.folder, (double)seen / 1000,
+                setup->spec.length >= 0 && seen < setup->recipe->length
+                    ? ", and --reset=kimg goes on to the model's length"
+                    : "");
         return true;
     }
 
-    bool dry = gn_option_on(setup->options, "dry-run");
-    int gpus = (int)gn_option_int(setup->options, "gpus"); /* only a dry run may have fewer ranks */
+    bool dry = setup->spec.dry_run;
+    int gpus = setup->spec.gpus; /* only a dry run may have fewer ranks */
     if (!dry)
-        gn_watchdog_start(comm, gn_option_real(setup->options, "watchdog"),
-                          gn_option_text(setup->options, "outdir"));
-    setup->device = gn_device_open(
-        comm, gn_device_spec_from(setup->options, setup->recipe->gpu_precision), err);
+        gn_watchdog_start(comm, setup->spec.device.stall_seconds, setup->spec.folder);
+    setup->device = gn_device_open(comm, setup->spec.device, err);
     if (!setup->device)
         return false;
     gn_setup_plan(setup, comm->rank, GN_MAX(comm->size, gpus),
@@ -185,7 +189,7 @@ bool gn_run_start(gn_run *run, gn_error *err)
                          err))
         return false;
     gn_plan_print(setup);
-    gn_pace_print_disk(setup, run->keep, seen, GN_MAX(run->length, seen));
+    gn_pace_print_disk(setup, run->pace, seen, GN_MAX(run->length, seen));
     if (!announce_start(run, err) || dry)
         return !gn_failed(err);
 
@@ -219,7 +223,6 @@ bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err)
         json_object_set_new(about, "snapshot", json_boolean(kind != GN_NO_SNAPSHOT));
         if (kind != GN_NO_SNAPSHOT)
             json_object_set(about, "scores", run->review.scores);
-        gn_pace_forget(run->pace, json_object_get(about, "options"));
         gn_checkpoint_state state = {shares.parts, shares.count, about};
         gn_stop_saved(&run->stop, gn_folder_save(run->folder, at.images, state, kind));
         json_decref(about);

@@ -22,7 +22,6 @@ typedef struct {
     gn_review review;
     gn_stop stop;
     gn_pace pace;
-    gn_keep keep;
 
     int64_t length; /* images */
     int64_t tick;   /* ticks so far */
@@ -35,6 +34,9 @@ bool gn_run_open(gn_run *run, gn_error *err);
 /* With the setup's data open: checks, plans, allocates and loads. If nothing is left to do, says
  * so and leaves setup.trainer NULL. */
 bool gn_run_start(gn_run *run, gn_error *err);
+
+/* The started run's flags, with the pace that it chose. The caller owns them. */
+json_t *gn_run_settings(const gn_run *run);
 
 /* Fails if the state is not finite. A full disk is only a warning, which gn_folder_wait repeats. */
 bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err);

@@ -43,21 +43,16 @@ bool gn_setup_recipe(gn_setup *setup, gn_error *err)
     gn_data_facts facts = setup->data ? facts_of(setup) : GN_NO_DATA;
     facts.pretrained = gn_option_present(setup->options, "resume");
     setup->recipe = gn_recipe_new(setup->options, &facts, err);
-    if (!setup->recipe)
+    if (!setup->recipe || !gn_run_spec_from(setup->options, setup->recipe, &setup->spec, err))
         return false;
-    /* Spelled out, so that a stored run keeps it if the family's default changes. */
-    static const char *const precisions[] = {
-        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_FP16] = "fp16", [GN_BFP16] = "bf16"};
-    gn_option_suggest(setup->options, "precision", "%s", precisions[setup->recipe->gpu_precision]);
     if (!setup->data)
         return true;
     int64_t end = setup->recipe->learns_until;
-    if (end > 0 && 1000 * gn_option_real(setup->options, "kimg") > (double)end)
+    if (end > 0 && setup->spec.length > end)
         gn_warn("the learning rate is 0 from %.3f kimg on, where the last epoch ends. Raise "
                 "--n-epochs to train for all of --kimg.",
                 (double)end / 1000);
-    setup->sampler = gn_sampler_new(setup->data, &setup->recipe->feed,
-                                    (uint64_t)gn_option_int(setup->options, "seed"), err);
+    setup->sampler = gn_sampler_new(setup->data, &setup->recipe->feed, setup->spec.seed, err);
     return setup->sampler != NULL;
 }
 
@@ -66,8 +61,8 @@ static json_t *circumstances(const gn_setup *setup)
 {
     const gn_target *target = &setup->device->target;
     return json_pack("[siiII]", target->name, (int)target->precision, setup->ranks,
-                     (json_int_t)gn_option_int(setup->options, "memory"),
-                     (json_int_t)gn_option_int(setup->options, "batch-gpu"));
+                     (json_int_t)setup->spec.device.memory_bytes,
+                     (json_int_t)setup->spec.batch_gpu);
 }
 
 static bool add_judge(gn_setup *setup, gn_error *err)
@@ -102,8 +97,7 @@ static bool try_handing_on(gn_setup *setup, int rank)
     recipe.hands_on = true;
     gn_error err = {0};
     gn_trainer *trial = gn_trainer_new(&recipe, setup->device, rank, setup->ranks, NULL, &err);
-    bool room = trial && gn_engine_plan(trial->engine, gn_option_int(setup->options, "batch-gpu"),
-                                        NULL, &err);
+    bool room = trial && gn_engine_plan(trial->engine, setup->spec.batch_gpu, NULL, &err);
     gn_routine_plan plan;
     for (int i = 0; room && gn_engine_routine(trial->engine, i, &plan); i++)
         room = plan.slice == plan.dealing.slots && plan.program->repeated_calls == 0;
@@ -126,12 +120,11 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
     setup->trainer = gn_trainer_new(setup->recipe, setup->device, rank, ranks, NULL, err);
     if (!setup->trainer)
         return false;
-    setup->trainer->seed = (uint64_t)gn_option_int(setup->options, "seed");
+    setup->trainer->seed = setup->spec.seed;
     setup->sheets = gn_sheets_new(setup->trainer, ranks);
     bool planned =
-        add_judge(setup, err) &&
-        gn_engine_plan(setup->trainer->engine, gn_option_int(setup->options, "batch-gpu"),
-                       json_object_get(earlier, "cuts"), err);
+        add_judge(setup, err) && gn_engine_plan(setup->trainer->engine, setup->spec.batch_gpu,
+                                                json_object_get(earlier, "cuts"), err);
     if (!setup->recipe->can_hand_on)
         setup->needed_flops = flops_without_repeats(setup->trainer->engine);
     return planned;

@@ -6,6 +6,7 @@
 #include "data/sampler.h"
 #include "train/judge.h"
 #include "train/sheets.h"
+#include "train/spec.h"
 #include "train/trainer.h"
 
 /* Start from {comm, options}; both are borrowed. gn_setup_close undoes whichever steps were taken.
@@ -17,6 +18,7 @@ typedef struct {
     gn_dataset *data; /* the caller opens it, if there is any */
     gn_sampler *sampler;
     gn_recipe *recipe;
+    gn_run_spec spec;
 
     gn_device *device; /* the caller opens or describes it, after the recipe */
     int ranks;
@@ -26,7 +28,7 @@ typedef struct {
     double needed_flops; /* of a rank's mean step, were memory no limit */
 } gn_setup;
 
-/* Makes the recipe, and with data its sampler. Fails alike on every rank. */
+/* Makes the recipe and the spec, and with data its sampler. Fails alike on every rank. */
 bool gn_setup_recipe(gn_setup *setup, gn_error *err);
 
 /* Builds and plans every routine. `earlier` is NULL, or gn_setup_choices from a checkpoint. */

@@ -14,7 +14,6 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "engine/variables.h"
-#include "runtime/device_flags.h"
 #include "train/flags.h"
 #include "train/folder.h"
 #include "train/setup.h"
@@ -25,8 +24,7 @@ static bool prepare(gn_setup *setup, gn_error *err)
 {
     if (!gn_setup_recipe(setup, err))
         return false;
-    setup->device = gn_device_open(
-        setup->comm, gn_device_spec_from(setup->options, setup->recipe->gpu_precision), err);
+    setup->device = gn_device_open(setup->comm, setup->spec.device, err);
     if (!setup->device || !gn_setup_plan(setup, setup->comm->rank, setup->comm->size, NULL, err) ||
         !gn_engine_start(setup->trainer->engine, err))
         return false;
