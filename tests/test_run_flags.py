@@ -58,6 +58,7 @@ def test_the_folder_alone_continues_with_every_flag_from_any_directory(run, tmp_
     assert {key for key in before if before[key] != after[key]} == {"kimg", "data", "val-data"}
     assert re.findall(r"Changed .*?(--\S+)", said) == ["--kimg"]
     assert "is finished" in run.ganglion("train", f"--outdir={run.folder}").stdout
+    run.ganglion.refuses("train", f"--outdir={run.folder}", "--gamma=4", saying="train nothing")
 
     go_on(run, 28, "--reset=val-data,keep")
     assert "val-data" not in about(run.folder)["options"]
@@ -65,6 +66,7 @@ def test_the_folder_alone_continues_with_every_flag_from_any_directory(run, tmp_
     run.ganglion.refuses("train", f"--outdir={run.folder}", "--reset=cmax", saying="'cmax'")
 
 
+@pytest.mark.slow
 def test_a_schedule_survives_a_start_that_leaves_it_out(ganglion, pairs, tmp_path):
     model = ["train", "--cfg=pix2pix", f"--data={pairs}", *TRANSLATOR.split()]
     schedule = "--n-epochs=1", "--n-epochs-decay=2"

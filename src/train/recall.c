@@ -167,13 +167,13 @@ void gn_print_changes(const json_t *changes)
     }
 }
 
-bool gn_changes_recipe(const json_t *changes, const char *cfg)
+const char *gn_changed_recipe_flag(const json_t *changes, const char *cfg)
 {
     gn_options *model = gn_options_new();
     gn_recipe_declare(model, cfg, &(gn_error){0});
-    bool found = false;
-    for (size_t i = 0; i < json_array_size(changes); i++)
-        found |= gn_option_find(model, member(json_array_get(changes, i), "flag")) != NULL;
+    const gn_option *found = NULL;
+    for (size_t i = 0; !found && i < json_array_size(changes); i++)
+        found = gn_option_find(model, member(json_array_get(changes, i), "flag"));
     gn_options_free(model);
-    return found;
+    return found ? found->name : NULL;
 }

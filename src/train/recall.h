@@ -18,8 +18,8 @@ void gn_remember_flags(const gn_options *options, json_t *about);
 
 void gn_print_changes(const json_t *changes);
 
-/* Whether any of them is to a flag of the model `cfg`, and so may alter its step. */
-bool gn_changes_recipe(const json_t *changes, const char *cfg);
+/* The first of their flags that is the model's, and so may alter its step; or NULL. */
+const char *gn_changed_recipe_flag(const json_t *changes, const char *cfg);
 
 /* Whether two paths, which may be NULL, are spelled alike or lead to one file. */
 bool gn_paths_agree(const char *a, const char *b);

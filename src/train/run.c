@@ -85,7 +85,25 @@ static int64_t length_of(const gn_run *run)
 
 static bool recipe_changed(const gn_run *run)
 {
-    return gn_changes_recipe(run->changes, run->setup.recipe->name);
+    return gn_changed_recipe_flag(run->changes, run->setup.recipe->name) != NULL;
+}
+
+/* Other training flags on a finished run are most likely meant for a new experiment. */
+static bool say_finished(const gn_run *run, int64_t seen, gn_error *err)
+{
+    const gn_setup *setup = &run->setup;
+    bool cut_short = setup->spec.length >= 0 && seen < setup->recipe->length;
+    const char *further = cut_short ? ", and --reset=kimg goes on to the model's length" : "";
+    const char *flag = gn_changed_recipe_flag(run->changes, setup->recipe->name);
+    if (flag)
+        return gn_fail_usage(
+            err,
+            "the run in %s is finished, at %g kimg, so another --%s would train nothing. A larger "
+            "--kimg continues it%s. For a new run, choose another --outdir.",
+            setup->spec.folder, (double)seen / 1000, flag, further);
+    gn_info("The run in %s is finished, at %g kimg. A larger --kimg continues it%s.",
+            setup->spec.folder, (double)seen / 1000, further);
+    return true;
 }
 
 /* Says what the run begins with, and fails if too little of --resume fits. */
@@ -166,14 +184,8 @@ bool gn_run_start(gn_run *run, gn_error *err)
     run->length = length_of(run);
     run->pace = gn_pace_choose(&setup->spec, setup->recipe, run->length);
     int64_t seen = json_integer_value(stored(run, "images"));
-    if (run->earlier && seen >= run->length && !run->parent.branches) {
-        gn_info("The run in %s is finished, at %g kimg. A larger --kimg continues it%s.",
-                setup->spec.folder, (double)seen / 1000,
-                setup->spec.length >= 0 && seen < setup->recipe->length
-                    ? ", and --reset=kimg goes on to the model's length"
-                    : "");
-        return true;
-    }
+    if (run->earlier && seen >= run->length && !run->parent.branches)
+        return say_finished(run, seen, err);
 
     bool dry = setup->spec.dry_run;
     int gpus = setup->spec.gpus; /* only a dry run may have fewer ranks */

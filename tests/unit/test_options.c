@@ -157,6 +157,7 @@ int main(void)
         cmocka_unit_test(a_bad_flag_is_wrong_usage_and_says_what_would_do),
         cmocka_unit_test(a_suggestion_yields_to_the_user_and_a_required_flag_is_named),
         cmocka_unit_test(a_continued_run_keeps_its_values_and_refuses_a_contradiction),
+        cmocka_unit_test(a_run_from_before_a_flag_keeps_the_value_that_it_ran_with),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
