@@ -1,9 +1,11 @@
 #include "data-tools/catalogue.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "data-tools/splits.h"
 
 /* The pictures under `folder`, which is "" or ends with a slash, named relative to it. */
 static gn_items pictures_under(gn_source *source, const char *folder)
@@ -13,16 +15,6 @@ static gn_items pictures_under(gn_source *source, const char *folder)
         if (entry->is_picture && gn_starts_with(entry->name, folder))
             GN_PUSH(items, (gn_item){entry, entry->name + strlen(folder)});
     return items;
-}
-
-/* The length of the folders that all of the sorted, non-empty `items` lie in. */
-static size_t common_folder(const gn_items *items)
-{
-    const char *first = items->at[0].entry->name, *last = items->at[items->count - 1].entry->name;
-    size_t length = 0;
-    for (size_t i = 0; first[i] && first[i] == last[i]; i++)
-        length = first[i] == '/' ? i + 1 : length;
-    return length;
 }
 
 /* In a pattern, % is the split and # is the domain. The caller frees the result. */
@@ -45,7 +37,7 @@ static bool find_folders(gn_source *source, const gn_items *all, const char *con
                          const char *split, int count, gn_items *lists)
 {
     const char *root = all->at[0].entry->name;
-    for (size_t depth = 0, deepest = common_folder(all); depth <= deepest;
+    for (size_t depth = 0, deepest = gn_common_folder(all); depth <= deepest;
          depth += strcspn(root + depth, "/") + 1) {
         for (const char *const *pattern = patterns; *pattern; pattern++) {
             gn_items found[2] = {0};
@@ -150,36 +142,61 @@ static bool match_pairs(gn_catalogue *c, const gn_source *source, bool skip, gn_
     return !gn_failed(err);
 }
 
-/* Whether the folders at the top are train/, val/ and the like, with classes inside. */
-static bool holds_splits(const gn_items *all)
+static bool has_labels_file(const gn_source *source)
 {
-    static const char *const splits[] = {"train/", "val/", "valid/", "validation/", "test/"};
-    size_t depth = common_folder(all);
-    GN_EACH (item, *all) {
-        const char *name = item->entry->name + depth;
-        size_t s = 0;
-        while (s < GN_COUNT(splits) && !gn_starts_with(name, splits[s]))
-            s++;
-        if (s == GN_COUNT(splits) || (s == 0 && !strchr(name + strlen(splits[0]), '/')))
-            return false;
-    }
-    return true;
+    GN_EACH (entry, source->entries)
+        if (!entry->is_picture)
+            return true;
+    return false;
+}
+
+static bool fail_ambiguous(const gn_source *source, json_t *folders, gn_error *err)
+{
+    char *names = gn_folders_text(folders);
+    gn_fail(err,
+            "the folders %s of %s may be classes, or splits with the classes inside. Name the "
+            "split's own folder as the data. If they are classes, pack with --labels=folders "
+            "--split=all.",
+            names, source->path);
+    free(names);
+    return false;
+}
+
+/* The top folder that holds the wanted split under another name, or NULL. */
+static const char *choose_split(const gn_catalogue *c, const gn_source *source, json_t *folders,
+                                const gn_pack_spec *spec, gn_error *err)
+{
+    if (spec->split)
+        return json_object_get(folders, spec->split)
+                   ? NULL
+                   : gn_find_split(folders, gn_split_named(spec->split));
+    if (c->layout != GN_LAYOUT_SINGLE)
+        return gn_find_split(folders, GN_SPLIT_TRAIN);
+    if (!spec->folder_labels && !spec->want_labels)
+        return NULL;
+    gn_folders_verdict verdict = gn_judge_folders(folders);
+    if (verdict == GN_MAY_BE_EITHER && (spec->folder_labels || !has_labels_file(source)))
+        fail_ambiguous(source, folders, err);
+    return verdict == GN_ARE_SPLITS ? gn_find_split(folders, GN_SPLIT_TRAIN) : NULL;
 }
 
 static bool take_one_list(gn_catalogue *c, gn_source *source, const gn_items *all,
                           const gn_pack_spec *spec, gn_error *err)
 {
     static const char *const folder[] = {"%/", NULL};
-    const char *split = spec->split ? spec->split : "train";
-    bool by_class = spec->folder_labels || spec->want_labels;
-    bool splits = spec->split || c->layout != GN_LAYOUT_SINGLE || (by_class && holds_splits(all));
-    if (splits && find_folders(source, all, folder, split, 1, c->lists))
-        return true;
-    if (spec->split && !spec->split_if_any)
-        return gn_fail(err, "%s has no images in a folder %s/, which --split names.", source->path,
-                       split);
-    c->lists[0] = pictures_under(source, "");
-    return true;
+    bool whole = spec->split && strcmp(spec->split, "all") == 0;
+    json_t *folders = gn_top_folders(all);
+    const char *split = whole ? NULL : choose_split(c, source, folders, spec, err);
+    if (!split)
+        split = spec->split ? spec->split : c->layout != GN_LAYOUT_SINGLE ? "train" : NULL;
+    bool found = split && find_folders(source, all, folder, split, 1, c->lists);
+    json_decref(folders);
+    if (!found && spec->split && !whole && !spec->split_if_any)
+        gn_fail(err, "%s has no images in a folder %s/, which --split names.", source->path,
+                spec->split);
+    else if (!found)
+        c->lists[0] = pictures_under(source, "");
+    return !gn_failed(err);
 }
 
 static bool sort_into_domains(gn_catalogue *c, gn_source *source, const gn_items *all,
@@ -206,7 +223,7 @@ static bool sort_into_domains(gn_catalogue *c, gn_source *source, const gn_items
 /* Class folders lie just below what all pictures share, unless there is only one of them. */
 static size_t find_class_depth(const gn_items *items)
 {
-    size_t depth = common_folder(items);
+    size_t depth = gn_common_folder(items);
     GN_EACH (item, *items)
         if (strchr(item->entry->name + depth, '/'))
             return depth;

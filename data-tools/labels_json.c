@@ -35,6 +35,32 @@ static json_t *read_vector(const json_t *list)
     return NULL;
 }
 
+/* Without white space at its ends, and with one plain space for any run of it, as spreadsheets
+ * and web pages leave it. NULL if nothing remains. */
+static json_t *tidy_name(const char *written)
+{
+    char *name = gn_labels_key(written), *end = name;
+    bool spaced = false;
+    utf8proc_int32_t c = 0;
+    for (const char *at = name; *at;) {
+        utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)at, -1, &c);
+        length = GN_MAX(length, 1);
+        if (c <= ' ' || utf8proc_category(c) == UTF8PROC_CATEGORY_ZS) {
+            spaced = end > name;
+        } else {
+            if (spaced)
+                *end++ = ' ';
+            spaced = false;
+            memmove(end, at, (size_t)length);
+            end += length;
+        }
+        at += length;
+    }
+    json_t *tidy = end > name ? json_stringn(name, (size_t)(end - name)) : NULL;
+    free(name);
+    return tidy;
+}
+
 /* NULL if `value` is no label. Where some class has a name, all texts are names. */
 static json_t *read_label(const json_t *value, bool named)
 {
@@ -42,7 +68,7 @@ static json_t *read_label(const json_t *value, bool named)
     if (json_is_array(value))
         return read_vector(value);
     if (named && json_is_string(value))
-        return json_string_length(value) > 0 ? json_deep_copy(value) : NULL;
+        return tidy_name(json_string_value(value));
     if (read_number(value, &number) && number >= 0 && number < MOST_CLASSES &&
         number == floor(number))
         return json_integer((json_int_t)number);

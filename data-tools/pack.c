@@ -9,6 +9,24 @@
 #include "cluster/launch.h"
 #include "data-tools/packing.h"
 
+/* A run's folder is left out of the data once it has sheets, so it must hold none of the data. */
+static bool check_apart(const gn_source *source, const char *folder, gn_error *err)
+{
+    char *root = realpath(source->path, NULL), *run = realpath(folder, NULL);
+    bool below = root && run && gn_starts_with(run, root) && run[strlen(root)] == '/';
+    char *prefix = below ? gn_format("%s/", run + strlen(root) + 1) : NULL;
+    int inside = 0;
+    GN_EACH (entry, source->entries)
+        inside += prefix && gn_starts_with(entry->name, prefix);
+    if (inside > 0 && inside < source->entries.count)
+        gn_fail(err, "%s holds pictures of %s, and so cannot hold a run. Choose another --outdir.",
+                folder, source->path);
+    free(prefix);
+    free(run);
+    free(root);
+    return !gn_failed(err);
+}
+
 static bool check_out(const gn_pack_spec *spec, const gn_source *source, const char *folder,
                       gn_error *err)
 {
@@ -18,7 +36,8 @@ static bool check_out(const gn_pack_spec *spec, const gn_source *source, const c
         gn_source_protect(source, &rule);
     bool may = gn_overwrite_check(&rule, spec->out, GN_FILE_DATASET, err);
     gn_overwrite_free(&rule);
-    return may && gn_make_folder(folder, err);
+    return may && (!spec->earlier || !source || check_apart(source, folder, err)) &&
+           gn_make_folder(folder, err);
 }
 
 /* A source's files are told by their names, sizes and times. `source` is NULL for HDF5. */
@@ -46,10 +65,22 @@ static bool is_current(const gn_origin *earlier, gn_origin origin)
            (!earlier->settings || earlier->settings == origin.settings);
 }
 
-/* It describes the file as a reader finds it. */
-static bool summarise(gn_comm *comm, const char *path, int skipped, int64_t ignored, double seconds,
-                      gn_error *err)
+void gn_describe_contents(const gn_dataset *data)
 {
+    json_t *names = gn_dataset_class_names(data);
+    char *text = gn_class_names_text(names);
+    if (names)
+        gn_info("Classes: %s.", text);
+    free(text);
+    json_decref(names);
+    gn_dataset_check_ranges(data);
+}
+
+/* It describes the file as a reader finds it. */
+static bool summarise(gn_comm *comm, const gn_pack_spec *spec, int skipped, int64_t ignored,
+                      double seconds, gn_error *err)
+{
+    const char *path = spec->out;
     gn_dataset *data = gn_dataset_open(comm, path, err);
     if (!data)
         return false;
@@ -57,6 +88,8 @@ static bool summarise(gn_comm *comm, const char *path, int skipped, int64_t igno
     gn_info("Packed %s (%s) in %s: %s.", path,
             gn_bytes_text(gn_dataset_about(data)->stored_bytes).s, gn_duration_text(seconds).s,
             summary);
+    if (!spec->earlier) /* a run does that itself */
+        gn_describe_contents(data);
     if (skipped > 0)
         gn_info("Skipped %d %s.", skipped, skipped == 1 ? "file" : "files");
     if (ignored > 0)
@@ -79,7 +112,7 @@ static bool fill(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, dou
     bool packed = source ? gn_pack_pictures(comm, source, spec, origin, &skipped, err)
                          : gn_pack_arrays(comm, spec, origin, err);
     return packed &&
-           summarise(comm, spec->out, skipped, source ? source->ignored : 0, gn_now() - start, err);
+           summarise(comm, spec, skipped, source ? source->ignored : 0, gn_now() - start, err);
 }
 
 bool gn_pack(gn_comm *comm, const gn_pack_spec *given, gn_error *err)
@@ -90,9 +123,7 @@ bool gn_pack(gn_comm *comm, const gn_pack_spec *given, gn_error *err)
     char *folder = gn_parent_folder(spec.out);
     bool is_hdf5 = gn_dataset_is_hdf5(spec.source);
     gn_comm_broadcast(comm, &is_hdf5, sizeof is_hdf5, 0);
-    /* A run's folder may lie among its images, and its sample sheets are none of them. */
-    gn_source *source =
-        is_hdf5 ? NULL : gn_source_open(comm, spec.source, spec.earlier ? folder : NULL, err);
+    gn_source *source = is_hdf5 ? NULL : gn_source_open(comm, spec.source, NULL, err);
     if (!gn_failed(err) && comm->rank == 0)
         check_out(&spec, source, folder, err);
     bool packed = gn_comm_agree(comm, err) && fill(comm, source, &spec, start, err);

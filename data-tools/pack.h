@@ -40,4 +40,7 @@ typedef struct {
  * leaves what was there. Every rank gets the same error. */
 bool gn_pack(gn_comm *comm, const gn_pack_spec *spec, gn_error *err);
 
+/* Prints the first class names, and warns of a range that does not suit the values. */
+void gn_describe_contents(const gn_dataset *data);
+
 #endif

@@ -40,8 +40,8 @@ static void plan_domain(packer *p, int d)
         colour |= item->entry->header.channels >= 3;
     gn_fit_part part = !side_by_side(p) ? GN_WHOLE : d == 0 ? GN_LEFT_HALF : GN_RIGHT_HALF;
     int channels = spec->channels ? spec->channels : colour ? 3 : 1;
-    plan->fit =
-        (gn_fit){part, spec->width, spec->height, spec->transform, channels, p->plan.info.depth};
+    plan->fit = (gn_fit){
+        part, spec->width, spec->height, spec->transform, channels, spec->depth ? spec->depth : 8};
     plan->names = GN_NEW(const char *, items->count);
     plan->sizes = GN_NEW(int32_t, 2 * (int64_t)items->count);
     plan->offsets = part == GN_RIGHT_HALF ? NULL : GN_NEW(int64_t, items->count + 1);
@@ -54,8 +54,8 @@ static void plan_domain(packer *p, int d)
         if (plan->offsets)
             plan->offsets[i + 1] = plan->offsets[i] + entry->size;
     }
-    p->plan.info.domain[d] =
-        (gn_domain_info){items->count, plan->sizes[1], plan->sizes[0], channels};
+    p->plan.info.domain[d] = (gn_domain_info){items->count, plan->sizes[1], plan->sizes[0],
+                                              channels, gn_plain_values(plan->fit.depth)};
 }
 
 /* The first picture that would come out in another size than the very first, or NULL. */
@@ -77,8 +77,6 @@ static bool make_plan(packer *p, gn_error *err)
     gn_dataset_info *info = &p->plan.info;
     info->domains = p->catalogue.layout == GN_LAYOUT_SINGLE ? 1 : 2;
     info->paired = info->domains == 2 && p->catalogue.layout != GN_LAYOUT_UNPAIRED;
-    info->depth = p->spec->depth ? p->spec->depth : 8;
-    info->high = (1 << info->depth) - 1;
     for (int d = 0; d < info->domains; d++)
         plan_domain(p, d);
 
@@ -142,7 +140,7 @@ static void mention_losses(const packer *p)
             clear += item->entry->header.channels % 2 == 0;
         }
     }
-    if (deep > 0 && p->plan.info.depth == 8)
+    if (deep > 0 && p->plan.domain[0].fit.depth == 8)
         gn_info("Images with 16 bits (%d) are scaled to 8; `pack --depth=16` keeps them.", deep);
     if (clear > 0 && p->spec->channels != 4)
         gn_info("Images with transparency (%d) are laid over white; --channels=4 keeps it.", clear);

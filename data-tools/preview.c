@@ -1,6 +1,6 @@
 #include "data-tools/preview.h"
 
-#include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -12,20 +12,16 @@ static int shown_channels(int channels)
     return channels == 2 ? 1 : channels > 4 ? 3 : channels;
 }
 
-static gn_image to_bytes(const gn_image *image, const gn_dataset_info *info)
+static gn_image to_bytes(const gn_image *image, const gn_values *values)
 {
-    gn_image shown = gn_image_new(image->width, image->height, shown_channels(image->channels), 8);
-    uint8_t *out = shown.pixels;
-    size_t channels = (size_t)image->channels, count = (size_t)image->width * (size_t)image->height;
-    for (size_t pixel = 0; pixel < count * channels; pixel += channels) {
-        for (size_t i = pixel; i < pixel + (size_t)shown.channels; i++) {
-            double value = image->depth == 8    ? (float)((const uint8_t *)image->pixels)[i]
-                           : image->depth == 16 ? (float)((const uint16_t *)image->pixels)[i]
-                                                : ((const float *)image->pixels)[i];
-            double share = (value - info->low) / (info->high - info->low);
-            *out++ = (uint8_t)lround(UINT8_MAX * fmin(fmax(share, 0), 1));
-        }
-    }
+    int channels =
+        image->channels == 4 && !gn_image_has_alpha(image) ? 3 : shown_channels(image->channels);
+    gn_image shown = gn_image_new(image->width, image->height, channels, image->depth);
+    for (int y = 0; y < image->height; y++)
+        for (int x = 0; x < image->width; x++)
+            memcpy(gn_image_at(&shown, x, y), gn_image_at(image, x, y), gn_pixel_bytes(&shown));
+    gn_values bytes = gn_plain_values(8);
+    gn_image_rescale(&shown, values->range, &bytes);
     return shown;
 }
 
@@ -50,7 +46,7 @@ static void draw_item(const gn_dataset *data, int domain, int64_t item, const gn
     image.pixels = gn_alloc(gn_image_bytes(&image), 1);
     if (gn_dataset_read(data, domain, item, image.pixels, err)) {
         int columns = sheet->width / cell->width;
-        gn_image shown = to_bytes(&image, gn_dataset_about(data)),
+        gn_image shown = to_bytes(&image, &gn_dataset_about(data)->domain[domain].values),
                  fitted = gn_image_fit(&shown, cell);
         gn_image_paste(sheet, place % columns * cell->width, place / columns * cell->height,
                        &fitted, gn_image_box(&fitted));

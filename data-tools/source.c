@@ -43,6 +43,8 @@ void gn_source_consider(gn_source *source, gn_entry entry, const void *head, siz
         GN_PUSH(source->entries, entry);
     } else {
         source->ignored++;
+        if (gn_is_run_options(entry.name))
+            GN_PUSH(source->run_options, gn_strdup(entry.name));
     }
     gn_progress(0, "listing: %d images", source->entries.count);
 }
@@ -117,7 +119,9 @@ gn_source *gn_source_open(gn_comm *comm, const char *path, const char *exclude, 
     for (size_t n = strlen(path); n > 1 && path[n - 1] == '/'; n--)
         source->path[n - 1] = '\0';
     source->kind = find_kind(path, err);
-    if (source->kind && comm->rank == 0 && source->kind->list(source, exclude, err))
+    bool listed = source->kind && comm->rank == 0 && source->kind->list(source, exclude, err);
+    gn_source_drop_runs(source);
+    if (listed)
         sort_entries(source);
     gn_progress_end();
     if (!gn_comm_agree(comm, err)) {

@@ -25,12 +25,13 @@ typedef struct {
     GN_LIST(gn_entry) entries; /* by name, bytewise */
     int64_t ignored;           /* files that are no pictures; system files are not even counted */
 
+    GN_LIST(char *) run_options; /* while listing: files that may mark a run's folder */
     const struct gn_source_kind *kind;
     void *reader; /* the kind's own */
 } gn_source;
 
-/* Collective: rank 0 lists, and tells the others. The folder `exclude` is not entered; it may be
- * NULL. Every rank gets the same error. */
+/* Collective: rank 0 lists, and tells the others. Training runs are left out, and the folder
+ * `exclude`, unless NULL, is not entered. Every rank gets the same error. */
 gn_source *gn_source_open(gn_comm *comm, const char *path, const char *exclude, gn_error *err);
 void gn_source_close(gn_source *source);
 

@@ -29,4 +29,10 @@ bool gn_is_clutter(const char *name);
  * else counts it as ignored. */
 void gn_source_consider(gn_source *source, gn_entry entry, const void *head, size_t size);
 
+/* Whether a file is named like the one in which a training run keeps its flags. */
+bool gn_is_run_options(const char *name);
+
+/* After listing, takes out sample sheets, and the folders of runs. */
+void gn_source_drop_runs(gn_source *source);
+
 #endif

@@ -104,14 +104,11 @@ static gn_dataset *open_or_pack(gn_comm *comm, const gn_data_request *request, g
     }
     if (!source.as_it_is)
         return pack_and_open(comm, request, spec_for_pictures(request), err);
-    gn_dataset *data = gn_dataset_open(comm, request->path, err);
-    if (data && gn_dataset_about(data)->range_guessed)
-        gn_warn("%s does not say what black and white are; taking %g and %g. To choose, give "
-                "/images the attribute range = [black, white].",
-                request->path, gn_dataset_about(data)->low, gn_dataset_about(data)->high);
-    if (!data || gn_dataset_about(data)->direct || !request->packed)
-        return data;
-    gn_dataset_close(data);
+    gn_dataset_info info;
+    if (!gn_dataset_peek(comm, request->path, &info, err))
+        return NULL;
+    if (info.direct || !request->packed)
+        return gn_dataset_open(comm, request->path, err);
     return pack_and_open(comm, request, (gn_pack_spec){request->path}, err);
 }
 
@@ -123,12 +120,11 @@ gn_dataset *gn_data_open(gn_comm *comm, const gn_data_request *request, gn_error
                 "%s holds two domains, and this model learns from one. Pack the images again "
                 "without --layout.",
                 request->path);
-        gn_dataset_close(data);
-        return NULL;
+    } else if (data && gn_dataset_hold(data, comm, request->memory_limit, err)) {
+        return data;
     }
-    if (data)
-        gn_dataset_hold(data, comm, request->memory_limit);
-    return data;
+    gn_dataset_close(data);
+    return NULL;
 }
 
 void gn_data_announce(const gn_dataset *data, const gn_feed *feed)
@@ -136,6 +132,7 @@ void gn_data_announce(const gn_dataset *data, const gn_feed *feed)
     char *summary = gn_dataset_summary(data);
     gn_info("Data: %s: %s%s.", gn_dataset_path(data), summary,
             gn_dataset_held(data) ? "; held in memory" : "");
+    gn_describe_contents(data);
     if (gn_dataset_about(data)->label_width > 0 && !feed->labels)
         gn_info(
             "The data has labels, which this run does not use. StyleGAN takes them with --cond=1.");

@@ -119,5 +119,5 @@ def test_other_files_are_refused_with_the_reason(ganglion, tiny_data, tmp_path):
     h5py.File(path, "w").close()
     ganglion.refuses("inspect", path, saying="without the array /images")
     with h5py.File(shutil.copy(tiny_data, path), "r+") as file:
-        file.attrs["version"] = 2
+        file.attrs["version"] = 3
     ganglion.refuses("inspect", path, saying="Update Ganglion")

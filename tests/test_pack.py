@@ -107,7 +107,7 @@ def test_sixteen_bits_are_kept_on_request(pack):
     np.testing.assert_array_equal(images, [deep, deep, noise()[..., :1] * np.uint16(257)])
     with h5py.File(pack.out) as file:
         assert list(file["images"].attrs["range"]) == [0, 65535]
-        assert (file.attrs["format"], file.attrs["version"]) == ("ganglion-dataset", 1)
+        assert (file.attrs["format"], file.attrs["version"]) == ("ganglion-dataset", 2)
         assert file["images"].chunks is None
     smaller = Image.fromarray(deep[..., 0]).resize((5, 4), Image.LANCZOS)
     ours = pack(files, "--depth=16", "--resolution=5x4", "--transform=stretch")["images"][0, ..., 0]

@@ -5,6 +5,7 @@
 #include "cli/training.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
+#include "train/data_match.h"
 #include "train/judge.h"
 #include "train/network.h"
 
@@ -96,6 +97,8 @@ static void score_images(gn_comm *comm, gn_options *options, const gn_dataset *d
     gn_metrics *metrics =
         images ? gn_metrics_new(comm, gn_option_text(options, "metrics"), options, err) : NULL;
     gn_pictures real = {0}, fake = {0};
+    if (images)
+        gn_match_pictures(images, data);
     if (metrics && ask_for_features(comm, metrics, options, NULL, err) &&
         open_plain(&real, data, images, err) && open_plain(&fake, images, data, err) &&
         gn_metrics_aim(metrics, &real, &fake, real.count == fake.count, err))
@@ -106,20 +109,21 @@ static void score_images(gn_comm *comm, gn_options *options, const gn_dataset *d
     gn_dataset_close(images);
 }
 
-static void score_network(gn_comm *comm, gn_options *options, const gn_dataset *data,
-                          json_t *scores, gn_error *err)
+static void score_network(gn_comm *comm, gn_options *options, gn_dataset *data, json_t *scores,
+                          gn_error *err)
 {
     gn_network *n = gn_network_open(comm, gn_option_text(options, "network"), options, true, err);
     if (!n)
         return;
     const gn_dataset_info *about = gn_dataset_about(data);
-    n->recipe->data =
-        (gn_data_facts){.depth = about->depth, .low = about->low, .high = about->high};
+    gn_match_network(data, n->recipe, err);
+    for (int d = 0; d < 2; d++) /* the network's input takes the data's type */
+        n->recipe->data.values[d] = about->domain[d % about->domains].values;
     gn_judge judge = {0};
     int slots = gn_slots_for_pictures(n->recipe, &n->device->target, INT64_MAX);
-    if (gn_judge_open(&judge, comm, options, n->recipe, n->device, n->engine, slots, err) &&
-        ask_for_features(comm, judge.metrics, options, n, err) &&
-        gn_judge_aim(&judge, data, NULL, err)) {
+    if (!gn_failed(err) &&
+        gn_judge_open(&judge, comm, options, n->recipe, n->device, n->engine, slots, err) &&
+        ask_for_features(comm, judge.metrics, options, n, err) && gn_judge_aim(&judge, data, err)) {
         lend_arena(n->engine, judge.metrics, &n->device->target);
         if (gn_network_start(n, err))
             gn_judge_score(&judge, scores, err);

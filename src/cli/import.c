@@ -77,14 +77,13 @@ static bool check_against(const gn_recipe *recipe, const gn_tensors *tensors, gn
     return fits;
 }
 
-static bool save(const char *path, const gn_tensors *tensors, const gn_options *model,
-                 gn_error *err)
+static bool save(const char *path, const gn_tensors *tensors, json_t *options, gn_error *err)
 {
     GN_LIST(gn_checkpoint_part) parts = {0};
     GN_EACH (tensor, tensors->list)
         GN_PUSH(parts,
                 {tensor->name, tensor->shape, 0, gn_dims_count(tensor->shape), tensor->data});
-    json_t *run = json_pack("{s:o}", "options", gn_options_to_json(model));
+    json_t *run = json_pack("{s:o}", "options", options);
     bool saved = gn_checkpoint_save(&GN_COMM_ALONE, path,
                                     (gn_checkpoint_state){parts.at, parts.count, run}, err);
     json_decref(run);
@@ -109,7 +108,7 @@ static bool run(gn_comm *comm, gn_options *flags, gn_error *err)
         gn_error_prefix(err, "cannot import %s", source);
     else if (gn_may_write(path, GN_FILE_IMPORTED, weights.path, gn_option_on(flags, "force"),
                           err) &&
-             save(path, &weights.tensors, model, err))
+             save(path, &weights.tensors, gn_recipe_to_json(recipe, model), err))
         gn_info("Wrote %s: %s at %s, %d tensors.", path, recipe->name,
                 gn_option_text(model, "resolution"), weights.tensors.list.count);
     gn_recipe_free(recipe);

@@ -34,10 +34,12 @@ static json_t *json_text(const char *text)
 
 static json_t *describe_domain(const gn_domain_info *domain)
 {
-    return json_pack("{sI so? so? si}", "images", (json_int_t)domain->count, "width",
+    const gn_values *values = &domain->values;
+    return json_pack("{sI so? so? si ss s[ff] sb}", "images", (json_int_t)domain->count, "width",
                      domain->width ? json_integer(domain->width) : NULL, "height",
                      domain->height ? json_integer(domain->height) : NULL, "channels",
-                     domain->channels);
+                     domain->channels, "type", gn_values_type_name(values), "range",
+                     values->range.black, values->range.white, "label_map", values->label_map);
 }
 
 static json_t *describe_classes(const gn_dataset *data)
@@ -59,7 +61,7 @@ static json_t *describe_classes(const gn_dataset *data)
 static json_t *describe_dataset(const gn_dataset *data)
 {
     const gn_dataset_info *info = gn_dataset_about(data);
-    const char *type = info->depth == 8 ? "uint8" : info->depth == 16 ? "uint16" : "float32";
+    const gn_values *values = &info->domain[0].values;
     const char *store = info->encoded ? "encoded" : info->direct ? "raw" : "chunked or converted";
     json_t *about = json_pack("{ss sb}", "kind", "dataset", "foreign", info->foreign);
     json_object_update_new(about, info->domains == 1
@@ -68,8 +70,9 @@ static json_t *describe_dataset(const gn_dataset *data)
                                                   describe_domain(&info->domain[0]), "B",
                                                   describe_domain(&info->domain[1])));
     json_object_update_new(
-        about, json_pack("{ss s[ff] ss sI ss si so}", "type", type, "range", info->low, info->high,
-                         "store", store, "bytes", (json_int_t)info->stored_bytes, "identity",
+        about, json_pack("{ss s[ff] ss sI ss si so}", "type", gn_values_type_name(values), "range",
+                         values->range.black, values->range.white, "store", store, "bytes",
+                         (json_int_t)info->stored_bytes, "identity",
                          gn_textf("%016llx", (unsigned long long)info->identity).s, "label_width",
                          info->label_width, "classes", describe_classes(data)));
     return about;
@@ -93,7 +96,8 @@ static void print_dataset(const gn_dataset *data, const json_t *about)
             info->foreign ? ", not written by `pack`" : "", summary);
     gn_info("  %s, %s, %s%s; identity %s", gn_bytes_text(info->stored_bytes).s,
             text_at(about, "store"), text_at(about, "type"),
-            info->range_guessed ? " with a guessed range" : "", text_at(about, "identity"));
+            info->domain[0].range_measured ? " with a measured range" : "",
+            text_at(about, "identity"));
     const json_t *classes = json_object_get(about, "classes");
     for (size_t k = 0; k < GN_MIN(json_array_size(classes), CLASSES_SHOWN); k++)
         gn_info("  class %2zu %10s  %s", k, count_at(json_array_get(classes, k), "images").s,

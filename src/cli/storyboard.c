@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "store/dataset.h"
 #include "store/safetensors.h"
 
 enum { LONGEST_LIST = 10000000, MOST_CELLS = 1 << 16 };
@@ -44,6 +45,43 @@ static bool read_list(const gn_options *options, const char *flag, uint64_t boun
     return true;
 }
 
+/* The class that the first `length` bytes of `text` name, or -1. */
+static int class_named(const gn_recipe *recipe, const char *text, size_t length)
+{
+    for (int k = 0; k < recipe->classes && gn_recipe_class_name(recipe, k); k++) {
+        const char *name = gn_recipe_class_name(recipe, k);
+        if (strlen(name) == length && strncmp(name, text, length) == 0)
+            return k;
+    }
+    return -1;
+}
+
+/* "daisy,rose". A name may hold commas itself, so the longest that fits is taken. */
+static void read_class_names(const char *text, const gn_recipe *recipe, gn_numbers *classes,
+                             gn_error *err)
+{
+    for (size_t length = 0; *text; text += length + (text[length] == ',')) {
+        int found = -1;
+        for (length = strlen(text); length > 0; length--)
+            if ((!text[length] || text[length] == ',') &&
+                (found = class_named(recipe, text, length)) >= 0)
+                break;
+        if (found < 0) {
+            char *known = gn_class_names_text(recipe->data.class_names);
+            gn_fail_usage(err, "--class: the network has no class '%.*s'. It has %s, from 0 to %d.",
+                          (int)strcspn(text, ","), text, known, recipe->classes - 1);
+            free(known);
+            return;
+        }
+        GN_PUSH(*classes, (uint32_t)found);
+    }
+}
+
+static bool has_names(const char *text, const gn_recipe *recipe)
+{
+    return recipe->data.class_names && text[strspn(text, "0123456789,- ")] != '\0';
+}
+
 bool gn_read_classes(const gn_options *options, const gn_recipe *recipe, gn_numbers *classes,
                      gn_error *err)
 {
@@ -57,6 +95,8 @@ bool gn_read_classes(const gn_options *options, const gn_recipe *recipe, gn_numb
     } else if (gn_option_is(options, "class", "all")) {
         for (int i = 0; i < recipe->classes; i++)
             GN_PUSH(*classes, (uint32_t)i);
+    } else if (has_names(gn_option_text(options, "class"), recipe)) {
+        read_class_names(gn_option_text(options, "class"), recipe, classes, err);
     } else {
         read_list(options, "class", recipe->classes, classes, err);
     }

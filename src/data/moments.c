@@ -7,21 +7,13 @@
 #include "cluster/launch.h"
 #include "data/loader.h"
 
-static double value_at(const gn_image *image, int64_t i)
-{
-    if (image->depth == 32)
-        return ((const float *)image->pixels)[i];
-    return image->depth == 16 ? ((const uint16_t *)image->pixels)[i]
-                              : ((const uint8_t *)image->pixels)[i];
-}
-
 static void add_moments(const gn_image *image, double *means, double *deviations)
 {
     int64_t pixels = (int64_t)image->width * image->height;
     for (int c = 0; c < image->channels; c++) {
         double sum = 0, squares = 0, count = (double)pixels;
         for (int64_t i = 0; i < pixels; i++) {
-            double x = value_at(image, i * image->channels + c);
+            double x = gn_value_at(image->pixels, image->depth, (size_t)(i * image->channels + c));
             sum += x;
             squares += x * x;
         }
@@ -49,10 +41,10 @@ bool gn_sampler_moments(const gn_sampler *sampler, gn_comm *comm, int64_t count,
     gn_loader_free(loader);
     gn_comm_reduce_reals(comm, sums, 2 * channels, GN_COMM_SUM);
 
-    const gn_dataset_info *info = gn_dataset_about(gn_sampler_data(sampler));
+    gn_range range = gn_sampler_values(sampler, 0)->range;
     for (int c = 0; c < channels; c++) {
-        mean[c] = (sums[c] / (double)count - info->low) / (info->high - info->low);
-        deviation[c] = sums[channels + c] / (double)count / (info->high - info->low);
+        mean[c] = (sums[c] / (double)count - range.black) / (range.white - range.black);
+        deviation[c] = sums[channels + c] / (double)count / (range.white - range.black);
     }
     free(sums);
     return gn_comm_agree(comm, err);

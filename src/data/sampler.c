@@ -173,8 +173,16 @@ int64_t gn_sampler_epoch(const gn_sampler *sampler)
 gn_image gn_sampler_shape(const gn_sampler *sampler, int side)
 {
     const gn_feed *feed = &sampler->feed;
-    return (gn_image){feed->width, feed->height, feed->channels[side],
-                      gn_dataset_about(sampler->data)->depth};
+    gn_image shape = gn_dataset_shape(sampler->data, sampler->domain[side], 0);
+    shape.width = feed->width;
+    shape.height = feed->height;
+    shape.channels = feed->channels[side];
+    return shape;
+}
+
+const gn_values *gn_sampler_values(const gn_sampler *sampler, int side)
+{
+    return &gn_dataset_about(sampler->data)->domain[sampler->domain[side]].values;
 }
 
 typedef struct {
@@ -221,6 +229,8 @@ static gn_resampling plan_crop(const gn_sampler *s, int side, uint64_t index, co
     const gn_feed *feed = &s->feed;
     gn_resampling how = {gn_image_box(image), image->width, image->height,
                          .filter = feed->bicubic ? GN_BICUBIC : GN_BILINEAR};
+    if (gn_sampler_values(s, side)->label_map)
+        how.filter = GN_NEAREST;
     gn_feed_resized(feed, &how.width, &how.height);
     double left = gn_random_uniform(s->keys[side].left, index);
     double top = gn_random_uniform(s->keys[side].top, index);

@@ -30,6 +30,9 @@ int64_t gn_sampler_epoch(const gn_sampler *sampler);
 /* The size and type of one side of a sample, with NULL pixels. */
 gn_image gn_sampler_shape(const gn_sampler *sampler, int side);
 
+/* What the values of one side stand for. */
+const gn_values *gn_sampler_values(const gn_sampler *sampler, int side);
+
 /* The item that a side shows at `position`. */
 int64_t gn_sampler_item(const gn_sampler *sampler, int side, int64_t position);
 

@@ -11,13 +11,33 @@
 #include "base/error.h"
 
 #define GN_IMAGE_MAX_SIDE 16384
+#define GN_IMAGE_MAX_CHANNELS 4096
+
+/* In memory a value is uint8, uint16 or float. Any other whole number is held as a float, which is
+ * exact up to 2^24, and this says what it was. */
+typedef enum { GN_NOT_INTEGER, GN_INT8, GN_INT16, GN_INT32, GN_UINT32 } gn_integer;
+
+/* What a file says of its values. All zeros for an ordinary picture. */
+typedef struct {
+    gn_integer integer; /* of depth 32 */
+    int bits;           /* of depth 16: 9 to 15 if it has fewer; white is then 2^bits - 1 */
+    bool bands;         /* no channel is alpha. That always holds of floats, and past 4 channels */
+    bool has_no_data;   /* `no_data` marks a missing value, as NaN always does */
+    float no_data;
+} gn_meaning;
 
 typedef struct {
     int width, height;
-    int channels; /* 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA; an array of a data set has any */
-    int depth;    /* 8: uint8_t; 16: uint16_t; 32: float, which no codec reads or writes */
-    void *pixels; /* [height, width, channels], without gaps */
+    int channels; /* 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA; or any number of bands */
+    int depth;    /* 8: uint8_t; 16: uint16_t; 32: float */
+    void *pixels; /* [height, width, channels], without gaps, in the file's own units */
+    gn_meaning meaning;
 } gn_image;
+
+/* The values that stand for black and for white. values.h has more. */
+typedef struct {
+    double black, white;
+} gn_range;
 
 typedef struct {
     int left, top, width, height;
@@ -36,6 +56,24 @@ static inline size_t gn_row_bytes(const gn_image *image)
 static inline size_t gn_image_bytes(const gn_image *image)
 {
     return (size_t)image->height * gn_row_bytes(image);
+}
+
+static inline size_t gn_image_values(const gn_image *image)
+{
+    return (size_t)image->height * (size_t)image->width * (size_t)image->channels;
+}
+
+static inline float gn_value_at(const void *pixels, int depth, size_t index)
+{
+    return depth == 8    ? (float)((const uint8_t *)pixels)[index]
+           : depth == 16 ? (float)((const uint16_t *)pixels)[index]
+                         : ((const float *)pixels)[index];
+}
+
+static inline bool gn_image_has_alpha(const gn_image *image)
+{
+    return (image->channels == 2 || image->channels == 4) && image->depth < 32 &&
+           !image->meaning.bands;
 }
 
 static inline void *gn_image_at(const gn_image *image, int x, int y)
@@ -96,7 +134,7 @@ gn_image gn_image_sheet(const gn_image *first, int count, int columns);
 
 /* Resizing. At 8 bits every value equals Pillow 12's. All channels are treated alike. */
 
-typedef enum { GN_BILINEAR, GN_BICUBIC, GN_LANCZOS } gn_filter;
+typedef enum { GN_BILINEAR, GN_BICUBIC, GN_LANCZOS, GN_NEAREST } gn_filter;
 
 gn_image gn_image_resize(const gn_image *image, int width, int height, gn_filter filter);
 
@@ -121,6 +159,13 @@ typedef struct {
     int width, height; /* 0 keeps the size */
     gn_fit_transform transform;
     int channels, depth;
+
+    /* Zeros for ordinary pictures. */
+    gn_range from;    /* the values that become 0 and 255, where deeper ones are cut to 8 bits */
+    bool label_map;   /* resize without blending */
+    bool has_no_data; /* `no_data` marks a missing value, beside NaN and a file's own mark */
+    float no_data;
+    float fill; /* replaces missing values */
 } gn_fit;
 
 gn_box gn_fit_part_box(gn_fit_part part, int width, int height);

@@ -28,6 +28,8 @@ static double sinc(double x)
 static double kernel(gn_filter filter, double x)
 {
     const double a = -0.5, d = fabs(x);
+    if (filter == GN_NEAREST)
+        return 1;
     if (filter == GN_BILINEAR)
         return d < 1 ? 1 - d : 0;
     if (filter == GN_LANCZOS)
@@ -54,9 +56,10 @@ typedef struct {
 
 static axis plan_axis(int from, int to, int start, int outputs, gn_filter filter)
 {
-    static const double radius[] = {[GN_BILINEAR] = 1, [GN_BICUBIC] = 2, [GN_LANCZOS] = 3};
+    static const double radius[] = {
+        [GN_BILINEAR] = 1, [GN_BICUBIC] = 2, [GN_LANCZOS] = 3, [GN_NEAREST] = 0};
     double scale = (double)from / to, stretch = fmax(scale, 1), inverse = 1 / stretch;
-    double support = from == to ? 0.5 : radius[filter] * stretch;
+    double support = from == to || filter == GN_NEAREST ? 0.5 : radius[filter] * stretch;
     size_t most = (size_t)ceil(support) * 2 + 1, room = most * (size_t)outputs;
     axis plan = {.outputs = outputs,
                  .taps = GN_NEW(taps, outputs),
@@ -68,6 +71,10 @@ static axis plan_axis(int from, int to, int start, int outputs, gn_filter filter
         int32_t *fixed = plan.fixed + (size_t)i * most;
         int first = GN_MAX((int)(centre - support + 0.5), 0);
         plan.end = GN_MIN((int)(centre + support + 0.5), from);
+        if (filter == GN_NEAREST) {
+            first = (int)centre;
+            plan.end = first + 1;
+        }
         plan.begin = i == 0 ? first : plan.begin;
         plan.taps[i] = (taps){first - plan.begin, plan.end - first, weights, fixed};
         for (int k = 0; k < plan.end - first; k++) {

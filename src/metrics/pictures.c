@@ -1,25 +1,9 @@
 #include "metrics/pictures.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "cluster/stop.h"
-
-static void to_bytes(const gn_dataset_info *about, const void *values, size_t count, uint8_t *bytes)
-{
-    if (about->depth == 8) {
-        memcpy(bytes, values, count);
-        return;
-    }
-    double scale = 255 / (about->high - about->low);
-    for (size_t i = 0; i < count; i++) {
-        double x = about->depth == 16 ? ((const uint16_t *)values)[i] : ((const float *)values)[i];
-        bytes[i] = (uint8_t)fmin(fmax((x - about->low) * scale + 0.5, 0), 255);
-    }
-}
 
 static bool read_samples(const gn_pictures *pictures, const int64_t *items, int count,
                          uint8_t *pixels, gn_error *err)
@@ -35,8 +19,10 @@ static bool read_samples(const gn_pictures *pictures, const int64_t *items, int 
             gn_fail(err, "%s", mine.message);
         }
     }
-    to_bytes(about, samples.images[pictures->side], count * gn_image_bytes(&pictures->shape),
-             pixels);
+    const gn_values *values = gn_sampler_values(sampler, pictures->side),
+                    bytes = gn_plain_values(8);
+    gn_values_rescale(samples.images[pictures->side], values->depth, values->range,
+                      count * gn_image_bytes(&pictures->shape), &bytes, pixels);
     gn_samples_free(&samples);
     return !gn_failed(err);
 }
@@ -49,10 +35,6 @@ static gn_feed steadied(gn_feed feed)
     feed.zoom_probability = 0;
     if (feed.crop != GN_CROP_NONE)
         feed.crop = GN_CROP_CENTER;
-    if (feed.resize == GN_RESIZE_EXACT) {
-        feed.load_width = feed.width;
-        feed.load_height = feed.height;
-    }
     return feed;
 }
 
@@ -66,8 +48,8 @@ bool gn_pictures_open(gn_pictures *pictures, const gn_dataset *data, gn_feed fee
     const gn_dataset_info *about = gn_dataset_about(data);
     int domain = about->domains == 2 && feed.swap ? 1 - side : side;
     int64_t count = GN_MIN(about->domain[domain].count, gn_sampler_epoch(sampler));
-    gn_text view = gn_textf("%d %lld %d %d %d %g %g", domain, (long long)count, feed.resize,
-                            feed.load_width, feed.bicubic, about->low, about->high);
+    gn_text view = gn_textf("%d %lld %d %dx%d %d", domain, (long long)count, feed.resize,
+                            feed.load_width, feed.load_height, feed.bicubic);
     *pictures = (gn_pictures){.shape = gn_sampler_shape(sampler, side),
                               .count = count,
                               .batch = 32,

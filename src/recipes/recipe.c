@@ -66,14 +66,18 @@ gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_erro
     const gn_family *family = find_family(gn_option_text(options, "cfg"));
     gn_recipe *recipe = GN_NEW(gn_recipe, 1);
     *recipe = (gn_recipe){.name = family->name,
-                          .data = data ? *data : GN_NO_DATA,
+                          .data = data ? *data : (gn_data_facts){0},
                           .feed = gn_recipe_wants(options),
                           .low = -1,
                           .high = 1,
                           .batch = gn_option_int(options, "batch"),
                           .gpu_precision = GN_TF32,
                           .factors = gn_option_on(options, "factored")};
-    if (recipe->data.depth > 8)
+    json_incref(recipe->data.class_names);
+    gn_values *values = recipe->data.values;
+    if (!recipe->data.known)
+        values[0] = values[1] = gn_plain_values(gn_option_is(options, "depth", "16") ? 16 : 8);
+    if (values[0].depth > 8 || values[1].depth > 8)
         gn_option_suggest(options, "depth", "16");
     if (family->configure(recipe, options, err))
         return recipe;
@@ -83,8 +87,10 @@ gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_erro
 
 void gn_recipe_free(gn_recipe *recipe)
 {
-    if (recipe)
-        free(recipe->model);
+    if (!recipe)
+        return;
+    json_decref(recipe->data.class_names);
+    free(recipe->model);
     free(recipe);
 }
 
@@ -129,7 +135,7 @@ gn_text gn_drawn_label_port(const char *phase)
 gn_type gn_picture_type(const gn_recipe *recipe, int side)
 {
     const gn_feed *feed = &recipe->feed;
-    int depth = recipe->data.depth;
+    int depth = gn_recipe_values(recipe, side)->depth;
     return (gn_type){gn_nhwc(1, feed->height, feed->width, feed->channels[side]), depth == 8 ? GN_U8
                                                                                   : depth == 16
                                                                                       ? GN_U16
@@ -139,8 +145,9 @@ gn_type gn_picture_type(const gn_recipe *recipe, int side)
 gn_val gn_real(gn_scope *scope, const gn_recipe *recipe, const char *name, int side)
 {
     gn_val stored = gn_input(scope, gn_picture_port(side).s, gn_picture_type(recipe, side));
-    double scale = (recipe->high - recipe->low) / (recipe->data.high - recipe->data.low);
-    return gn_named(scope, name, gn_affine(stored, scale, recipe->low - scale * recipe->data.low));
+    gn_range range = gn_recipe_values(recipe, side)->range;
+    double scale = (recipe->high - recipe->low) / (range.white - range.black);
+    return gn_named(scope, name, gn_affine(stored, scale, recipe->low - scale * range.black));
 }
 
 gn_val gn_picture_levels(const gn_recipe *recipe, gn_val picture, gn_dtype dtype)

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "compile/target.h"
 #include "data/feed.h"
+#include "image/values.h"
 #include "models/scope.h"
 
 typedef struct gn_recipe gn_recipe;
@@ -46,24 +47,26 @@ typedef struct {
 } gn_average;
 
 /* What the data is like. Without data (plan, bench, a saved network) `items` is 0, and so is the
- * rest. */
+ * rest, down to `known`. */
 typedef struct {
     int64_t items;     /* in an epoch: of the larger domain */
     int width, height; /* 0 where the sizes differ */
     int channels[2];   /* of domains A and B */
     int classes;       /* the labels' width */
-    int depth;
-    double low, high;
     const char *path;
     bool pretrained; /* the networks come to it with trained weights */
+
+    /* What a network keeps of its training data. If that is not known, as for another trainer's
+     * weights, the values are those of ordinary pictures of --depth bits. */
+    bool known;
+    gn_values values[2]; /* of domains A and B; with one domain, both are its */
+    json_t *class_names; /* an array of strings, or NULL. A recipe holds its own reference */
 
     /* Collective, or NULL. Of the samples that recipe->feed makes, within [0, 1]: the average of
      * each channel's mean, and of its deviation within a sample. */
     bool (*measure)(const gn_recipe *recipe, double *mean, double *deviation, gn_error *err);
     void *source; /* for `measure` */
 } gn_data_facts;
-
-#define GN_NO_DATA ((gn_data_facts){.depth = 8, .high = 255})
 
 /* Using a trained model. A family fills in the one that it has. Pictures are [slots,H,W,C] within
  * the recipe's `low` and `high`. */
@@ -147,6 +150,24 @@ gn_feed gn_recipe_wants(const gn_options *options);
 /* `data` may be NULL. NULL on failure. */
 gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_error *err);
 void gn_recipe_free(gn_recipe *recipe);
+
+/* The values of the pictures on one side of a sample. A generator makes those of side 0, and a
+ * translator turns those of side 0 into those of side 1. */
+static inline const gn_values *gn_recipe_values(const gn_recipe *recipe, int side)
+{
+    return &recipe->data.values[side != recipe->feed.swap];
+}
+
+/* NULL if the network does not know it. */
+const char *gn_recipe_class_name(const gn_recipe *recipe, int class_index);
+
+/* What is stored beside a network's weights: the options, and under this key what it keeps of its
+ * data. The caller owns the result. */
+#define GN_TRAINED_ON "trained_on"
+json_t *gn_recipe_to_json(const gn_recipe *recipe, const gn_options *options);
+
+/* Reads that back. The facts borrow from `stored`. */
+bool gn_data_facts_from_json(const json_t *stored, gn_data_facts *facts, gn_error *err);
 
 /* The images that a step takes from the data. */
 int64_t gn_images_per_step(const gn_recipe *recipe);

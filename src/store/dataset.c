@@ -1,7 +1,6 @@
 /* dataset.c: opening a data set and reading its items. */
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -12,10 +11,11 @@
 #include "base/log.h"
 #include "cluster/watchdog.h"
 #include "store/checkpoint.h"
+#include "store/dataset_checksum.h"
 #include "store/dataset_file.h"
 #include "store/file_kind.h"
 
-enum { SAMPLED_ITEMS = 32, CHUNK_CACHE_SLOTS = 100003, CHUNK_CACHE_BYTES = 256 << 20 };
+enum { CHUNK_CACHE_SLOTS = 100003, CHUNK_CACHE_BYTES = 256 << 20 };
 
 bool gn_dataset_is_hdf5(const char *path)
 {
@@ -44,8 +44,11 @@ gn_image gn_dataset_shape(const gn_dataset *data, int domain, int64_t item)
 {
     const gn_domain_info *d = &data->info.domain[domain];
     const int32_t *sizes = data->stored[domain].sizes;
-    return (gn_image){sizes ? sizes[2 * item + 1] : d->width, sizes ? sizes[2 * item] : d->height,
-                      d->channels, data->info.depth};
+    return (gn_image){.width = sizes ? sizes[2 * item + 1] : d->width,
+                      .height = sizes ? sizes[2 * item] : d->height,
+                      .channels = d->channels,
+                      .depth = d->values.depth,
+                      .meaning = {.integer = d->values.integer, .bands = d->values.bands}};
 }
 
 int64_t gn_dataset_offset(const gn_dataset *data, int domain, int64_t item)
@@ -80,33 +83,55 @@ static bool read_stored(const gn_dataset *data, int domain, int64_t item, void *
 {
     const gn_stored_domain *stored = &data->stored[domain];
     if (!data->info.direct)
-        return read_through_hdf5(stored->array, data->info.depth, item, out, err);
+        return read_through_hdf5(stored->array, data->info.domain[domain].values.depth, item, out,
+                                 err);
     int64_t offset = stored->start + gn_dataset_offset(data, domain, item);
     size_t size = stored_size(data, domain, item);
     if (data->memory)
         memcpy(out, data->memory + offset, size);
     return data->memory || gn_read_at(data->fd, out, size, offset) ||
-           gn_fail(err, "%s", strerror(errno));
+           gn_fail(err, "%s",
+                   errno == EIO ? "the file is cut short or unreadable" : strerror(errno));
 }
 
-static bool read_checked(const gn_dataset *data, int domain, int64_t item, void *out, gn_error *err)
+uint64_t gn_item_checksum(const void *bytes, size_t size)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        return gn_xxh3_avx2(bytes, size);
+#endif
+    return XXH3_64bits(bytes, size);
+}
+
+bool gn_dataset_fail_item(const gn_dataset *data, int domain, int64_t item, const char *reason,
+                          gn_error *err)
+{
+    return gn_fail(err, "cannot read image %lld%s in %s: %s.", (long long)item,
+                   gn_domain_suffix(data->info.domains, domain), data->path, reason);
+}
+
+bool gn_dataset_check_item(const gn_dataset *data, int domain, int64_t item, const void *bytes,
+                           gn_error *err)
 {
     const uint64_t *sums = data->stored[domain].checksums;
-    return read_stored(data, domain, item, out, err) &&
-           (!sums || XXH3_64bits(out, stored_size(data, domain, item)) == sums[item] ||
-            gn_fail(err,
-                    "it is damaged, and does not match its checksum. Pack or copy the file again"));
+    if (!sums || gn_item_checksum(bytes, stored_size(data, domain, item)) == sums[item])
+        return true;
+    return gn_dataset_fail_item(
+        data, domain, item,
+        data->info.checksummed
+            ? "it is damaged, and does not match its checksum. Pack or copy the file again"
+            : "it has changed since the file was opened. Put the file back as it was",
+        err);
 }
 
-static bool read_encoded(const gn_dataset *data, int domain, int64_t item, void *out, gn_error *err)
+static bool decode_item(const gn_dataset *data, int domain, int64_t item, const void *bytes,
+                        void *out, gn_error *err)
 {
-    size_t size = stored_size(data, domain, item);
-    void *bytes = gn_alloc(size, 1);
+    const gn_fit *fit = &data->stored[domain].fit;
     gn_image original = {0}, fitted = {0}, shape = gn_dataset_shape(data, domain, item);
-    bool read = read_checked(data, domain, item, bytes, err) &&
-                gn_image_decode(bytes, size, &original, err);
+    bool read = gn_image_decode(bytes, stored_size(data, domain, item), &original, err);
     if (read) {
-        fitted = gn_image_fit(&original, &data->stored[domain].fit);
+        fitted = gn_image_fit(&original, fit);
         read = (fitted.width == shape.width && fitted.height == shape.height) ||
                gn_fail(err, "its size is not the listed one");
     }
@@ -114,38 +139,31 @@ static bool read_encoded(const gn_dataset *data, int domain, int64_t item, void 
         memcpy(out, fitted.pixels, gn_image_bytes(&fitted));
     gn_image_free(&fitted);
     gn_image_free(&original);
-    free(bytes);
     return read;
 }
 
-static bool are_finite(const gn_dataset *data, int domain, const float *values, gn_error *err)
-{
-    size_t count = data->info.depth == 32 ? stored_size(data, domain, 0) / sizeof(float) : 0;
-    int bad = 0;
-#pragma omp simd reduction(| : bad)
-    for (size_t i = 0; i < count; i++)
-        bad |= !isfinite(values[i]);
-    return !bad || gn_fail(err, "it holds NaN or infinity. Replace such values");
-}
-
-static bool read_item(const gn_dataset *data, int domain, int64_t item, bool check, void *pixels,
-                      gn_error *err)
+bool gn_dataset_read_summing(const gn_dataset *data, int domain, int64_t item, void *pixels,
+                             uint64_t *sum, gn_error *err)
 {
     GN_ASSERT(domain < data->info.domains && item >= 0 && item < data->info.domain[domain].count);
+    size_t size = stored_size(data, domain, item);
+    void *bytes = data->info.encoded ? gn_alloc(size, 1) : pixels;
     gn_error cause = {0};
-    bool read = data->info.encoded ? read_encoded(data, domain, item, pixels, &cause)
-                : check            ? read_checked(data, domain, item, pixels, &cause)
-                                   : read_stored(data, domain, item, pixels, &cause);
-    if (read && are_finite(data, domain, pixels, &cause))
-        return true;
-    const char *side = data->info.domains == 1 ? "" : domain == 0 ? " of A" : " of B";
-    return gn_fail(err, "cannot read image %lld%s in %s: %s.", (long long)item, side, data->path,
-                   cause.message);
+    bool read = read_stored(data, domain, item, bytes, &cause) &&
+                (data->memory || gn_dataset_check_item(data, domain, item, bytes, err)) &&
+                (!data->info.encoded || decode_item(data, domain, item, bytes, pixels, &cause));
+    if (read && sum)
+        *sum = gn_item_checksum(bytes, size);
+    if (gn_failed(&cause))
+        gn_dataset_fail_item(data, domain, item, cause.message, err);
+    if (data->info.encoded)
+        free(bytes);
+    return read;
 }
 
 bool gn_dataset_read(const gn_dataset *data, int domain, int64_t item, void *pixels, gn_error *err)
 {
-    return read_item(data, domain, item, false, pixels, err);
+    return gn_dataset_read_summing(data, domain, item, pixels, NULL, err);
 }
 
 bool gn_dataset_verify(const gn_dataset *data, gn_comm *comm, gn_error *err)
@@ -157,7 +175,7 @@ bool gn_dataset_verify(const gn_dataset *data, gn_comm *comm, gn_error *err)
         for (int64_t item = first; item < end && !gn_failed(err); item++) {
             gn_image image = gn_dataset_shape(data, d, item);
             image.pixels = gn_alloc(gn_image_bytes(&image), 1);
-            read_item(data, d, item, true, image.pixels, err);
+            gn_dataset_read(data, d, item, image.pixels, err);
             gn_image_free(&image);
             gn_progress((double)(item - first) / (double)(end - first), "verifying");
         }
@@ -186,92 +204,29 @@ const char *gn_dataset_class_name(const gn_dataset *data, int class_index)
 
 static gn_text domain_summary(const gn_domain_info *domain)
 {
+    const gn_values *values = &domain->values;
     gn_text size = domain->width ? gn_textf("%dx%d", domain->width, domain->height)
                                  : gn_textf("of several sizes");
-    return gn_textf("%s image%s, %s, %d channel%s", gn_count_text(domain->count).s,
-                    domain->count == 1 ? "" : "s", size.s, domain->channels,
-                    domain->channels == 1 ? "" : "s");
+    gn_text type = gn_textf(", %s from %g to %g", gn_values_type_name(values), values->range.black,
+                            values->range.white);
+    return gn_textf("%s %s%s, %s, %d channel%s%s", gn_count_text(domain->count).s,
+                    values->label_map ? "label map" : "image", domain->count == 1 ? "" : "s",
+                    size.s, domain->channels, domain->channels == 1 ? "" : "s",
+                    values->depth == 8 && gn_values_span_type(values) ? "" : type.s);
 }
 
 char *gn_dataset_summary(const gn_dataset *data)
 {
     const gn_dataset_info *info = &data->info;
-    gn_text images = domain_summary(&info->domain[0]), type = {""}, labels = {""};
+    gn_text images = domain_summary(&info->domain[0]), labels = {""};
+    const char *store = info->encoded ? ", encoded" : "";
     if (info->domains == 2)
-        images = gn_textf("%s; A: %s; B: %s", info->paired ? "paired" : "unpaired", images.s,
-                          domain_summary(&info->domain[1]).s);
-    if (info->depth > 8)
-        type = gn_textf(", %s from %g to %g", info->depth == 16 ? "16 bits" : "floats", info->low,
-                        info->high);
+        return gn_format("%s; A: %s; B: %s%s", info->paired ? "paired" : "unpaired", images.s,
+                         domain_summary(&info->domain[1]).s, store);
     if (info->label_width)
         labels = gn_textf(info->label_vectors ? ", labels of %d numbers" : ", %d classes",
                           info->label_width);
-    return gn_format("%s%s%s%s", images.s, type.s, labels.s, info->encoded ? ", encoded" : "");
-}
-
-/* The usual range that holds what was seen, give or take overshoot; else that itself. */
-static void guess_range(gn_dataset_info *info, double least, double most)
-{
-    static const double usual[][2] = {{0, 1}, {-1, 1}, {0, UINT8_MAX}};
-    info->range_guessed = true;
-    info->low = least;
-    info->high = most > least ? most : least + 1;
-    for (size_t i = 0; i < GN_COUNT(usual); i++) {
-        double low = usual[i][0], high = usual[i][1];
-        if (least >= low - 0.02 && most <= high + 0.02 && most >= low + (high - low) / 4) {
-            info->low = low;
-            info->high = high;
-            return;
-        }
-    }
-}
-
-/* Some items, spread over the file, stand in for checksums and a range that it does not give. */
-static bool sample_items(gn_dataset *data, gn_error *err)
-{
-    gn_dataset_info *info = &data->info;
-    double least = INFINITY, most = -INFINITY;
-    for (int d = 0; d < info->domains; d++) {
-        int64_t count = info->domain[d].count;
-        int64_t samples = GN_MIN(count, info->direct || info->depth == 32 ? SAMPLED_ITEMS : 2);
-        for (int64_t i = 0; i < samples && !gn_failed(err); i++) {
-            gn_image image = gn_dataset_shape(data, d, i * count / samples);
-            size_t size = gn_image_bytes(&image);
-            float *values = gn_alloc(size, 1);
-            gn_dataset_read(data, d, i * count / samples, values, err);
-            if (!info->checksummed)
-                info->identity = XXH3_64bits_withSeed(values, size, info->identity);
-            for (size_t j = 0; info->depth == 32 && j < size / sizeof(float); j++) {
-                least = fmin(least, values[j]);
-                most = fmax(most, values[j]);
-            }
-            free(values);
-        }
-    }
-    if (info->low == info->high)
-        guess_range(info, least, most);
-    return !gn_failed(err);
-}
-
-static void mix(gn_dataset_info *info, const void *values, int64_t count, size_t size)
-{
-    if (values)
-        info->identity = XXH3_64bits_withSeed(values, (size_t)count * size, info->identity);
-}
-
-static void identify(gn_dataset *data)
-{
-    gn_dataset_info *info = &data->info;
-    for (int d = 0; d < info->domains; d++) {
-        const gn_domain_info *domain = &info->domain[d];
-        const gn_fit *fit = &data->stored[d].fit;
-        int64_t form[] = {domain->count, domain->width, domain->height, domain->channels,
-                          info->depth,   fit->part,     fit->transform};
-        mix(info, form, GN_COUNT(form), sizeof *form);
-        mix(info, data->stored[d].checksums, domain->count, sizeof(uint64_t));
-    }
-    mix(info, data->classes, info->domain[0].count, sizeof(int32_t));
-    mix(info, data->vectors, info->domain[0].count * info->label_width, sizeof(float));
+    return gn_format("%s%s%s", images.s, labels.s, store);
 }
 
 /* Chunks are read by each rank on its own, and later than any collective close could wait. */
@@ -299,10 +254,7 @@ static bool complete(gn_dataset *data, gn_error *err)
             return gn_fail(err, "%s is cut short. Pack or copy it again.", data->path);
     if (!info->direct)
         keep_arrays_open(data);
-    if (info->low == info->high && info->depth < 32)
-        info->high = (1 << info->depth) - 1;
-    identify(data);
-    return (info->checksummed && info->low < info->high) || sample_items(data, err);
+    return true;
 }
 
 /* One rank looks inside, for all. */
@@ -315,7 +267,7 @@ static void check_file(gn_dataset *data, bool look, gn_error *err)
         gn_fail_wrong_kind(data->path, "a data set", err);
 }
 
-gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err)
+static gn_dataset *open_index(gn_comm *comm, const char *path, gn_error *err)
 {
     gn_dataset *data = GN_NEW(gn_dataset, 1);
     data->path = gn_strdup(path);
@@ -336,6 +288,26 @@ gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err)
         return data;
     gn_dataset_close(data);
     return NULL;
+}
+
+gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err)
+{
+    gn_dataset *data = open_index(comm, path, err);
+    if (data && gn_dataset_scan(data, comm, err)) {
+        gn_dataset_identify(data);
+        return data;
+    }
+    gn_dataset_close(data);
+    return NULL;
+}
+
+bool gn_dataset_peek(gn_comm *comm, const char *path, gn_dataset_info *info, gn_error *err)
+{
+    gn_dataset *data = open_index(comm, path, err);
+    bool opened = data != NULL;
+    *info = opened ? data->info : (gn_dataset_info){0};
+    gn_dataset_close(data);
+    return opened;
 }
 
 void gn_dataset_close(gn_dataset *data)

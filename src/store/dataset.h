@@ -3,13 +3,18 @@
 #ifndef GN_STORE_DATASET_H
 #define GN_STORE_DATASET_H
 
+#include <jansson.h>
+
 #include "cluster/comm.h"
-#include "image/image.h"
+#include "image/values.h"
 
 typedef struct {
     int64_t count;
     int width, height; /* 0 where the sizes differ */
     int channels;
+    gn_values values;
+    bool range_measured; /* from the values, as neither the files nor the user stated one */
+    gn_spread spread;
 } gn_domain_info;
 
 /* Hashes of what a run's own data set was packed from; zeros in any other. */
@@ -22,20 +27,16 @@ typedef struct {
     bool paired; /* item i of A belongs with item i of B */
     gn_domain_info domain[2];
 
-    int depth;        /* of an element: 8 uint8, 16 uint16, 32 float */
-    double low, high; /* the values of black and of white */
-
     int label_width;    /* K; 0 without labels. Only one-domain data has them */
     bool label_vectors; /* K floats each, rather than one of K classes */
 
-    bool encoded; /* holds the originals' bytes */
-    bool foreign; /* not written by `pack` */
-    bool direct;  /* read with pread. If not (chunks, filters), only the main thread may read */
-    bool checksummed;
-    bool range_guessed; /* from some of the items, as the file gives none */
+    bool encoded;     /* holds the originals' bytes */
+    bool foreign;     /* not written by `pack` */
+    bool direct;      /* read with pread. If not (chunks, filters), only the main thread may read */
+    bool checksummed; /* if not, opening it reads every item, to make the sums */
     int64_t stored_bytes;
     gn_origin origin;
-    uint64_t identity; /* of the pictures and labels, wherever the file lies */
+    uint64_t identity; /* of all pictures, their range and labels, wherever the file lies */
 } gn_dataset_info;
 
 typedef struct gn_dataset gn_dataset;
@@ -49,12 +50,15 @@ bool gn_dataset_is_hdf5(const char *path);
  * Errors: if any rank fails, every rank returns NULL with the same message in `err`. */
 gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err);
 
+/* Only what the file's index says, without identity or a measured range. Collective. */
+bool gn_dataset_peek(gn_comm *comm, const char *path, gn_dataset_info *info, gn_error *err);
+
 /* Not collective. Accepts NULL. */
 void gn_dataset_close(gn_dataset *data);
 
-/* Reads a direct data set of at most `limit` bytes into memory that a node's ranks share, and says
- * whether it did. Collective. Call it before any loader starts. */
-bool gn_dataset_hold(gn_dataset *data, gn_comm *comm, int64_t limit);
+/* Reads a direct data set of at most `limit` bytes into memory that a node's ranks share, if there
+ * is room, and checks every item there. Collective. Call it before any loader starts. */
+bool gn_dataset_hold(gn_dataset *data, gn_comm *comm, int64_t limit, gn_error *err);
 bool gn_dataset_held(const gn_dataset *data);
 
 const gn_dataset_info *gn_dataset_about(const gn_dataset *data);
@@ -66,7 +70,8 @@ char *gn_dataset_summary(const gn_dataset *data);
 /* An item's size and type, with NULL pixels. Reads nothing. */
 gn_image gn_dataset_shape(const gn_dataset *data, int domain, int64_t item);
 
-/* Fills `pixels` with an item, in that shape. From any thread, if the data set is direct. */
+/* Fills `pixels` with an item, in that shape, and fails if that does not match its checksum. From
+ * any thread, if the data set is direct. */
 bool gn_dataset_read(const gn_dataset *data, int domain, int64_t item, void *pixels, gn_error *err);
 
 /* An item's label as `label_width` floats: one-hot, or the stored vector. */
@@ -76,7 +81,32 @@ void gn_dataset_label(const gn_dataset *data, int64_t item, float *label);
 int gn_dataset_class(const gn_dataset *data, int64_t item);
 const char *gn_dataset_class_name(const gn_dataset *data, int class_index);
 
-/* Reads every item, and checks it against its checksum where the file has them. Collective. */
+/* An array of the classes' names, in composed UTF-8, or NULL without classes. The caller owns it.
+ */
+json_t *gn_dataset_class_names(const gn_dataset *data);
+
+/* "cat, dog, fox, hen, owl and 5 more". The caller frees it. */
+char *gn_class_names_text(const json_t *names);
+
+/* Numbers the classes by their places in `names`. Fails on a picture of any other class. */
+bool gn_dataset_relabel(gn_dataset *data, const json_t *names, gn_error *err);
+
+/* Reads every item. Collective. */
 bool gn_dataset_verify(const gn_dataset *data, gn_comm *comm, gn_error *err);
+
+/* Ranges. */
+
+/* Sets the measured ones from the spreads: one for both domains, unless their scales differ. */
+void gn_dataset_choose_ranges(gn_dataset_info *info);
+
+/* Reads a domain with another range from now on. That changes the identity, but not the file. */
+void gn_dataset_set_range(gn_dataset *data, int domain, gn_range range);
+
+/* Warns if the values are known to leave their range, or to fill only a sliver of it. */
+void gn_dataset_check_ranges(const gn_dataset *data);
+
+/* Whether version 0.1.0 gave this file that identity. If so, it takes the range that it had then.
+ */
+bool gn_dataset_restore_0_1_0(gn_dataset *data, uint64_t identity);
 
 #endif

@@ -6,11 +6,11 @@
 #include "store/h5.h"
 
 #define GN_DATASET_FORMAT "ganglion-dataset"
-enum { GN_DATASET_VERSION = 1 };
+enum { GN_DATASET_VERSION = 2 };
 
 typedef struct {
     int64_t start;       /* of the first item, in the file */
-    uint64_t *checksums; /* XXH3 of each item's stored bytes, or NULL */
+    uint64_t *checksums; /* XXH3 of each item's stored bytes */
     hid_t array;         /* open only in a data set that is not direct */
 
     /* Of encoded items. */
@@ -29,7 +29,7 @@ struct gn_dataset {
     float *vectors;     /* [N, K] */
     char **class_names; /* ends with NULL */
 
-    const char *memory; /* the file's bytes, where they are held */
+    const char *memory; /* the file's bytes, where they are held, and have been checked */
     size_t memory_size;
 };
 
@@ -37,6 +37,12 @@ struct gn_dataset {
 static inline const char *gn_domain_group(int domains, int domain)
 {
     return domains == 1 ? "/" : domain == 0 ? "/A" : "/B";
+}
+
+/* For messages: "image 7 of B". */
+static inline const char *gn_domain_suffix(int domains, int domain)
+{
+    return domains == 1 ? "" : domain == 0 ? " of A" : " of B";
 }
 
 static inline hid_t gn_element_type(int depth)
@@ -49,5 +55,23 @@ bool gn_dataset_read_index(gn_dataset *data, hid_t file, gn_error *err);
 
 /* Where an item's stored bytes begin, from the domain's start. `item` may be the count. */
 int64_t gn_dataset_offset(const gn_dataset *data, int domain, int64_t item);
+
+uint64_t gn_item_checksum(const void *bytes, size_t size);
+
+/* As gn_dataset_read, and gives the checksum of the stored bytes unless `sum` is NULL. */
+bool gn_dataset_read_summing(const gn_dataset *data, int domain, int64_t item, void *pixels,
+                             uint64_t *sum, gn_error *err);
+
+/* Whether the item's stored bytes, which begin at `bytes`, are sound. */
+bool gn_dataset_check_item(const gn_dataset *data, int domain, int64_t item, const void *bytes,
+                           gn_error *err);
+
+/* Records that an item cannot be read, for a reason without a full stop. Returns false. */
+bool gn_dataset_fail_item(const gn_dataset *data, int domain, int64_t item, const char *reason,
+                          gn_error *err);
+
+/* Reads every item of a file that lacks checksums or a range, and supplies them. Collective. */
+bool gn_dataset_scan(gn_dataset *data, gn_comm *comm, gn_error *err);
+void gn_dataset_identify(gn_dataset *data);
 
 #endif

@@ -40,15 +40,29 @@ static int open_shared(gn_comm *comm, int64_t size)
     return same ? open(path.s, O_RDWR | O_CLOEXEC) : -1;
 }
 
-bool gn_dataset_hold(gn_dataset *data, gn_comm *comm, int64_t limit)
+/* A node's ranks share the work. Once it is done, reads from the copy need no check. */
+static bool check_copy(const gn_dataset *data, gn_comm *comm, const char *memory, gn_error *err)
+{
+    for (int d = 0; d < data->info.domains; d++) {
+        const char *items = memory + data->stored[d].start;
+        int64_t count = data->info.domain[d].count;
+        int64_t end = count * (comm->local_rank + 1) / comm->local_size;
+        for (int64_t i = count * comm->local_rank / comm->local_size; i < end && !gn_failed(err);
+             i++)
+            gn_dataset_check_item(data, d, i, items + gn_dataset_offset(data, d, i), err);
+    }
+    return gn_comm_agree(comm, err);
+}
+
+bool gn_dataset_hold(gn_dataset *data, gn_comm *comm, int64_t limit, gn_error *err)
 {
     int64_t size = data->info.stored_bytes;
     if (!data->info.direct || size > limit || data->memory)
-        return gn_dataset_held(data);
+        return true;
     int64_t filled = size <= gn_launch_memory(comm) * comm->local_size / 4;
     gn_comm_reduce_ints(comm, &filled, 1, GN_COMM_MIN);
     if (!filled)
-        return false;
+        return true;
 
     int fd = open_shared(comm, size);
     char *memory = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -59,13 +73,14 @@ bool gn_dataset_hold(gn_dataset *data, gn_comm *comm, int64_t limit)
     gn_comm_reduce_ints(comm, &filled, 1, GN_COMM_MIN);
     if (fd >= 0)
         close(fd);
-    if (filled) {
+    if (filled && check_copy(data, comm, memory, err)) {
+        mprotect(memory, (size_t)size, PROT_READ);
         data->memory = memory;
         data->memory_size = (size_t)size;
     } else if (memory != MAP_FAILED) {
         munmap(memory, (size_t)size);
     }
-    return filled;
+    return !gn_failed(err);
 }
 
 bool gn_dataset_held(const gn_dataset *data)

@@ -4,7 +4,7 @@
 
 #include "store/dataset_file.h"
 
-enum { MOST_CHANNELS = 4096, MOST_CLASSES = 1 << 20 };
+enum { MOST_CLASSES = 1 << 20 };
 
 static const int64_t most_item_bytes = (int64_t)1 << 31;
 
@@ -28,28 +28,31 @@ static int64_t direct_offset(hid_t array, hid_t wanted)
     return stored && offset != HADDR_UNDEF ? (int64_t)offset : -1;
 }
 
-/* Numbers of any other type are converted to float. 0 if they are no numbers. */
-static int element_depth(hid_t array)
+/* Numbers of any other type are converted to float. The depth is 0 if they are no numbers. */
+static gn_values element_type(hid_t array)
 {
     hid_t type = H5Dget_type(array);
     H5T_class_t kind = H5Tget_class(type);
-    int depth = kind == H5T_FLOAT || kind == H5T_INTEGER ? 32 : 0;
-    if (kind == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_NONE && H5Tget_size(type) <= 2)
-        depth = 8 * (int)H5Tget_size(type);
+    gn_values values = {.depth = kind == H5T_FLOAT ? 32 : 0};
+    if (kind == H5T_INTEGER)
+        gn_values_set_type(&values,
+                           gn_textf("%sint%d", H5Tget_sign(type) == H5T_SGN_NONE ? "u" : "",
+                                    8 * (int)GN_MIN(H5Tget_size(type), 4))
+                               .s);
     H5Tclose(type);
-    return depth;
+    return values;
 }
 
-static bool read_raw_shape(hid_t array, gn_domain_info *domain, int *depth, gn_error *err)
+static bool read_raw_shape(hid_t array, gn_domain_info *domain, gn_error *err)
 {
     gn_dims shape = gn_h5_shape(array);
-    *depth = element_depth(array);
+    gn_values values = element_type(array);
     if (array < 0)
         return gn_fail(err,
                        "its /images cannot be opened. If a newer HDF5 than %d.%d wrote it, write "
                        "it again without libver=\"latest\".",
                        H5_VERS_MAJOR, H5_VERS_MINOR);
-    if (shape.rank < 0 || *depth == 0)
+    if (shape.rank < 0 || values.depth == 0)
         return gn_fail(err, "its /images is no array of numbers.");
     int64_t height = shape.dim[1], width = shape.dim[2];
     int64_t channels = shape.rank == 3 ? 1 : shape.dim[3];
@@ -64,39 +67,63 @@ static bool read_raw_shape(hid_t array, gn_domain_info *domain, int *depth, gn_e
                        gn_dims_text(shape).s);
     if (gn_dims_count(shape) == 0)
         return gn_fail(err, "its /images is empty: the shape is %s.", gn_dims_text(shape).s);
-    if (height > GN_IMAGE_MAX_SIDE || width > GN_IMAGE_MAX_SIDE || channels > MOST_CHANNELS ||
-        height * width * channels * (*depth / 8) > most_item_bytes || shape.dim[0] > INT32_MAX)
+    if (height > GN_IMAGE_MAX_SIDE || width > GN_IMAGE_MAX_SIDE ||
+        channels > GN_IMAGE_MAX_CHANNELS ||
+        height * width * channels * (values.depth / 8) > most_item_bytes ||
+        shape.dim[0] > INT32_MAX)
         return gn_fail(err,
                        "its /images has the shape %s. The limits are %d pixels a side, %d "
                        "channels and 2 GiB an image.",
-                       gn_dims_text(shape).s, GN_IMAGE_MAX_SIDE, MOST_CHANNELS);
-    *domain = (gn_domain_info){shape.dim[0], (int)width, (int)height, (int)channels};
+                       gn_dims_text(shape).s, GN_IMAGE_MAX_SIDE, GN_IMAGE_MAX_CHANNELS);
+    values.bands = channels == 2;
+    *domain = (gn_domain_info){.count = shape.dim[0],
+                               .width = (int)width,
+                               .height = (int)height,
+                               .channels = (int)channels,
+                               .values = values};
     return true;
 }
 
-static bool read_raw(gn_dataset *data, int d, hid_t group, int *depth, gn_error *err)
+static bool is_set(hid_t object, const char *name)
 {
-    gn_dataset_info *info = &data->info;
+    int value = 0;
+    return gn_h5_get_numbers(object, name, H5T_NATIVE_INT, 1, &value) && value;
+}
+
+/* Leaves the range empty if it has to be measured. */
+static bool read_values(hid_t array, hid_t group, gn_domain_info *domain, gn_error *err)
+{
+    gn_values *values = &domain->values, named = {0};
+    gn_range *range = &values->range;
+    if (gn_h5_get_numbers(array, "range", H5T_NATIVE_DOUBLE, 2, range) ||
+        gn_h5_get_numbers(group, "range", H5T_NATIVE_DOUBLE, 2, range)) {
+        if (!isfinite(range->white - range->black) || range->black >= range->white)
+            return gn_fail(err, "its `range` is [%g, %g], and must be [black, white], rising.",
+                           range->black, range->white);
+    } else if (H5Aexists(array, "range") > 0) {
+        return gn_fail(err, "its `range` must be two numbers, [black, white].");
+    } else if (values->depth == 8) {
+        *range = gn_plain_values(8).range;
+    }
+    if (gn_values_set_type(&named, gn_h5_get_text(array, "type").s) && named.depth == values->depth)
+        values->integer = named.integer;
+    values->bands |= is_set(array, "bands");
+    values->label_map = is_set(array, "label_map");
+    domain->range_measured = is_set(array, "range_measured");
+    gn_h5_get_numbers(array, "spread", H5T_NATIVE_DOUBLE, 4, &domain->spread);
+    return true;
+}
+
+static bool read_raw(gn_dataset *data, int d, hid_t group, gn_error *err)
+{
+    gn_domain_info *domain = &data->info.domain[d];
     hid_t array = H5Dopen2(group, "images", H5P_DEFAULT);
-    if (read_raw_shape(array, &info->domain[d], depth, err)) {
+    if (read_raw_shape(array, domain, err) && read_values(array, group, domain, err)) {
         H5L_info_t link;
         bool here = H5Lget_info(group, "images", &link, H5P_DEFAULT) >= 0 &&
                     link.type == H5L_TYPE_HARD; /* a link may lead into another file */
-        data->stored[d].start = here ? direct_offset(array, gn_element_type(*depth)) : -1;
-    }
-    double range[2];
-    if (gn_h5_get_numbers(array, "range", H5T_NATIVE_DOUBLE, 2, range) ||
-        gn_h5_get_numbers(group, "range", H5T_NATIVE_DOUBLE, 2, range)) {
-        if (!isfinite(range[1] - range[0]) || range[0] >= range[1])
-            gn_fail(err, "its `range` is [%g, %g], and must be [black, white], rising.", range[0],
-                    range[1]);
-        else if (d > 0 && info->low < info->high &&
-                 (range[0] != info->low || range[1] != info->high))
-            gn_fail(err, "its /A and /B differ in their `range`.");
-        info->low = range[0];
-        info->high = range[1];
-    } else if (H5Aexists(array, "range") > 0) {
-        gn_fail(err, "its `range` must be two numbers, [black, white].");
+        data->stored[d].start =
+            here ? direct_offset(array, gn_element_type(domain->values.depth)) : -1;
     }
     H5Dclose(array);
     return !gn_failed(err);
@@ -110,15 +137,22 @@ static bool read_fit(hid_t group, gn_fit *fit)
                 gn_h5_get_numbers(group, "size", H5T_NATIVE_INT, 2, size) &&
                 gn_h5_get_numbers(group, "channels", H5T_NATIVE_INT, 1, &fit->channels) &&
                 gn_h5_get_numbers(group, "depth", H5T_NATIVE_INT, 1, &fit->depth);
-    *fit = (gn_fit){(gn_fit_part)part,           size[1],       size[0],
-                    (gn_fit_transform)transform, fit->channels, fit->depth};
+    fit->part = (gn_fit_part)part;
+    fit->width = size[1];
+    fit->height = size[0];
+    fit->transform = (gn_fit_transform)transform;
+    fit->label_map = is_set(group, "label_map");
+    fit->has_no_data = gn_h5_get_numbers(group, "no_data", H5T_NATIVE_FLOAT, 1, &fit->no_data);
+    gn_h5_get_numbers(group, "fill", H5T_NATIVE_FLOAT, 1, &fit->fill);
+    bool narrows = gn_h5_get_numbers(group, "from", H5T_NATIVE_DOUBLE, 2, &fit->from);
     return read && within(part, 0, GN_RIGHT_HALF) && within(transform, 0, GN_FIT_STRETCH) &&
            within(size[0], 0, GN_IMAGE_MAX_SIDE) && within(size[1], 0, GN_IMAGE_MAX_SIDE) &&
            (size[0] == 0) == (size[1] == 0) && within(fit->channels, 1, 4) && fit->channels != 2 &&
-           (fit->depth == 8 || fit->depth == 16);
+           (fit->depth == 8 || fit->depth == 16) && isfinite(fit->fill) &&
+           (!narrows || fit->from.black < fit->from.white);
 }
 
-static bool read_encoded(gn_dataset *data, int d, hid_t group, int *depth, gn_error *err)
+static bool read_encoded(gn_dataset *data, int d, hid_t group, gn_error *err)
 {
     gn_stored_domain *stored = &data->stored[d];
     hid_t array = H5Dopen2(group, "encoded", H5P_DEFAULT);
@@ -142,10 +176,14 @@ static bool read_encoded(gn_dataset *data, int d, hid_t group, int *depth, gn_er
     }
     if (!sound)
         return fail_damaged(err, "lists of encoded images");
-    data->info.domain[d] = (gn_domain_info){count, uniform ? stored->sizes[1] : 0,
-                                            uniform ? stored->sizes[0] : 0, stored->fit.channels};
-    *depth = stored->fit.depth;
-    return true;
+    int depth = stored->fit.depth;
+    data->info.domain[d] =
+        (gn_domain_info){.count = count,
+                         .width = uniform ? stored->sizes[1] : 0,
+                         .height = uniform ? stored->sizes[0] : 0,
+                         .channels = stored->fit.channels,
+                         .values = depth < 32 ? gn_plain_values(depth) : (gn_values){depth}};
+    return read_values(group, group, &data->info.domain[d], err);
 }
 
 static bool read_domain(gn_dataset *data, int d, hid_t file, gn_error *err)
@@ -153,13 +191,9 @@ static bool read_domain(gn_dataset *data, int d, hid_t file, gn_error *err)
     gn_dataset_info *info = &data->info;
     gn_stored_domain *stored = &data->stored[d];
     hid_t group = H5Gopen2(file, gn_domain_group(info->domains, d), H5P_DEFAULT);
-    int depth = 0;
     if (d == 0)
         info->encoded = !info->foreign && gn_h5_has(group, "encoded");
-    if ((info->encoded ? read_encoded : read_raw)(data, d, group, &depth, err)) {
-        if (d > 0 && depth != info->depth)
-            gn_fail(err, "its /A and /B hold numbers of different types.");
-        info->depth = depth;
+    if ((info->encoded ? read_encoded : read_raw)(data, d, group, err)) {
         if (!info->foreign && gn_h5_has(group, "checksums")) {
             stored->checksums =
                 gn_h5_get_array(group, "checksums", H5T_NATIVE_UINT64, info->domain[d].count);

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/draft.h"
 #include "base/files.h"
@@ -33,7 +32,7 @@ static int64_t offset_of(const gn_dataset_plan *plan, int d, int64_t item)
     const gn_domain_info *domain = &plan->info.domain[d];
     if (plan->info.encoded)
         return borrows_bytes(plan, d) ? 0 : plan->domain[d].offsets[item];
-    return item * domain->width * domain->height * domain->channels * (plan->info.depth / 8);
+    return item * domain->width * domain->height * domain->channels * (domain->values.depth / 8);
 }
 
 static bool fail_to_write(const gn_dataset_writer *w, gn_error *err)
@@ -52,15 +51,32 @@ static bool locate(hid_t array, int64_t *offset)
     return H5Dclose(array) >= 0 && *offset > 0;
 }
 
+static bool put_switch(hid_t object, const char *name, bool on)
+{
+    return !on || gn_h5_put_numbers(object, name, H5T_NATIVE_INT, 1, &(int){1});
+}
+
+/* Ordinary pictures need none of these attributes. */
+static bool put_values(hid_t object, const gn_domain_info *domain)
+{
+    const gn_values *values = &domain->values;
+    return ((values->depth == 8 && gn_values_span_type(values)) ||
+            gn_h5_put_numbers(object, "range", H5T_NATIVE_DOUBLE, 2, &values->range)) &&
+           (domain->spread.least == domain->spread.most ||
+            gn_h5_put_numbers(object, "spread", H5T_NATIVE_DOUBLE, 4, &domain->spread)) &&
+           (!values->integer || gn_h5_put_text(object, "type", gn_values_type_name(values))) &&
+           put_switch(object, "range_measured", domain->range_measured) &&
+           put_switch(object, "bands", values->bands) &&
+           put_switch(object, "label_map", values->label_map);
+}
+
 static bool lay_out_raw(gn_dataset_writer *w, int d, hid_t group)
 {
-    const gn_dataset_info *info = &w->plan->info;
-    const gn_domain_info *domain = &info->domain[d];
+    const gn_domain_info *domain = &w->plan->info.domain[d];
     gn_dims shape = {4, {domain->count, domain->height, domain->width, domain->channels}};
-    hid_t array = gn_h5_new_array(group, "images", gn_element_type(info->depth), shape, NULL);
-    double range[2] = {info->low, info->high};
-    bool usual = info->depth == 8 && info->low == 0 && info->high == UINT8_MAX;
-    bool made = usual || gn_h5_put_numbers(array, "range", H5T_NATIVE_DOUBLE, 2, range);
+    hid_t array =
+        gn_h5_new_array(group, "images", gn_element_type(domain->values.depth), shape, NULL);
+    bool made = put_values(array, domain);
     return locate(array, &w->place[d].items) && made;
 }
 
@@ -79,7 +95,13 @@ static bool lay_out_encoded(gn_dataset_writer *w, int d, hid_t group)
         gn_h5_put_numbers(group, "transform", number, 1, &(int){(int)fit->transform}) &&
         gn_h5_put_numbers(group, "size", number, 2, (int[]){fit->height, fit->width}) &&
         gn_h5_put_numbers(group, "channels", number, 1, &fit->channels) &&
-        gn_h5_put_numbers(group, "depth", number, 1, &fit->depth);
+        gn_h5_put_numbers(group, "depth", number, 1, &fit->depth) &&
+        (fit->from.black == fit->from.white ||
+         gn_h5_put_numbers(group, "from", H5T_NATIVE_DOUBLE, 2, &fit->from)) &&
+        (!fit->has_no_data ||
+         gn_h5_put_numbers(group, "no_data", H5T_NATIVE_FLOAT, 1, &fit->no_data)) &&
+        (fit->fill == 0 || gn_h5_put_numbers(group, "fill", H5T_NATIVE_FLOAT, 1, &fit->fill)) &&
+        put_values(group, &w->plan->info.domain[d]);
     if (borrows_bytes(w->plan, d))
         return made &&
                H5Lcreate_hard(group, "/A/encoded", group, "encoded", H5P_DEFAULT, H5P_DEFAULT) >= 0;
@@ -188,7 +210,7 @@ bool gn_dataset_put(gn_dataset_writer *w, int domain, int64_t item, const void *
 {
     int64_t offset = offset_of(w->plan, domain, item);
     size_t size = (size_t)(offset_of(w->plan, domain, item + 1) - offset);
-    w->checksums[domain][item] = (int64_t)XXH3_64bits(bytes, size);
+    w->checksums[domain][item] = (int64_t)gn_item_checksum(bytes, size);
     return gn_write_at(w->fd, bytes, size, w->place[domain].items + offset) ||
            fail_to_write(w, err);
 }

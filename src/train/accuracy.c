@@ -38,8 +38,7 @@ bool gn_accuracy_check_names(const char *names, gn_error *err)
     return true;
 }
 
-static bool check_classes(const gn_recipe *recipe, const gn_dataset *data,
-                          const gn_dataset *trained_on, gn_error *err)
+static bool check_classes(const gn_recipe *recipe, const gn_dataset *data, gn_error *err)
 {
     const gn_dataset_info *info = gn_dataset_about(data);
     if (info->label_vectors || info->label_width != recipe->classes)
@@ -48,30 +47,21 @@ static bool check_classes(const gn_recipe *recipe, const gn_dataset *data,
                        "--labels=folders, from the same class folders as the training data.",
                        recipe->classes, gn_dataset_path(data),
                        info->label_vectors ? 0 : info->label_width);
-    for (int k = 0; trained_on && k < recipe->classes; k++)
-        if (strcmp(gn_dataset_class_name(data, k), gn_dataset_class_name(trained_on, k)) != 0)
-            return gn_fail(err,
-                           "class %d is '%s' in %s, but '%s' in %s. Give both the same class "
-                           "folders.",
-                           k, gn_dataset_class_name(data, k), gn_dataset_path(data),
-                           gn_dataset_class_name(trained_on, k), gn_dataset_path(trained_on));
-    if (info->depth != recipe->data.depth || info->low != recipe->data.low ||
-        info->high != recipe->data.high)
+    const gn_values *has = &info->domain[0].values, *wants = gn_recipe_values(recipe, 0);
+    if (has->depth != wants->depth || !gn_range_equal(has->range, wants->range))
         return gn_fail(err,
                        "%s has another depth or range than the training data. Pack both alike.",
                        gn_dataset_path(data));
     return true;
 }
 
-gn_sampler *gn_accuracy_sampler(const gn_recipe *recipe, const gn_dataset *data,
-                                const gn_dataset *trained_on, gn_error *err)
+gn_sampler *gn_accuracy_sampler(const gn_recipe *recipe, const gn_dataset *data, gn_error *err)
 {
     gn_feed feed = recipe->feed;
     feed.order = GN_ORDER_SERIAL;
     feed.flip = GN_FLIP_NEVER;
     feed.crop = GN_CROP_CENTER;
-    return check_classes(recipe, data, trained_on, err) ? gn_sampler_new(data, &feed, 0, err)
-                                                        : NULL;
+    return check_classes(recipe, data, err) ? gn_sampler_new(data, &feed, 0, err) : NULL;
 }
 
 /* A tie, or a logit that is not a number, counts against the right class. */

@@ -23,10 +23,9 @@ bool gn_accuracy_check_names(const char *names, gn_error *err);
 /* Of the first in such a list. */
 bool gn_accuracy_higher_is_better(const char *names);
 
-/* The pictures of `data` as they are scored, or NULL if its labels do not suit the recipe. Class
- * names must match those of `trained_on`, unless that is NULL. The caller frees the result. */
-gn_sampler *gn_accuracy_sampler(const gn_recipe *recipe, const gn_dataset *data,
-                                const gn_dataset *trained_on, gn_error *err);
+/* The pictures of `data` as they are scored, or NULL if its labels do not suit the recipe. The
+ * caller frees the result. */
+gn_sampler *gn_accuracy_sampler(const gn_recipe *recipe, const gn_dataset *data, gn_error *err);
 
 /* Adds the routine to `engine`, whose ranks then share `batch` pictures at a time. */
 void gn_accuracy_add(gn_accuracy *accuracy, gn_engine *engine, int64_t batch);

@@ -34,12 +34,11 @@ void gn_judge_close(gn_judge *judge)
     *judge = (gn_judge){0};
 }
 
-bool gn_judge_aim(gn_judge *judge, const gn_dataset *data, const gn_dataset *trained_on,
-                  gn_error *err)
+bool gn_judge_aim(gn_judge *judge, const gn_dataset *data, gn_error *err)
 {
     const gn_recipe *recipe = judge->accuracy.recipe;
     if (recipe->uses.classify) {
-        judge->labelled = gn_accuracy_sampler(recipe, data, trained_on, err);
+        judge->labelled = gn_accuracy_sampler(recipe, data, err);
         return judge->labelled != NULL;
     }
     gn_subject *s = &judge->subject;

@@ -27,10 +27,8 @@ bool gn_judge_open(gn_judge *judge, gn_comm *comm, gn_options *options, const gn
                    gn_device *device, gn_engine *engine, int slots, gn_error *err);
 void gn_judge_close(gn_judge *judge); /* accepts {0} */
 
-/* Names the real data, which must outlive the judge, and checks that the metrics suit it.
- * `trained_on` is the training data, or NULL. */
-bool gn_judge_aim(gn_judge *judge, const gn_dataset *data, const gn_dataset *trained_on,
-                  gn_error *err);
+/* Names the real data, which must outlive the judge, and checks that the metrics suit it. */
+bool gn_judge_aim(gn_judge *judge, const gn_dataset *data, gn_error *err);
 
 /* Adds to `scores` as gn_metrics_score does, in the order of --metrics. */
 bool gn_judge_score(gn_judge *judge, json_t *scores, gn_error *err);

@@ -13,7 +13,9 @@ gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_er
     }
     if (!gn_recipe_declare(*options, cfg, err) || !gn_options_adopt(*options, stored, err))
         return NULL;
-    return gn_recipe_new(*options, NULL, err);
+    gn_data_facts facts;
+    return gn_data_facts_from_json(stored, &facts, err) ? gn_recipe_new(*options, &facts, err)
+                                                        : NULL;
 }
 
 gn_network *gn_network_open(gn_comm *comm, const char *path, const gn_options *flags, bool together,

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cluster/watchdog.h"
 #include "metrics/pixel_scores.h"
+#include "train/data_match.h"
 
 enum { VARIETY_PICTURES = 8, MOST_TRAINING_ITEMS = 10000 };
 
@@ -40,6 +41,8 @@ bool gn_review_begin(gn_review *review, gn_setup *setup, const json_t *earlier, 
     if (path && !(review->held_out = gn_dataset_open(setup->comm, path, err)))
         return false;
     const gn_recipe *recipe = setup->recipe;
+    if (path && !gn_match_network(review->held_out, recipe, err))
+        return false;
     if (!path && recipe->uses.classify && setup->judge.names) {
         if (recipe->data.items > MOST_TRAINING_ITEMS && !setup->spec.metrics_chosen)
             setup->judge.names = NULL;
@@ -50,7 +53,7 @@ bool gn_review_begin(gn_review *review, gn_setup *setup, const json_t *earlier, 
     const gn_dataset *scored = review->held_out ? review->held_out : setup->data;
     review->basis = basis_of(&setup->judge, scored);
     recall_best(review, setup->options, earlier);
-    return gn_judge_aim(&setup->judge, scored, setup->data, err);
+    return gn_judge_aim(&setup->judge, scored, err);
 }
 
 int64_t gn_review_best_images(const gn_review *review)

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cluster/watchdog.h"
 #include "engine/variables.h"
+#include "train/data_match.h"
 #include "train/plan.h"
 #include "train/recall.h"
 
@@ -54,15 +55,15 @@ static gn_text data_identity(const gn_setup *setup)
 static bool check_data(const gn_run *run, gn_error *err)
 {
     const char *identity = json_string_value(stored(run, "data"));
-    if (!identity || strcmp(identity, data_identity(&run->setup).s) == 0)
+    if (!identity || gn_match_run(run->setup.data, identity, stored(run, "options")))
         return true;
     const char *was = json_string_value(json_object_get(stored(run, "options"), "data"));
-    return gn_fail(
-        err,
-        "--data=%s does not hold the pictures that this run began with (then at %s). Give "
-        "those, or start a new --outdir with --resume=%s.",
-        gn_option_text(run->setup.options, "data"), was ? was : "an unknown path",
-        gn_checkpoint_path(run->earlier));
+    return gn_fail(err,
+                   "--data=%s does not hold the pictures, range and labels that this run began "
+                   "with (then at %s). Give "
+                   "those, or start a new --outdir with --resume=%s.",
+                   gn_option_text(run->setup.options, "data"), was ? was : "an unknown path",
+                   gn_checkpoint_path(run->earlier));
 }
 
 static gn_moment stored_moment(const gn_run *run)
@@ -223,11 +224,11 @@ bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err)
     gn_shares shares;
     gn_watchdog_phase("checkpoint");
     if (gn_shares_take(setup->trainer->engine, setup->comm, &shares, err)) {
-        json_t *about =
-            json_pack("{so sI sI sI sf ss so}", "options", gn_options_to_json(setup->options),
-                      "step", (json_int_t)at.step, "images", (json_int_t)at.images, "tick",
-                      (json_int_t)run->tick, "seconds", gn_now() - run->origin, "data",
-                      data_identity(setup).s, "plan", gn_setup_choices(setup));
+        json_t *about = json_pack("{so sI sI sI sf ss so}", "options",
+                                  gn_recipe_to_json(setup->recipe, setup->options), "step",
+                                  (json_int_t)at.step, "images", (json_int_t)at.images, "tick",
+                                  (json_int_t)run->tick, "seconds", gn_now() - run->origin, "data",
+                                  data_identity(setup).s, "plan", gn_setup_choices(setup));
         gn_remember_flags(setup->options, about);
         json_object_set(about, "changes", run->record);
         json_object_set(about, "parents", run->parent.fingerprints);

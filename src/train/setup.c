@@ -30,9 +30,9 @@ static gn_data_facts facts_of(gn_setup *setup)
                            .height = alike ? a->height : 0,
                            .channels = {a->channels, b->channels},
                            .classes = info->label_width,
-                           .depth = info->depth,
-                           .low = info->low,
-                           .high = info->high,
+                           .known = true,
+                           .values = {a->values, b->values},
+                           .class_names = gn_dataset_class_names(data),
                            .path = gn_dataset_path(data),
                            .measure = measure,
                            .source = setup};
@@ -40,9 +40,10 @@ static gn_data_facts facts_of(gn_setup *setup)
 
 bool gn_setup_recipe(gn_setup *setup, gn_error *err)
 {
-    gn_data_facts facts = setup->data ? facts_of(setup) : GN_NO_DATA;
+    gn_data_facts facts = setup->data ? facts_of(setup) : (gn_data_facts){0};
     facts.pretrained = gn_option_present(setup->options, "resume");
     setup->recipe = gn_recipe_new(setup->options, &facts, err);
+    json_decref(facts.class_names);
     if (!setup->recipe || !gn_run_spec_from(setup->options, setup->recipe, &setup->spec, err))
         return false;
     if (!setup->data)

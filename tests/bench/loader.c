@@ -92,7 +92,7 @@ int main(int argc, char **argv)
         gn_die("usage: bench_loader DATA.h5");
     gn_dataset *data = gn_dataset_open(&alone, argv[1], &err);
     for (int held = 0; held < 2 && !gn_failed(&err); held++) {
-        gn_dataset_hold(data, &alone, held ? INT64_MAX : 0);
+        gn_dataset_hold(data, &alone, held ? INT64_MAX : 0, &err);
         compare(data, GN_FLIP_NEVER, &err);
         compare(data, GN_FLIP_DOUBLE, &err);
     }

@@ -20,13 +20,12 @@ static gn_dataset *make_data(int b_items)
     static const char *const classes[] = {"rare", "absent", "common"};
     gn_comm alone = GN_COMM_ALONE;
     gn_error err = {0};
-    gn_dataset_plan plan = {{b_items ? 2 : 1,
-                             b_items == ITEMS,
-                             {{ITEMS, WIDTH, HEIGHT, 3}, {b_items, WIDTH, HEIGHT, 3}},
-                             8,
-                             0,
-                             255,
-                             b_items ? 0 : 3},
+    gn_domain_info a = {ITEMS, WIDTH, HEIGHT, 3, gn_plain_values(8)}, b = a;
+    b.count = b_items;
+    gn_dataset_plan plan = {{.domains = b_items ? 2 : 1,
+                             .paired = b_items == ITEMS,
+                             .domain = {a, b},
+                             .label_width = b_items ? 0 : 3},
                             .labels = labels,
                             .class_names = classes};
     gn_dataset_writer *writer = gn_dataset_create(&alone, scratch_path("data.h5").s, &plan, &err);
@@ -90,7 +89,8 @@ GN_TEST(ranks_load_the_same_stream_however_it_is_split)
     gn_dataset *data = make_data(0);
     gn_sampler *sampler = gn_sampler_new(data, &feed, 7, &err);
     for (int ranks = 1; ranks <= 7; ranks += 2) {
-        assert_int_equal(gn_dataset_hold(data, &alone, ranks < 5 ? 0 : 1 << 20), ranks >= 5);
+        assert_true(gn_dataset_hold(data, &alone, ranks < 5 ? 0 : 1 << 20, &(gn_error){0}));
+        assert_int_equal(gn_dataset_held(data), ranks >= 5);
         int slots = (int)gn_ceil_div(BATCH, ranks);
         for (int first = 0; first < ranks * slots; first += slots) {
             gn_loader *loader =

@@ -11,7 +11,7 @@ static gn_recipe *recipe_of(char *const *words, int count)
 {
     gn_error err = {0};
     gn_options *options = gn_options_new();
-    gn_data_facts data = {ITEMS, .classes = 2, .depth = 8, .high = 255};
+    gn_data_facts data = {ITEMS, .classes = 2};
     gn_recipe *recipe = NULL;
     if (gn_recipe_declare(options, words[0], &err) && gn_options_parse(options, count, words, &err))
         recipe = gn_recipe_new(options, &data, &err);

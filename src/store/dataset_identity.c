@@ -1,0 +1,233 @@
+/* dataset_identity.c: what a data set holds, as one number, and the range of its values. */
+#include <math.h>
+#include <xxhash.h>
+
+#include "base/log.h"
+#include "cluster/launch.h"
+#include "cluster/stop.h"
+#include "cluster/watchdog.h"
+#include "store/dataset_file.h"
+
+enum { SCANNED_PER_ROUND = 256, SLIVER = 20 };
+
+static const int64_t worth_a_notice = (int64_t)4 << 30;
+
+/* The identity. */
+
+static uint64_t mix(uint64_t hash, const void *values, int64_t count, size_t size)
+{
+    return values ? XXH3_64bits_withSeed(values, (size_t)count * size, hash) : hash;
+}
+
+static uint64_t hash_index(const gn_dataset *data, bool with_checksums)
+{
+    const gn_dataset_info *info = &data->info;
+    uint64_t hash = 0;
+    for (int d = 0; d < info->domains; d++) {
+        const gn_domain_info *domain = &info->domain[d];
+        const gn_fit *fit = &data->stored[d].fit;
+        int64_t form[] = {domain->count,        domain->width, domain->height, domain->channels,
+                          domain->values.depth, fit->part,     fit->transform};
+        hash = mix(hash, form, GN_COUNT(form), sizeof *form);
+        if (with_checksums)
+            hash = mix(hash, data->stored[d].checksums, domain->count, sizeof(uint64_t));
+    }
+    hash = mix(hash, data->classes, info->domain[0].count, sizeof(int32_t));
+    return mix(hash, data->vectors, info->domain[0].count * info->label_width, sizeof(float));
+}
+
+void gn_dataset_identify(gn_dataset *data)
+{
+    gn_dataset_info *info = &data->info;
+    info->identity = hash_index(data, true);
+    for (int d = 0; d < info->domains; d++) {
+        const gn_values *values = &info->domain[d].values;
+        const gn_fit *fit = &data->stored[d].fit;
+        double meaning[] = {d,
+                            values->range.black,
+                            values->range.white,
+                            values->label_map,
+                            fit->from.black,
+                            fit->from.white,
+                            fit->has_no_data ? fit->no_data : 0};
+        if (!gn_values_span_type(values) || values->label_map || fit->from.white != 0 ||
+            fit->has_no_data)
+            info->identity = mix(info->identity, meaning, GN_COUNT(meaning), sizeof *meaning);
+    }
+}
+
+void gn_dataset_set_range(gn_dataset *data, int domain, gn_range range)
+{
+    data->info.domain[domain].values.range = range;
+    data->info.domain[domain].range_measured = false;
+    gn_dataset_identify(data);
+}
+
+/* Scanning a file that lacks checksums or a range. */
+
+static void scan_item(const gn_dataset *data, int d, int64_t item, uint64_t *sum, gn_spread *spread,
+                      gn_error *err)
+{
+    gn_image image = gn_dataset_shape(data, d, item);
+    image.pixels = gn_alloc(gn_image_bytes(&image), 1);
+    int64_t missing = 0;
+    if (gn_dataset_read_summing(data, d, item, image.pixels, sum, err) && spread)
+        *spread = gn_image_spread(&image, &missing);
+    if (missing > 0)
+        gn_dataset_fail_item(data, d, item, "it holds NaN or infinity. Replace such values", err);
+    gn_image_free(&image);
+}
+
+/* Each rank takes one run of the items, so that a chunk is expanded about once. */
+static void scan_share(const gn_dataset *data, gn_comm *comm, int d, uint64_t *sums,
+                       gn_spread *spreads, gn_error *err)
+{
+    int64_t count = data->info.domain[d].count;
+    int64_t first = count * comm->rank / comm->size, end = count * (comm->rank + 1) / comm->size;
+    int threads = data->info.direct ? gn_launch_cores(comm) : 1;
+    for (int64_t at = first; at < end && !gn_failed(err) && gn_stop_check("reading the data", err);
+         at += SCANNED_PER_ROUND) {
+        int64_t stop = GN_MIN(at + SCANNED_PER_ROUND, end), failed_at = stop;
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+        for (int64_t item = at; item < stop; item++) {
+            gn_error mine = {0};
+            scan_item(data, d, item, &sums[item], spreads ? &spreads[item] : NULL, &mine);
+            if (!gn_failed(&mine))
+                continue;
+#pragma omp critical
+            if (item < failed_at) {
+                failed_at = item;
+                *err = mine;
+            }
+        }
+        gn_progress((double)(at - first) / (double)(end - first), "reading %s", data->path);
+    }
+    gn_progress_end();
+}
+
+static bool scan_domain(gn_dataset *data, gn_comm *comm, int d, gn_error *err)
+{
+    gn_domain_info *domain = &data->info.domain[d];
+    bool ordinary = domain->values.depth == 8 && gn_values_span_type(&domain->values);
+    uint64_t *sums = GN_NEW(uint64_t, domain->count);
+    gn_spread *spreads = ordinary ? NULL : GN_NEW(gn_spread, domain->count);
+    scan_share(data, comm, d, sums, spreads, err);
+    gn_watchdog_wait_begin();
+    bool scanned = gn_comm_agree(comm, err);
+    gn_watchdog_wait_end();
+    if (scanned)
+        gn_comm_reduce_ints(comm, (int64_t *)sums, (int)domain->count, GN_COMM_SUM);
+    if (scanned && spreads) {
+        int doubles = (int)(domain->count * (int64_t)(sizeof *spreads / sizeof(double)));
+        gn_comm_reduce_reals(comm, (double *)spreads, doubles, GN_COMM_SUM);
+        domain->spread = gn_spread_of_set(spreads, domain->count);
+    }
+    free(data->stored[d].checksums);
+    data->stored[d].checksums = sums;
+    free(spreads);
+    return scanned;
+}
+
+void gn_dataset_choose_ranges(gn_dataset_info *info)
+{
+    gn_domain_info *a = &info->domain[0], *b = &info->domain[info->domains - 1];
+    gn_spread both = {fmin(a->spread.least, b->spread.least), fmax(a->spread.most, b->spread.most)};
+    double narrower = fmin(a->spread.most - a->spread.least, b->spread.most - b->spread.least);
+    bool alike = a->range_measured && b->range_measured && a->values.depth == b->values.depth &&
+                 a->values.integer == b->values.integer &&
+                 a->values.label_map == b->values.label_map &&
+                 2 * narrower >= both.most - both.least;
+    for (gn_domain_info *domain = a; domain <= b; domain++) {
+        gn_spread spread = alike ? both : domain->spread;
+        if (domain->range_measured)
+            domain->values.range = gn_range_for(&domain->values, spread);
+    }
+}
+
+bool gn_dataset_scan(gn_dataset *data, gn_comm *comm, gn_error *err)
+{
+    gn_dataset_info *info = &data->info;
+    if (!info->checksummed && info->stored_bytes >= worth_a_notice)
+        gn_info("Reading all of %s (%s), which has no checksums. A copy that `ganglion pack` makes "
+                "opens at once.",
+                data->path, gn_bytes_text(info->stored_bytes).s);
+    bool choose = false;
+    for (int d = 0; d < info->domains; d++) {
+        gn_domain_info *domain = &info->domain[d];
+        bool rangeless = domain->values.range.black == domain->values.range.white;
+        if ((rangeless || !data->stored[d].checksums) && !scan_domain(data, comm, d, err))
+            return false;
+        domain->range_measured |= rangeless;
+        choose |= rangeless;
+    }
+    if (choose)
+        gn_dataset_choose_ranges(info);
+    return true;
+}
+
+void gn_dataset_check_ranges(const gn_dataset *data)
+{
+    for (int d = 0; d < data->info.domains; d++) {
+        const gn_domain_info *domain = &data->info.domain[d];
+        gn_range range = domain->values.range, bulk = domain->spread.bulk;
+        double least = domain->spread.least, most = domain->spread.most;
+        double span = range.white - range.black, filled = (bulk.white - bulk.black) / span;
+        const char *side = gn_domain_suffix(data->info.domains, d);
+        if (least == most)
+            continue;
+        if (least < range.black - span / SLIVER || most > range.white + span / SLIVER)
+            gn_warn("the values%s in %s reach from %g to %g, and so leave the range, which is %g "
+                    "to %g. No network makes values beyond it.",
+                    side, data->path, least, most, range.black, range.white);
+        else if (filled > 0 && filled * SLIVER < 1 && !domain->values.label_map)
+            gn_warn("a typical picture%s in %s lies within %g to %g, which is %.2g%% of the range, "
+                    "%g to %g, so it looks flat to a network. Remove stray values, or give "
+                    "--range=BLACK,WHITE.",
+                    side, data->path, bulk.black, bulk.white, 100 * filled, range.black,
+                    range.white);
+    }
+}
+
+/* Runs of version 0.1.0, whose checkpoints hold neither a range nor today's identity. */
+
+static gn_range range_guessed_by_0_1_0(double least, double most)
+{
+    static const gn_range usual[] = {{0, 1}, {-1, 1}, {0, UINT8_MAX}};
+    for (const gn_range *r = usual; r < usual + GN_COUNT(usual); r++)
+        if (least >= r->black - 0.02 && most <= r->white + 0.02 &&
+            most >= r->black + (r->white - r->black) / 4)
+            return *r;
+    return (gn_range){least, most > least ? most : least + 1};
+}
+
+bool gn_dataset_restore_0_1_0(gn_dataset *data, uint64_t identity)
+{
+    const gn_dataset_info *info = &data->info;
+    int depth = info->domain[0].values.depth;
+    uint64_t hash = hash_index(data, info->checksummed);
+    double least = INFINITY, most = -INFINITY;
+    for (int d = 0; d < info->domains; d++) {
+        int64_t count = info->domain[d].count, missing = 0;
+        int64_t samples = GN_MIN(count, info->direct || depth == 32 ? 32 : 2);
+        for (int64_t i = 0; i < samples; i++) {
+            gn_image image = gn_dataset_shape(data, d, i * count / samples);
+            image.pixels = gn_alloc(gn_image_bytes(&image), 1);
+            gn_dataset_read(data, d, i * count / samples, image.pixels, &(gn_error){0});
+            if (!info->checksummed)
+                hash = mix(hash, image.pixels, 1, gn_image_bytes(&image));
+            gn_spread spread = gn_image_spread(&image, &missing);
+            least = fmin(least, spread.least);
+            most = fmax(most, spread.most);
+            gn_image_free(&image);
+        }
+    }
+    gn_range range =
+        depth == 32 ? range_guessed_by_0_1_0(least, most) : gn_plain_values(depth).range;
+    for (int d = 0; d < info->domains; d++) /* one domain's range served both */
+        if (!info->domain[d].range_measured)
+            range = info->domain[d].values.range;
+    for (int d = 0; hash == identity && d < info->domains; d++)
+        if (info->domain[d].range_measured)
+            gn_dataset_set_range(data, d, range);
+    return hash == identity;
+}
