@@ -13,6 +13,7 @@ from safetensors import safe_open
 
 from harness import REFERENCE, finish, write_pictures
 from runs import TINY, until
+from tiny_models import edited
 
 
 def contents(folder):
@@ -186,3 +187,21 @@ def test_a_file_of_the_wrong_kind_is_named_as_what_it_is(here, tmp_path):
     here("inspect x.safetensors", saying="is a safetensors export, not a data set or checkpoint")
     here("eval --images=data.h5 --data=network.h5", saying="is a run's checkpoint, not a data set")
     here("import data.h5 y.h5", saying="data.h5 is a data set")
+
+
+@pytest.mark.parametrize(
+    ("model", "line"),
+    [
+        ("stylegan2", f"{DRAW} --seeds=0-1 --interpolate=2"),
+        ("stylegan2", f"{PROJECT} --target=photos/0000.png"),
+        ("cyclegan", "translate --network=network.h5 --input=photos --outdir=out"),
+    ],
+)
+def test_a_network_that_gives_nan_writes_no_black_pictures(
+    here, ganglion, trained, tmp_path, model, line
+):
+    broken = edited(
+        ganglion, trained(model)[0], r"b4.conv1.bias|G_A.model.1.weight", np.nan, tmp_path
+    )
+    here(f"import {broken} network.h5 --force")
+    here(line, saying="pixels that are no numbers")

@@ -51,6 +51,7 @@ static const gn_option flags[] = {
 typedef struct {
     gn_comm *comm;
     const gn_options *options;
+    const gn_network *network;
     gn_storyboard board;
     gn_generator generator;
     gn_image page;           /* on rank 0, the one being put together */
@@ -100,7 +101,7 @@ static void interpolate(float *a, const float *b, int64_t count, double share, b
 }
 
 /* Draws the generator's slots' worth of cells, from `first` on. */
-static void draw_cells(const job *j, int64_t first, void *pixels)
+static void draw_cells(const job *j, int64_t first, void *pixels, gn_error *err)
 {
     const gn_uses *uses = &j->generator.recipe->uses;
     int slots = j->generator.slots;
@@ -124,7 +125,8 @@ static void draw_cells(const job *j, int64_t first, void *pixels)
             memcpy(mine + at, other + at, uses->w_dim * sizeof *mine);
         }
     }
-    gn_generator_draw(&j->generator, ws, seeds, pixels);
+    if (!gn_generator_draw(&j->generator, ws, seeds, pixels))
+        gn_network_fail_non_finite(j->network, err);
     size_t size = gn_image_bytes(&j->generator.shape);
     for (int i = 0; i < slots; i++)
         if (cells[i].blank)
@@ -149,10 +151,10 @@ static char *page_path(const job *j, int64_t index)
 }
 
 /* The ranks share the files. */
-static void check_pages(const job *j, const gn_network *network, gn_error *err)
+static void check_pages(const job *j, gn_error *err)
 {
     gn_overwrite rule = {.force = gn_option_on(j->options, "force")};
-    gn_overwrite_protect(&rule, gn_checkpoint_path(network->checkpoint));
+    gn_overwrite_protect(&rule, gn_checkpoint_path(j->network->checkpoint));
     char *latents = gn_strdup(
         gn_option_given(j->options, "latent") ? gn_option_text(j->options, "latent") : "");
     for (char *rest = latents; rest;)
@@ -223,7 +225,9 @@ static void draw_all(job *j, gn_error *err)
     for (int64_t first = 0; first < total && gn_comm_agree(comm, err); first += round) {
         int64_t my_first = first + slots * comm->rank;
         if (my_first < total)
-            draw_cells(j, my_first, mine);
+            draw_cells(j, my_first, mine, err);
+        if (!gn_comm_agree(comm, err))
+            break;
         if (assembles(j))
             gn_comm_gather(comm, mine, bytes, all);
         else
@@ -303,6 +307,7 @@ static bool prepare(job *j, gn_options *options, gn_network *network, gn_error *
                                        gn_ceil_div(cell_count(&j->board), j->comm->size)),
         .depth = gn_option_is(network->options, "depth", "16") ? 16 : 8,
         .noise = gn_noise_mode_of(options),
+        .checked = true,
         .planar = channels == 2 || channels > 4};
     gn_generator_add(&j->generator, network->engine);
     int64_t width = (int64_t)j->generator.shape.width * j->board.columns;
@@ -324,9 +329,9 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
     if (!network)
         return false;
-    job j = {comm, options};
+    job j = {comm, options, .network = network};
     if (prepare(&j, options, network, err))
-        check_pages(&j, network, err);
+        check_pages(&j, err);
     if (gn_comm_agree(comm, err) && gn_network_start(network, err)) {
         if (gn_generator_pose(&j.generator, shift[0], shift[1], turn) ||
             (shift[0] == 0 && shift[1] == 0 && turn == 0))

@@ -72,18 +72,20 @@ static bool check_results(const results *to, const gn_options *options, const gn
     return may;
 }
 
-static bool project(const gn_projector *projector, const gn_image *target, const results *to,
-                    gn_error *err)
+static bool project(const gn_network *network, const gn_projector *projector,
+                    const gn_image *target, const results *to, gn_error *err)
 {
     const gn_uses *uses = &projector->generator.recipe->uses;
     gn_tensors file = {0};
     float *ws = gn_tensors_add(&file, "w", GN_STORED_F32, GN_DIMS(1, uses->ws, uses->w_dim), NULL);
     gn_project(projector, target, ws);
     gn_image found = gn_image_new(target->width, target->height, target->channels, 8);
-    gn_generator_draw(&projector->generator, ws, (uint32_t[]){0}, found.pixels);
+    bool finite = gn_generator_draw(&projector->generator, ws, (uint32_t[]){0}, found.pixels);
+    if (!finite)
+        gn_network_fail_non_finite(network, err);
 
     gn_tensors_set_metadata(&file, "software", GN_BY_PROJECT);
-    if (gn_safetensors_write(to->latent, &file, err) &&
+    if (finite && gn_safetensors_write(to->latent, &file, err) &&
         gn_image_save_png_by(&found, GN_BY_PROJECT, to->projected, err) &&
         gn_image_save_png_by(target, GN_BY_PROJECT, to->target, err))
         gn_info("%s matches the target to %.1f dB. `ganglion generate --latent=%s` draws it again.",
@@ -113,7 +115,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         gn_projector_add(&projector, network->recipe, network->engine);
         if (gn_network_start(network, err) && gn_make_folder(outdir, err)) {
             gn_generator_pose(&projector.generator, 0, 0, 0);
-            project(&projector, &target, &to, err);
+            project(network, &projector, &target, &to, err);
         }
     }
     free(to.latent);

@@ -75,6 +75,7 @@ static bool take_flags(job *j, gn_error *err)
     j->from_b = gn_option_is(options, "direction", "BtoA");
     j->translator =
         (gn_picture_translator){.recipe = j->network->recipe,
+                                .checked = true,
                                 .mode = {j->from_b != trained->swap, gn_option_on(options, "eval")},
                                 .depth = gn_option_is(j->network->options, "depth", "16") ? 16 : 8};
 
@@ -281,8 +282,10 @@ static void translate_item(const job *j, const item *it, gn_error *err)
     gn_image result = gn_image_new(t->width, t->height, t->result.channels, t->depth);
     gn_image_resample(&picture, &it->how, source.pixels);
     uint64_t seed = gn_random_key((uint64_t)gn_option_int(j->options, "seed"), it->entry->name);
-    gn_translator_run(t, seed, source.pixels, result.pixels);
-    save(j, it, &result, err);
+    if (gn_translator_run(t, seed, source.pixels, result.pixels))
+        save(j, it, &result, err);
+    else
+        gn_network_fail_non_finite(j->network, err);
     gn_image_free(&picture);
     gn_image_free(&source);
     gn_image_free(&result);

@@ -45,11 +45,29 @@ gn_val gn_synthesize(gn_scope *scope, const gn_recipe *recipe, gn_val ws, gn_noi
     return picture;
 }
 
+void gn_output_non_finite(gn_scope *scope, const char *port, gn_val picture)
+{
+    gn_val faulty = gn_affine(gn_is_finite(gn_cast(picture, GN_F32)), -1, 1);
+    gn_output(scope, port, gn_sum(faulty, GN_FEATURES));
+}
+
+bool gn_all_were_finite(gn_engine *engine, const char *port, int slots)
+{
+    float *counts = GN_NEW(float, slots), total = 0;
+    gn_engine_get(engine, port, counts);
+    for (int i = 0; i < slots; i++)
+        total += counts[i];
+    free(counts);
+    return total == 0;
+}
+
 static void build_draw(gn_scope *scope, const void *user)
 {
     const gn_generator *g = user;
     gn_val ws = vectors(scope, "generator/ws", g->recipe->uses.ws, g->recipe->uses.w_dim);
     gn_val picture = gn_synthesize(scope, g->recipe, ws, g->noise);
+    if (g->checked)
+        gn_output_non_finite(scope, "generator/faults", picture);
     if (g->planar)
         picture = gn_transpose(picture, GN_N, GN_H, GN_C, GN_W);
     gn_output(scope, "generator/picture",
@@ -88,12 +106,13 @@ void gn_seed_draws(gn_engine *engine, int slots, const uint32_t *seeds)
     free(places);
 }
 
-void gn_generator_draw(const gn_generator *g, const float *ws, const uint32_t *seeds, void *pixels)
+bool gn_generator_draw(const gn_generator *g, const float *ws, const uint32_t *seeds, void *pixels)
 {
     gn_seed_draws(g->engine, g->slots, seeds);
     gn_engine_put(g->engine, "generator/ws", ws);
     gn_engine_run(g->engine, g->draw);
     gn_engine_get(g->engine, "generator/picture", pixels);
+    return !g->checked || gn_all_were_finite(g->engine, "generator/faults", g->slots);
 }
 
 bool gn_generator_pose(const gn_generator *generator, double right, double down, double degrees)

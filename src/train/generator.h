@@ -13,7 +13,8 @@ typedef struct {
     int slots;
     int depth; /* 8 or 16 */
     gn_noise_mode noise;
-    bool planar; /* gives each picture's channels side by side, as one grey picture */
+    bool planar;  /* gives each picture's channels side by side, as one grey picture */
+    bool checked; /* looks for pixels that are no numbers, which else come out black */
 
     gn_engine *engine;
     gn_image shape; /* of a picture */
@@ -34,8 +35,8 @@ void gn_generator_map(const gn_generator *generator, const float *z, const float
                       float *ws);
 
 /* From ws [slots, uses.ws, w_dim] to `slots` pictures. A sample's random noise is a function of
- * its entry in `seeds`. */
-void gn_generator_draw(const gn_generator *generator, const float *ws, const uint32_t *seeds,
+ * its entry in `seeds`. False if the check fails. */
+bool gn_generator_draw(const gn_generator *generator, const float *ws, const uint32_t *seeds,
                        void *pixels);
 
 /* Turns and moves what a started generator draws, in units of the picture's side. False if it has
@@ -46,6 +47,10 @@ bool gn_generator_pose(const gn_generator *generator, double right, double down,
 
 /* The picture of ws [N, 1, uses.ws, w_dim], or of one w for all layers, [N, 1, 1, w_dim]. */
 gn_val gn_synthesize(gn_scope *scope, const gn_recipe *recipe, gn_val ws, gn_noise_mode noise);
+
+/* Counts, in `port`, each sample's values that are NaN or infinite. */
+void gn_output_non_finite(gn_scope *scope, const char *port, gn_val picture);
+bool gn_all_were_finite(gn_engine *engine, const char *port, int slots);
 
 /* Makes the random draws of a routine of `slots` samples depend on `seeds`, not on the slots. */
 void gn_seed_draws(gn_engine *engine, int slots, const uint32_t *seeds);

@@ -62,6 +62,14 @@ bool gn_network_check_generates(const gn_network *network, gn_error *err)
                          recipe->uses.translate ? "translate" : "eval");
 }
 
+bool gn_network_fail_non_finite(const gn_network *network, gn_error *err)
+{
+    return gn_fail(err,
+                   "%s gives pixels that are no numbers. If its training diverged, take an earlier "
+                   "snapshot; in 16 bits, try --precision=fp32.",
+                   gn_checkpoint_path(network->checkpoint));
+}
+
 void gn_network_close(gn_network *network)
 {
     if (!network)

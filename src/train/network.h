@@ -27,6 +27,9 @@ void gn_network_close(gn_network *network); /* accepts NULL */
 /* Refuses a network that makes no pictures from latents, and names the command for it. */
 bool gn_network_check_generates(const gn_network *network, gn_error *err);
 
+/* Fails with the message for pictures that hold NaN or infinity. Not collective. */
+bool gn_network_fail_non_finite(const gn_network *network, gn_error *err);
+
 /* The recipe that stored options describe, and those options, which the caller frees too.
  * Not collective. */
 gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_error *err);

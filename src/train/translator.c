@@ -33,6 +33,8 @@ static void build(gn_scope *scope, const void *user)
     gn_val picture = gn_affine(gn_input(scope, "translator/source", type),
                                (recipe->high - recipe->low) / white, recipe->low);
     picture = gn_translation_of(scope, recipe, picture, t->mode);
+    if (t->checked)
+        gn_output_non_finite(scope, "translator/faults", picture);
     gn_output(scope, "translator/result", gn_picture_levels(recipe, picture, type.dtype));
 }
 
@@ -47,7 +49,7 @@ void gn_translator_add(gn_picture_translator *t, gn_engine *engine)
         gn_engine_add(engine, (gn_routine){.name = "translate", .build = build, .user = t});
 }
 
-void gn_translator_run(const gn_picture_translator *t, uint64_t seed, const void *source,
+bool gn_translator_run(const gn_picture_translator *t, uint64_t seed, const void *source,
                        void *result)
 {
     gn_seed_draws(t->engine, 1, (uint32_t[]){0}); /* the same on every rank */
@@ -55,4 +57,5 @@ void gn_translator_run(const gn_picture_translator *t, uint64_t seed, const void
     gn_engine_put(t->engine, "translator/source", source);
     gn_engine_run(t->engine, t->routine);
     gn_engine_get(t->engine, "translator/result", result);
+    return !t->checked || gn_all_were_finite(t->engine, "translator/faults", 1);
 }

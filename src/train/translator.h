@@ -18,7 +18,8 @@ typedef struct {
     const gn_recipe *recipe;
     gn_translate_mode mode;
     int width, height;
-    int depth; /* 8 or 16 */
+    int depth;    /* 8 or 16 */
+    bool checked; /* looks for pixels that are no numbers, which else come out black */
 
     gn_engine *engine;
     gn_image source, result; /* their shapes */
@@ -32,8 +33,9 @@ gn_size gn_translatable_size(const gn_recipe *recipe, gn_size size);
  * The translator must not move afterwards. */
 void gn_translator_add(gn_picture_translator *translator, gn_engine *engine);
 
-/* From the pixels of a `source` to those of a `result`. Dropout is a function of `seed`. */
-void gn_translator_run(const gn_picture_translator *translator, uint64_t seed, const void *source,
+/* From the pixels of a `source` to those of a `result`. Dropout is a function of `seed`. False if
+ * the check fails. */
+bool gn_translator_run(const gn_picture_translator *translator, uint64_t seed, const void *source,
                        void *result);
 
 /* For routines: the translation of pictures within the recipe's `low` and `high`. */
