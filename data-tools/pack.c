@@ -36,7 +36,7 @@ static bool check_out(const gn_pack_spec *spec, const gn_source *source, const c
         gn_source_protect(source, &rule);
     bool may = gn_overwrite_check(&rule, spec->out, GN_FILE_DATASET, err);
     gn_overwrite_free(&rule);
-    return may && (!spec->earlier || !source || check_apart(source, folder, err)) &&
+    return may && (!spec->run || !source || check_apart(source, spec->run, err)) &&
            gn_make_folder(folder, err);
 }
 

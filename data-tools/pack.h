@@ -32,6 +32,7 @@ typedef struct {
     /* For `train`, which packs what it is given. It writes nothing if the result would have the
      * `earlier` origin, in which settings of 0 match any. */
     const gn_origin *earlier;
+    const char *run;      /* the run's folder, which a dry run's `out` is not in */
     bool want_labels;     /* take the folders' names where nothing else gives labels */
     bool encode_if_large; /* store pictures that are large, or of several sizes, encoded */
 } gn_pack_spec;

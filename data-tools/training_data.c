@@ -79,9 +79,12 @@ static gn_dataset *pack_and_open(gn_comm *comm, const gn_data_request *request, 
     gn_comm_broadcast(comm, fresh, strlen(fresh), 0);
     spec.force = true; /* checked above */
     spec.earlier = &earlier;
+    char *run = gn_parent_folder(request->packed);
+    spec.run = run;
     spec.out = precious || request->trial ? fresh : request->packed;
     if (gn_pack(comm, &spec, err) && precious && comm->rank == 0 && gn_path_exists(fresh))
         renew(request, fresh, was.identity, err);
+    free(run);
     free(fresh);
     if (!gn_comm_agree(comm, err))
         return NULL;

@@ -224,3 +224,12 @@ def test_a_dry_run_checks_everything_and_writes_nothing(ganglion, run, tmp_path)
     ganglion.refuses(*new, f"--outdir={run.folder / 'log.txt/run'}", saying="log.txt", env=env)
     ganglion.refuses(*new, f"--outdir={run.folder}", saying="--data", env=env)
     assert contents(tmp_path) == before
+
+
+def test_a_dry_run_judges_a_folder_among_the_pictures_as_a_start_does(ganglion, tmp_path):
+    write_pictures(tmp_path, 4, (8, 8), 3, 2, 0)
+    run = Run(ganglion, tmp_path, tmp_path / "run")
+    run.train(4)
+    assert "would continue" in run.train(8, "--dry-run").stdout
+    run.folder = tmp_path / "class0"
+    ganglion.refuses(*run.words("--dry-run"), saying="cannot hold a run")
