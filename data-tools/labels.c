@@ -129,6 +129,8 @@ bool gn_labels_find(gn_labels *labels, gn_source *source, const gn_catalogue *ca
             labels->by_name = from_folders(items, catalogue->class_depth);
         else if (!json)
             mention_folders(items, catalogue->class_depth);
+        if (spec->may_lack_labels && json_object_size(labels->by_name) == 0)
+            gn_labels_free(labels);
     }
     name_classes(labels, items);
     return true;

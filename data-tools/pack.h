@@ -34,6 +34,7 @@ typedef struct {
     const gn_origin *earlier;
     const char *run;      /* the run's folder, which a dry run's `out` is not in */
     bool want_labels;     /* take the folders' names where nothing else gives labels */
+    bool may_lack_labels; /* with that, where no image lies in a folder */
     bool encode_if_large; /* store pictures that are large, or of several sizes, encoded */
 } gn_pack_spec;
 

@@ -28,6 +28,7 @@ static gn_pack_spec spec_for_pictures(const gn_data_request *request)
                           .depth = request->depth,
                           .layout = layouts[feed->pairing],
                           .want_labels = feed->labels,
+                          .may_lack_labels = request->may_lack_labels,
                           .encode_if_large = loader_fits};
 }
 

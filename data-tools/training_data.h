@@ -16,6 +16,7 @@ typedef struct {
     /* Only pairing, labels, resize and crop are read, and these where they are not 0: width and
      * height (--resolution, to pack at if the feed neither resizes nor crops) and channels[0]. */
     gn_feed feed;
+    bool may_lack_labels; /* although the feed would take them */
 } gn_data_request;
 
 /* Opens an HDF5 file as it is. Anything else is first packed to `packed`, which a later start

@@ -184,3 +184,12 @@ def test_the_model_is_named_with_one_dash_or_asked_for(ganglion, tmp_path):
     for words in ("-netType", "alexnet", "-nClasses", "3"), ("-cfg=stylegan2", "-resolution", "8"):
         assert ganglion.json("plan", *words, "--json")["parameters"]
     ganglion.refuses("train", f"--outdir={tmp_path}", "--gamma=1", saying="--cfg is required")
+
+
+def test_a_conditional_network_resumes_with_labels_if_the_data_has_any(run, tmp_path):
+    run.data = tmp_path / "pictures"
+    write_pictures(run.data, 8, (8, 8), 3, 2, 0)
+    run.train(4, "--cond=1", "--kimg=0")
+    words = "train", f"--resume={run.folder}", f"--outdir={tmp_path / 'tuned'}", "--dry-run"
+    assert '"cond": true' in run.ganglion(*words, f"--data={run.data}").stdout
+    assert '"cond": false' in run.ganglion(*words, f"--data={run.data / 'class0'}").stdout

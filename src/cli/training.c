@@ -20,6 +20,8 @@ bool gn_open_training_data(gn_setup *setup, const char *packed, const char *tria
     }
     if (gn_option_given(options, "channels"))
         request.feed.channels[0] = (int)gn_option_int(options, "channels");
+    /* A conditional network that --resume gave may go on without labels. */
+    request.may_lack_labels = gn_option_find(options, "cond") && !gn_option_given(options, "cond");
     request.depth = gn_option_is(options, "depth", "16") ? 16 : 0;
     setup->data = gn_data_open(setup->comm, &request, err);
     if (setup->data)
