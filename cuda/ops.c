@@ -36,7 +36,7 @@ bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
         return false;
     if (kernel->op == GN_OP_MAP)
         gn_map_prepare(step);
-    if (kernel->op == GN_OP_CONV || kernel->op == GN_OP_CONV_DX || kernel->op == GN_OP_CONV_DW)
+    if (gn_op_is_conv(kernel->op))
         return gn_conv_prepare(gpu, step, err);
     return true;
 }
@@ -52,6 +52,16 @@ static void filtered(gn_gpu *gpu, const gn_step *step)
                       .masks = masks,
                       .attrs = step->kernel->attrs.filtered};
     gn_launch_filtered(gpu->stream, &op, gn_route_filtered(step->kernel), step->launch->scratch);
+}
+
+static void plain(gn_gpu *gpu, const gn_step *step)
+{
+#define LAUNCH(NAME, name, ...) [GN_OP_##NAME] = gn_launch_##name,
+    static void (*const launch[])(cudaStream_t, const gn_operands *) = {GN_PLAIN_OPS(LAUNCH)};
+    gn_operands op = {.in = {input(step, 0), input(step, 1), input(step, 2)},
+                      .out = output(step),
+                      .attrs = step->kernel->attrs};
+    launch[step->kernel->op](gpu->stream, &op);
 }
 
 void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
@@ -71,22 +81,12 @@ void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     case GN_OP_CONV_DW:        gn_conv_enqueue(gpu, step); break;
     case GN_OP_MATMUL:         gn_launch_product(stream, gn_matmul_product(kernel), a.at, b.at,
                                                  (gn_sink){y.at, GN_F32, 1, false}, scratch); break;
-    case GN_OP_PERMUTE:        gn_launch_permute(stream, a, &attrs->permute, y); break;
     case GN_OP_FIR:            gn_launch_fir(stream, a, b, attrs->fir, y, scratch); break;
     case GN_OP_FILTERED_ACT:
     case GN_OP_FILTERED_MASK:  filtered(gpu, step); break;
-    case GN_OP_REFLECT:        gn_launch_reflect(stream, a, y); break;
-    case GN_OP_FOLD:           gn_launch_fold(stream, a, y); break;
-    case GN_OP_POOL:           gn_launch_pool(stream, a, b, attrs->pool, y); break;
-    case GN_OP_UNPOOL:         gn_launch_unpool(stream, a, b, attrs->pool, y); break;
-    case GN_OP_WARP:           gn_launch_warp(stream, a, b.at, input(step, 2), y); break;
-    case GN_OP_UNWARP:         gn_launch_unwarp(stream, a, b.at, input(step, 2), y); break;
-    case GN_OP_SHIFT:          gn_launch_shift(stream, a, b.at, attrs->shift.wrap, y); break;
-    case GN_OP_RANDOM:         gn_launch_random(stream, a.at, b.at, attrs->random, y); break;
-    case GN_OP_ALL_GATHER:
-    case GN_OP_REDUCE_SCATTER:
-    case GN_OP_ALL_REDUCE:     gn_nccl_exchange(gpu, kernel, step->launch); break;
-    default:                   GN_UNREACHABLE();
+    GN_PLAIN_OPS(GN_OP_CASE)   plain(gpu, step); break;
+    GN_COLLECTIVE_OPS(GN_OP_CASE) gn_nccl_exchange(gpu, kernel, step->launch); break;
+    GN_GRAPH_OPS(GN_OP_CASE)   GN_UNREACHABLE();
     }
     // clang-format on
     cudaError_t status = cudaGetLastError();

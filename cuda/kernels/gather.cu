@@ -242,38 +242,39 @@ void gn_launch_window(cudaStream_t stream, gn_view x, int64_t row, int64_t colum
         spread_vectors(stream, y.shape, op);
 }
 
-void gn_launch_reflect(cudaStream_t stream, gn_view x, gn_view y)
+void gn_launch_reflect(cudaStream_t stream, const gn_operands *op)
 {
-    spread_vectors(stream, y.shape, Reflect{x, y});
+    spread_vectors(stream, op->out.shape, Reflect{op->in[0], op->out});
 }
 
-void gn_launch_fold(cudaStream_t stream, gn_view y, gn_view x)
+void gn_launch_fold(cudaStream_t stream, const gn_operands *op)
 {
-    spread_vectors(stream, x.shape, Fold{y, x});
+    spread_vectors(stream, op->out.shape, Fold{op->in[0], op->out});
 }
 
-void gn_launch_pool(cudaStream_t stream, gn_view values, gn_view key, gn_pool_attrs attrs,
-                    gn_view y)
+void gn_launch_pool(cudaStream_t stream, const gn_operands *op)
 {
-    spread_vectors(stream, y.shape, Pool{values, key, y, attrs});
+    spread_vectors(stream, op->out.shape, Pool{op->in[0], op->in[1], op->out, op->attrs.pool});
 }
 
-void gn_launch_unpool(cudaStream_t stream, gn_view y, gn_view key, gn_pool_attrs attrs, gn_view x)
+void gn_launch_unpool(cudaStream_t stream, const gn_operands *op)
 {
-    spread_vectors(stream, x.shape, Unpool{y, key, x, attrs});
+    spread_vectors(stream, op->out.shape, Unpool{op->in[0], op->in[1], op->out, op->attrs.pool});
 }
 
-void gn_launch_shift(cudaStream_t stream, gn_view x, const float *moves, bool wrap, gn_view y)
+void gn_launch_shift(cudaStream_t stream, const gn_operands *op)
 {
-    spread_vectors(stream, y.shape, Shift{x, y, moves, wrap});
+    spread_vectors(
+        stream, op->out.shape,
+        Shift{op->in[0], op->out, (const float *)op->in[1].at, op->attrs.shift.wrap != 0});
 }
 
-void gn_launch_random(cudaStream_t stream, const float *places, const uint32_t *clock,
-                      gn_random_attrs attrs, gn_view y)
+void gn_launch_random(cudaStream_t stream, const gn_operands *op)
 {
-    int64_t samples = y.shape.d[GN_N], sample = gn_elements(y.shape) / samples;
+    int64_t samples = op->out.shape.d[GN_N], sample = gn_elements(op->out.shape) / samples;
     spread<4>(stream, gn_nhwc(samples, 1, 1, sample),
-              Random{places, clock, attrs, (float *)y.at, sample});
+              Random{(const float *)op->in[0].at, (const uint32_t *)op->in[1].at, op->attrs.random,
+                     (float *)op->out.at, sample});
 }
 
 void gn_launch_pack(cudaStream_t stream, gn_view w, float gain, gn_view packed)
@@ -288,8 +289,10 @@ void gn_launch_unpack(cudaStream_t stream, gn_view packed, gn_shape w, gn_sink s
               Unpack{packed, (int)w.d[1], sink});
 }
 
-void gn_launch_permute(cudaStream_t stream, gn_view x, const gn_permute_attrs *attrs, gn_view y)
+void gn_launch_permute(cudaStream_t stream, const gn_operands *op)
 {
+    gn_view x = op->in[0], y = op->out;
+    const gn_permute_attrs *attrs = &op->attrs.permute;
     int64_t bytes = gn_dtype_bytes(x.dtype);
     auto copy = bytes == 4 ? permute<uint32_t> : bytes == 2 ? permute<uint16_t> : permute<uint8_t>;
     copy(stream, x.at, attrs, y.at);

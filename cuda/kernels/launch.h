@@ -63,18 +63,15 @@ void gn_launch_unpack(cudaStream_t stream, gn_view packed, gn_shape w, gn_sink s
 /* y[n,h,w,c] = x[n, h + row, w + column, c], and 0 outside x. */
 void gn_launch_window(cudaStream_t stream, gn_view x, int64_t row, int64_t column, gn_view y);
 
-void gn_launch_permute(cudaStream_t stream, gn_view x, const gn_permute_attrs *attrs, gn_view y);
-void gn_launch_reflect(cudaStream_t stream, gn_view x, gn_view y);
-void gn_launch_fold(cudaStream_t stream, gn_view y, gn_view x);
-void gn_launch_pool(cudaStream_t stream, gn_view values, gn_view key, gn_pool_attrs attrs,
-                    gn_view y);
-void gn_launch_unpool(cudaStream_t stream, gn_view y, gn_view key, gn_pool_attrs attrs, gn_view x);
-void gn_launch_shift(cudaStream_t stream, gn_view x, const float *moves, bool wrap, gn_view y);
-void gn_launch_random(cudaStream_t stream, const float *places, const uint32_t *clock,
-                      gn_random_attrs attrs, gn_view y);
+/* gn_launch_permute, gn_launch_pool and the other plain ops, with the inputs that op.h lists. */
+typedef struct {
+    gn_view in[3], out;
+    gn_attrs attrs;
+} gn_operands;
 
-void gn_launch_warp(cudaStream_t stream, gn_view x, const float *matrix, gn_view taps, gn_view y);
-void gn_launch_unwarp(cudaStream_t stream, gn_view y, const float *matrix, gn_view taps, gn_view x);
+#define GN_DECLARE_LAUNCH(NAME, name, ...)                                                         \
+    void gn_launch_##name(cudaStream_t stream, const gn_operands *op);
+GN_PLAIN_OPS(GN_DECLARE_LAUNCH)
 
 void gn_launch_fir(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs, gn_view y,
                    void *scratch);

@@ -175,12 +175,14 @@ struct Unwarp : Geometry {
 
 } // namespace
 
-void gn_launch_warp(cudaStream_t stream, gn_view x, const float *matrix, gn_view taps, gn_view y)
+void gn_launch_warp(cudaStream_t stream, const gn_operands *op)
 {
-    spread<LANES>(stream, y.shape, Warp{{x, y, matrix, Taps(taps, {})}});
+    const float *matrix = (const float *)op->in[1].at;
+    spread<LANES>(stream, op->out.shape, Warp{{op->in[0], op->out, matrix, Taps(op->in[2], {})}});
 }
 
-void gn_launch_unwarp(cudaStream_t stream, gn_view y, const float *matrix, gn_view taps, gn_view x)
+void gn_launch_unwarp(cudaStream_t stream, const gn_operands *op)
 {
-    spread<LANES>(stream, x.shape, Unwarp{{x, y, matrix, Taps(taps, {})}});
+    const float *matrix = (const float *)op->in[1].at;
+    spread<LANES>(stream, op->out.shape, Unwarp{{op->out, op->in[0], matrix, Taps(op->in[2], {})}});
 }

@@ -313,7 +313,7 @@ gn_groups gn_fuse(const gn_graph *graph)
             int index = f.facts[node->in[0]].group;
             GN_ASSERT(f.groups.at); /* its node came earlier */
             commit(&f, index, f.groups.at[index], id);
-        } else if (node->op > GN_OP_FILTER) {
+        } else if (gn_op_is_kernel(node->op)) {
             append(&f, (gn_group){0}, id);
         }
     }

@@ -6,7 +6,7 @@ static double elements(gn_shape shape)
 }
 
 /* Inserted zeros are not multiplied. Separable taps run along one axis, then the other. */
-static double fir_flops(gn_fir_attrs fir, gn_shape taps, gn_shape out)
+static double filtering(gn_fir_attrs fir, gn_shape taps, gn_shape out)
 {
     double reach = (double)taps.d[GN_W] / fir.up;
     if (taps.d[GN_H] > 1)
@@ -14,32 +14,58 @@ static double fir_flops(gn_fir_attrs fir, gn_shape taps, gn_shape out)
     return 2 * elements(out) * reach * (1 + (double)fir.down / fir.up);
 }
 
+static double fir_flops(const gn_kernel *kernel)
+{
+    return filtering(kernel->attrs.fir, kernel->in[1].shape, kernel->out[0].shape);
+}
+
+static double filtered_flops(const gn_kernel *kernel)
+{
+    const gn_filtered_attrs *attrs = &kernel->attrs.filtered;
+    gn_shape in = kernel->in[0].shape;
+    gn_shape middle = gn_nhwc(in.d[GN_N], attrs->height, attrs->width, in.d[GN_C]);
+    return filtering(attrs->first, kernel->in[1].shape, middle) +
+           filtering(attrs->second, kernel->in[2].shape, kernel->out[0].shape);
+}
+
+static double conv_flops(const gn_kernel *kernel)
+{
+    return 2 * elements(kernel->conv.y) * elements(kernel->conv.w) / (double)kernel->conv.w.d[0];
+}
+
+static double matmul_flops(const gn_kernel *kernel)
+{
+    return 2 * elements(kernel->in[0].shape) * (double)kernel->out[0].shape.d[3];
+}
+
+static double warping(gn_shape warped, gn_shape taps)
+{
+    double reach = (double)taps.d[GN_W] / 2 + 1;
+    return 2 * elements(warped) * reach * reach;
+}
+
+static double warp_flops(const gn_kernel *kernel)
+{
+    return warping(kernel->out[0].shape, kernel->in[2].shape);
+}
+
+static double unwarp_flops(const gn_kernel *kernel)
+{
+    return warping(kernel->in[0].shape, kernel->in[2].shape);
+}
+
+/* Bound by memory, and not counted by the papers either. */
+static double no_flops(const gn_kernel *kernel)
+{
+    (void)kernel;
+    return 0;
+}
+
 double gn_kernel_flops(const gn_kernel *kernel)
 {
-    const gn_filtered_attrs *filtered = &kernel->attrs.filtered;
-    gn_shape in = kernel->in[0].shape, out = kernel->out[0].shape, w = kernel->conv.w;
-    switch (kernel->op) {
-    case GN_OP_CONV:
-    case GN_OP_CONV_DX:
-    case GN_OP_CONV_DW:
-        return 2 * elements(kernel->conv.y) * elements(w) / (double)w.d[0];
-    case GN_OP_MATMUL:
-        return 2 * elements(in) * (double)out.d[3];
-    case GN_OP_FIR:
-        return fir_flops(kernel->attrs.fir, kernel->in[1].shape, out);
-    case GN_OP_FILTERED_ACT:
-    case GN_OP_FILTERED_MASK:
-        return fir_flops(filtered->first, kernel->in[1].shape,
-                         gn_nhwc(in.d[GN_N], filtered->height, filtered->width, in.d[GN_C])) +
-               fir_flops(filtered->second, kernel->in[2].shape, out);
-    case GN_OP_WARP:
-    case GN_OP_UNWARP: {
-        double reach = (double)kernel->in[2].shape.d[GN_W] / 2 + 1;
-        return 2 * elements(kernel->op == GN_OP_WARP ? out : in) * reach * reach;
-    }
-    default: /* bound by memory, and not counted by the papers either */
-        return 0;
-    }
+#define FLOPS(NAME, name, rule, samples, flops) [GN_OP_##NAME] = flops##_flops,
+    static double (*const counts[])(const gn_kernel *) = {GN_OPS(FLOPS)};
+    return counts[kernel->op](kernel);
 }
 
 double gn_kernel_traffic(const gn_kernel *kernel)

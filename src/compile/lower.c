@@ -330,7 +330,7 @@ static void lower_group(lowering *l, const gn_group *group, int position)
         describe_map(l, group, &kernel.map);
     else
         kernel.attrs = first->attrs;
-    if (kernel.op >= GN_OP_CONV && kernel.op <= GN_OP_CONV_DW)
+    if (gn_op_is_conv(kernel.op))
         describe_conv(&kernel);
     if (kernel.op == GN_OP_CONV || kernel.op == GN_OP_CONV_DX)
         use_filter(l, &kernel, &task);

@@ -27,28 +27,34 @@ typedef struct {
     entry *entries;
 } slicer;
 
+static bool keeps_axis_0(const gn_node *node, int64_t samples)
+{
+    if (node->op == GN_OP_WINDOW)
+        return node->attrs.offset[GN_N] == 0;
+    GN_ASSERT(node->op == GN_OP_PERMUTE);
+    return node->attrs.permute.order[0] == 0 && node->attrs.permute.dims[0] == samples;
+}
+
 /* A bit for each input whose axis 0 counts the samples; 0 if the node mixes samples. */
 static unsigned sample_inputs(const slicer *s, const gn_node *node)
 {
     unsigned full = 0;
     for (int i = 0; i < node->inputs; i++)
         full |= (unsigned)(s->source->nodes.at[node->in[i]].shape.d[GN_N] == s->samples) << i;
-    if (node->op == GN_OP_CONV_DW)
+    bool rows = node->shape.d[GN_N] == s->samples;
+    switch (gn_op_samples(node->op)) {
+    case GN_APART: /* taps and clocks have one row, so are not among `full` */
+        return rows ? full : 0;
+    case GN_FIRST_APART:
+        return rows ? full & 1 : 0;
+    case GN_BY_ATTRS:
+        return rows && keeps_axis_0(node, s->samples) ? full : 0;
+    case GN_SUMMED:
         return full;
-    if (node->shape.d[GN_N] != s->samples || gn_op_is_collective(node->op))
+    case GN_MIXED:
         return 0;
-    switch (node->op) {
-    case GN_OP_WINDOW:
-        return node->attrs.offset[GN_N] == 0 ? full : 0;
-    case GN_OP_PERMUTE:
-        return node->attrs.permute.order[0] == 0 && node->attrs.permute.dims[0] == s->samples ? full
-                                                                                              : 0;
-    case GN_OP_CONV:
-    case GN_OP_CONV_DX:
-        return full & 1;
-    default: /* taps and clocks have one row, so are not among `full` */
-        return full;
     }
+    GN_UNREACHABLE();
 }
 
 /* Whether the op of a sum is the sum of the op, so that each slice can do its own. */
@@ -67,7 +73,7 @@ static form form_of(const slicer *s, const gn_node *node)
     unsigned per_sample = sample_inputs(s, node);
     for (int i = 0; i < node->inputs; i++)
         if (per_sample >> i & 1 && s->entries[node->in[i]].form == SLICED)
-            return node->op == GN_OP_CONV_DW ? PARTIAL : SLICED;
+            return gn_op_samples(node->op) == GN_SUMMED ? PARTIAL : SLICED;
     return WHOLE;
 }
 

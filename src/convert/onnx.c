@@ -154,14 +154,8 @@ static int refuse(exporter *x, const char *what)
 
 static int apply(exporter *x, gn_function f, const int *in)
 {
-    static const char *const direct[GN_FN_COUNT] = {
-        [GN_FN_ABS] = "Abs",     [GN_FN_SIGN] = "Sign",       [GN_FN_FLOOR] = "Floor",
-        [GN_FN_ROUND] = "Round", [GN_FN_SQRT] = "Sqrt",       [GN_FN_EXP] = "Exp",
-        [GN_FN_LOG] = "Log",     [GN_FN_SIN] = "Sin",         [GN_FN_COS] = "Cos",
-        [GN_FN_TANH] = "Tanh",   [GN_FN_SIGMOID] = "Sigmoid", [GN_FN_SOFTPLUS] = "Softplus",
-        [GN_FN_ERF] = "Erf",     [GN_FN_ADD] = "Add",         [GN_FN_SUB] = "Sub",
-        [GN_FN_MUL] = "Mul",     [GN_FN_DIV] = "Div",         [GN_FN_MIN] = "Min",
-        [GN_FN_MAX] = "Max"};
+#define ONNX_OP(NAME, name, operands, onnx, value) [GN_FN_##NAME] = (onnx),
+    static const char *const direct[] = {GN_FUNCTIONS(ONNX_OP)};
     int value = 0;
     switch (f.fn) {
     case GN_FN_CONSTANT:
@@ -184,7 +178,7 @@ static int apply(exporter *x, gn_function f, const int *in)
         return OP("Where", value, in[1], in[2]);
     default:
         return direct[f.fn] ? gn_onnx_op(&x->model, direct[f.fn], gn_fn_arity(f.fn), in)
-                            : refuse(x, "a function of the backward pass");
+                            : refuse(x, "a pointwise function");
     }
 }
 
@@ -440,9 +434,20 @@ static int lower(exporter *x, const gn_node *node, layout l)
         return node->in[0] == node->in[1] ? max_pool(x, node) : refuse(x, "a pool with a key");
     case GN_OP_RANDOM:
         return draw(x, node);
-    default:
-        return refuse(x, gn_op_name(node->op));
+    case GN_OP_STORE:
+    case GN_OP_SIGNS:
+    case GN_OP_CONV_DW:
+    case GN_OP_FILTERED_MASK:
+    case GN_OP_FOLD:
+    case GN_OP_UNPOOL:
+    case GN_OP_WARP:
+    case GN_OP_UNWARP:
+    case GN_OP_SHIFT:
+        GN_PROGRAM_OPS(GN_OP_CASE)
+        GN_COLLECTIVE_OPS(GN_OP_CASE)
+        break;
     }
+    return refuse(x, gn_op_name(node->op));
 }
 
 /* Marks what the output needs, and gives the file's batch: -1 for any, or 1 where the graph puts

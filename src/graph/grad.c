@@ -2,31 +2,14 @@
  * last layer first, and each weight's gradient handed over as soon as it exists. */
 #include "graph/node.h"
 
-static gn_val apply_rule(const gn_backprop *b, int which)
+gn_val gn_no_rule(const gn_backprop *b, int which)
 {
-    switch (b->node.op) {
-    case GN_OP_POINTWISE:
-        return gn_pointwise_rule(b, which);
-    case GN_OP_ALIAS:
-    case GN_OP_WINDOW:
-    case GN_OP_REDUCE:
-    case GN_OP_PERMUTE:
-    case GN_OP_ALL_GATHER:
-    case GN_OP_REDUCE_SCATTER:
-    case GN_OP_ALL_REDUCE:
-        return gn_layout_rule(b, which);
-    case GN_OP_CONV:
-    case GN_OP_CONV_DX:
-    case GN_OP_CONV_DW:
-    case GN_OP_MATMUL:
-        return gn_product_rule(b, which);
-    case GN_OP_SIGNS:
-    case GN_OP_RANDOM:
-        return GN_NONE;
-    default:
-        return gn_resample_rule(b, which);
-    }
+    (void)b, (void)which;
+    return GN_NONE;
 }
+
+#define RULE(NAME, name, rule, ...) [GN_OP_##NAME] = gn_##rule##_rule,
+static gn_rule *const rules[] = {GN_OPS(RULE)};
 
 /* Sums over the axes along which x was broadcast, and stores the result like x. */
 static gn_val fit(gn_val g, gn_val x)
@@ -64,7 +47,7 @@ static gn_val *propagate(gn_val y, bool *wanted, bool deliver)
             b.in[i] = (gn_val){graph, b.node.in[i]};
         /* Weights first: their gradient frees the layer's input before the next one is made. */
         for (int i = (int)b.node.inputs - 1; i >= 0; i--) {
-            gn_val x = b.in[i], part = wanted[x.id] ? apply_rule(&b, i) : GN_NONE;
+            gn_val x = b.in[i], part = wanted[x.id] ? rules[b.node.op](&b, i) : GN_NONE;
             if (!part.graph)
                 continue;
             part = fit(part, x);

@@ -5,42 +5,6 @@
 
 #include "graph/node.h"
 
-const char *gn_op_name(gn_op op)
-{
-    static const char *const names[GN_OP_COUNT] = {
-        [GN_OP_LOAD] = "load",
-        [GN_OP_STORE] = "store",
-        [GN_OP_TABLE] = "table",
-        [GN_OP_ALIAS] = "alias",
-        [GN_OP_POINTWISE] = "pointwise",
-        [GN_OP_WINDOW] = "window",
-        [GN_OP_REDUCE] = "reduce",
-        [GN_OP_SIGNS] = "signs",
-        [GN_OP_MAP] = "map",
-        [GN_OP_FILTER] = "filter",
-        [GN_OP_CONV] = "conv",
-        [GN_OP_CONV_DX] = "conv_dx",
-        [GN_OP_CONV_DW] = "conv_dw",
-        [GN_OP_MATMUL] = "matmul",
-        [GN_OP_PERMUTE] = "permute",
-        [GN_OP_FIR] = "fir",
-        [GN_OP_FILTERED_ACT] = "filtered_act",
-        [GN_OP_FILTERED_MASK] = "filtered_mask",
-        [GN_OP_REFLECT] = "reflect",
-        [GN_OP_FOLD] = "fold",
-        [GN_OP_POOL] = "pool",
-        [GN_OP_UNPOOL] = "unpool",
-        [GN_OP_WARP] = "warp",
-        [GN_OP_UNWARP] = "unwarp",
-        [GN_OP_SHIFT] = "shift",
-        [GN_OP_RANDOM] = "random",
-        [GN_OP_ALL_GATHER] = "all_gather",
-        [GN_OP_REDUCE_SCATTER] = "reduce_scatter",
-        [GN_OP_ALL_REDUCE] = "all_reduce",
-    };
-    return names[op];
-}
-
 gn_text gn_shape_text(gn_shape s)
 {
     return gn_textf("[%lld,%lld,%lld,%lld]", (long long)s.d[0], (long long)s.d[1],

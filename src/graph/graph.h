@@ -66,31 +66,16 @@ gn_val gn_lrelu(gn_val x, double slope);
 gn_val gn_relu(gn_val x);
 gn_val gn_clamp(gn_val x, double low, double high);
 
-gn_val gn_abs(gn_val x);
-gn_val gn_sign(gn_val x);
-gn_val gn_floor(gn_val x);
-gn_val gn_round(gn_val x); /* ties to even */
-gn_val gn_sqrt(gn_val x);
-gn_val gn_rsqrt(gn_val x);
-gn_val gn_exp(gn_val x);
-gn_val gn_log(gn_val x);
-gn_val gn_sin(gn_val x);
-gn_val gn_cos(gn_val x);
-gn_val gn_tanh(gn_val x);
-gn_val gn_sigmoid(gn_val x);
-gn_val gn_softplus(gn_val x);
-gn_val gn_erf(gn_val x);
-gn_val gn_is_finite(gn_val x);
+/* gn_abs, gn_sqrt, gn_exp, gn_tanh, gn_sub, gn_max, gn_less and the rest of scalar.h's lists. */
+#define GN_DECLARE_UNARY(NAME, name, ...) gn_val gn_##name(gn_val x);
+#define GN_DECLARE_BINARY(NAME, name, ...) gn_val gn_##name(gn_val x, gn_val y);
+GN_UNARY_FUNCTIONS(GN_DECLARE_UNARY)
+GN_BINARY_FUNCTIONS(GN_DECLARE_BINARY)
+
 gn_val gn_clean(gn_val x, double infinity); /* NaN to 0, and +-inf to +-infinity */
 
 gn_val gn_add(gn_val x, gn_val y);
-gn_val gn_sub(gn_val x, gn_val y);
 gn_val gn_mul(gn_val x, gn_val y);
-gn_val gn_div(gn_val x, gn_val y);
-gn_val gn_min(gn_val x, gn_val y);
-gn_val gn_max(gn_val x, gn_val y);
-gn_val gn_less(gn_val x, gn_val y); /* 1 or 0 */
-gn_val gn_equal(gn_val x, gn_val y);
 gn_val gn_select(gn_val condition, gn_val then, gn_val otherwise);
 gn_val gn_lerp(gn_val from, gn_val to, gn_val share);
 

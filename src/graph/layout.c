@@ -184,33 +184,49 @@ gn_val gn_all_reduce(gn_val x)
     return collective(GN_OP_ALL_REDUCE, x, gn_dim(x, GN_N));
 }
 
-gn_val gn_layout_rule(const gn_backprop *b, int which)
+gn_val gn_alias_rule(const gn_backprop *b, int which)
 {
-    const gn_attrs *attrs = &b->node.attrs;
-    gn_shape shape = gn_shape_of(b->in[which]), back = {{0}};
+    return gn_reshape(b->g, gn_shape_of(b->in[which]));
+}
+
+gn_val gn_window_rule(const gn_backprop *b, int which)
+{
+    gn_shape back;
+    for (int axis = 0; axis < GN_RANK; axis++)
+        back.d[axis] = -b->node.attrs.offset[axis];
+    return gn_window(b->g, back, gn_shape_of(b->in[which]));
+}
+
+gn_val gn_reduce_rule(const gn_backprop *b, int which)
+{
+    return gn_broadcast(b->g, gn_shape_of(b->in[which]));
+}
+
+gn_val gn_permute_rule(const gn_backprop *b, int which)
+{
+    const gn_permute_attrs *forward = &b->node.attrs.permute;
     gn_permute_attrs inverse = {{0}};
-    switch (b->node.op) {
-    case GN_OP_ALIAS:
-        return gn_reshape(b->g, shape);
-    case GN_OP_WINDOW:
-        for (int axis = 0; axis < GN_RANK; axis++)
-            back.d[axis] = -attrs->offset[axis];
-        return gn_window(b->g, back, shape);
-    case GN_OP_REDUCE:
-        return gn_broadcast(b->g, shape);
-    case GN_OP_PERMUTE:
-        for (int i = 0; i < GN_PERMUTE_RANK; i++) {
-            inverse.dims[i] = attrs->permute.dims[attrs->permute.order[i]];
-            inverse.order[attrs->permute.order[i]] = i;
-        }
-        return gn_permute(b->g, inverse, shape);
-    case GN_OP_ALL_GATHER:
-        return gn_reduce_scatter(b->g);
-    case GN_OP_REDUCE_SCATTER:
-        return gn_all_gather(b->g);
-    case GN_OP_ALL_REDUCE:
-        return gn_all_reduce(b->g);
-    default:
-        GN_UNREACHABLE();
+    for (int i = 0; i < GN_PERMUTE_RANK; i++) {
+        inverse.dims[i] = forward->dims[forward->order[i]];
+        inverse.order[forward->order[i]] = i;
     }
+    return gn_permute(b->g, inverse, gn_shape_of(b->in[which]));
+}
+
+gn_val gn_all_gather_rule(const gn_backprop *b, int which)
+{
+    (void)which;
+    return gn_reduce_scatter(b->g);
+}
+
+gn_val gn_reduce_scatter_rule(const gn_backprop *b, int which)
+{
+    (void)which;
+    return gn_all_gather(b->g);
+}
+
+gn_val gn_all_reduce_rule(const gn_backprop *b, int which)
+{
+    (void)which;
+    return gn_all_reduce(b->g);
 }

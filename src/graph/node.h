@@ -68,9 +68,8 @@ typedef struct {
 
 /* The gradient of input `which`, or GN_NONE where there is none. A rule is ordinary graph code,
  * and stands beside its op's shape rule. A broadcast operand's may come unsummed. */
-gn_val gn_pointwise_rule(const gn_backprop *b, int which);
-gn_val gn_layout_rule(const gn_backprop *b, int which);
-gn_val gn_product_rule(const gn_backprop *b, int which);
-gn_val gn_resample_rule(const gn_backprop *b, int which);
+typedef gn_val gn_rule(const gn_backprop *b, int which);
+#define GN_DECLARE_RULE(NAME, name, rule, ...) gn_rule gn_##rule##_rule;
+GN_OPS(GN_DECLARE_RULE)
 
 #endif

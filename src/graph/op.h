@@ -8,46 +8,97 @@
 #include "graph/scalar.h"
 #include "graph/shape.h"
 
+/* The table of ops. Each row is X(NAME, name, rule, samples, flops):
+ *   rule     its gradient is gn_<rule>_rule, which stands beside its shape rule
+ *   samples  a gn_sample_use
+ *   flops    it is counted by <flops>_flops in compile/kernel.c
+ * The backends' tables are made from these rows, so an op that lacks a part does not link. */
+
+// clang-format off
+
+/* In graphs only: the compiler turns these into addresses and GN_OP_MAP. */
+#define GN_GRAPH_OPS(X)                                                                            \
+    /* () reads state */                                                                           \
+    X(LOAD,           load,           no,             GN_APART,       no)                          \
+    /* (x) writes or adds to state */                                                              \
+    X(STORE,          store,          no,             GN_APART,       no)                          \
+    /* () constants that the graph holds */                                                        \
+    X(TABLE,          table,          no,             GN_APART,       no)                          \
+    /* (x) the same bytes in another shape */                                                      \
+    X(ALIAS,          alias,          alias,          GN_APART,       no)                          \
+    /* (up to three operands, broadcast to the node's shape) */                                    \
+    X(POINTWISE,      pointwise,      pointwise,      GN_APART,       no)                          \
+    /* (x) y[i] = x[i + offset], 0 outside x: both slice and pad */                                \
+    X(WINDOW,         window,         window,         GN_BY_ATTRS,    no)                          \
+    /* (x) */                                                                                      \
+    X(REDUCE,         reduce,         reduce,         GN_APART,       no)                          \
+    /* (a GN_OP_FILTERED_ACT node) its second output */                                            \
+    X(SIGNS,          signs,          no,             GN_APART,       no)
+
+/* In programs only: see compile/kernel.h. */
+#define GN_PROGRAM_OPS(X)                                                                          \
+    X(MAP,            map,            no,             GN_MIXED,       no)                          \
+    X(FILTER,         filter,         no,             GN_MIXED,       no)
+
+/* Kernels whose method and scratch each backend plans by formula. */
+#define GN_PLANNED_OPS(X)                                                                          \
+    /* The three partial derivatives of <conv(x, w), y>: (x, w), (y, w) and (x, y). */             \
+    /* w and dw are float32. */                                                                    \
+    X(CONV,           conv,           conv,           GN_FIRST_APART, conv)                        \
+    X(CONV_DX,        conv_dx,        conv_dx,        GN_FIRST_APART, conv)                        \
+    X(CONV_DW,        conv_dw,        conv_dw,        GN_SUMMED,      conv)                        \
+    /* (a, b) float32 */                                                                           \
+    X(MATMUL,         matmul,         matmul,         GN_APART,       matmul)                      \
+    /* (x, taps) */                                                                                \
+    X(FIR,            fir,            fir,            GN_APART,       fir)                         \
+    /* (x, first taps, second taps) gives y and, if wanted, signs */                               \
+    X(FILTERED_ACT,   filtered_act,   filtered,       GN_APART,       filtered)                    \
+    /* (x, first taps, second taps, signs) */                                                      \
+    X(FILTERED_MASK,  filtered_mask,  filtered,       GN_APART,       filtered)
+
+/* Kernels that are one function on each backend: gn_cpu_<name> and gn_launch_<name>. */
+#define GN_PLAIN_OPS(X)                                                                            \
+    /* (x) */                                                                                      \
+    X(PERMUTE,        permute,        permute,        GN_BY_ATTRS,    no)                          \
+    /* (x) mirrors equal margins on, without repeating the edge; and (y) its adjoint */            \
+    X(REFLECT,        reflect,        reflect,        GN_APART,       no)                          \
+    X(FOLD,           fold,           reflect,        GN_APART,       no)                          \
+    /* (values, key) the values at each window's first largest key; and (y, key) its adjoint */    \
+    X(POOL,           pool,           pool,           GN_APART,       no)                          \
+    X(UNPOOL,         unpool,         pool,           GN_APART,       no)                          \
+    /* (x, matrix, taps) float32; and (y, matrix, taps) its adjoint in x */                        \
+    X(WARP,           warp,           warp,           GN_APART,       warp)                        \
+    X(UNWARP,         unwarp,         warp,           GN_APART,       unwarp)                      \
+    /* (x, moves) */                                                                               \
+    X(SHIFT,          shift,          shift,          GN_APART,       no)                          \
+    /* (places, clock) float32 */                                                                  \
+    X(RANDOM,         random,         no,             GN_APART,       no)
+
+/* Over the ranks, in float32. Parts are consecutive, in rank order. */
+#define GN_COLLECTIVE_OPS(X)                                                                       \
+    X(ALL_GATHER,     all_gather,     all_gather,     GN_MIXED,       no)                          \
+    X(REDUCE_SCATTER, reduce_scatter, reduce_scatter, GN_MIXED,       no)                          \
+    X(ALL_REDUCE,     all_reduce,     all_reduce,     GN_MIXED,       no)
+
+#define GN_OPS(X) \
+    GN_GRAPH_OPS(X) GN_PROGRAM_OPS(X) GN_PLANNED_OPS(X) GN_PLAIN_OPS(X) GN_COLLECTIVE_OPS(X)
+
+#define GN_OP_ENUMERATOR(NAME, ...) GN_OP_##NAME,
+#define GN_OP_CASE(NAME, ...) case GN_OP_##NAME:
+
+typedef enum { GN_OPS(GN_OP_ENUMERATOR) } gn_op;
+enum { GN_OP_COUNT = 0 GN_OPS(GN_ONE_MORE) };
+
+// clang-format on
+
+/* What an op does with the samples, along axis 0. It decides whether a batch can be sliced. */
 typedef enum {
-    /* In graphs only: the compiler turns these into addresses and GN_OP_MAP. */
-    GN_OP_LOAD,      /* () reads state */
-    GN_OP_STORE,     /* (x) writes or adds to state */
-    GN_OP_TABLE,     /* () constants that the graph holds */
-    GN_OP_ALIAS,     /* (x) the same bytes in another shape */
-    GN_OP_POINTWISE, /* (up to three operands, broadcast to the node's shape) */
-    GN_OP_WINDOW,    /* (x) y[i] = x[i + offset], 0 outside x: both slice and pad */
-    GN_OP_REDUCE,    /* (x) */
-    GN_OP_SIGNS,     /* (a GN_OP_FILTERED_ACT node) its second output */
-
-    /* In programs only: see compile/kernel.h. */
-    GN_OP_MAP,
-    GN_OP_FILTER,
-
-    /* The three partial derivatives of <conv(x, w), y>. w and dw are float32. */
-    GN_OP_CONV,    /* (x, w) */
-    GN_OP_CONV_DX, /* (y, w) */
-    GN_OP_CONV_DW, /* (x, y) */
-
-    GN_OP_MATMUL,        /* (a, b) float32 */
-    GN_OP_PERMUTE,       /* (x) */
-    GN_OP_FIR,           /* (x, taps) */
-    GN_OP_FILTERED_ACT,  /* (x, first taps, second taps) gives y and, if wanted, signs */
-    GN_OP_FILTERED_MASK, /* (x, first taps, second taps, signs) */
-    GN_OP_REFLECT,       /* (x) mirrors equal margins on, without repeating the edge */
-    GN_OP_FOLD,          /* (y) its adjoint */
-    GN_OP_POOL,          /* (values, key) the values at each window's first largest key */
-    GN_OP_UNPOOL,        /* (y, key) its adjoint in `values` */
-    GN_OP_WARP,          /* (x, matrix, taps) float32 */
-    GN_OP_UNWARP,        /* (y, matrix, taps) its adjoint in x */
-    GN_OP_SHIFT,         /* (x, moves) */
-    GN_OP_RANDOM,        /* (places, clock) float32 */
-
-    /* Over the ranks, in float32. Parts are consecutive, in rank order. */
-    GN_OP_ALL_GATHER,
-    GN_OP_REDUCE_SCATTER,
-    GN_OP_ALL_REDUCE,
-    GN_OP_COUNT
-} gn_op;
+    GN_APART,       /* row n of the result comes from row n of each input that has several */
+    GN_FIRST_APART, /* the same for its first input. Axis 0 of the others counts something else */
+    GN_BY_ATTRS,    /* apart, unless its attributes move axis 0 */
+    GN_SUMMED,      /* the result is a sum over the samples */
+    GN_MIXED,
+} gn_sample_use;
 
 /* Bytes in a rank's state, the memory that outlives a program. In pass k of a program that runs
  * in micro-batches, the tensor is at offset + k * pass_stride. */
@@ -159,10 +210,13 @@ typedef union {
 } gn_attrs;
 
 const char *gn_op_name(gn_op op);
+gn_sample_use gn_op_samples(gn_op op);
+bool gn_op_is_collective(gn_op op);
+bool gn_op_is_kernel(gn_op op); /* its node runs as a kernel of its own */
 
-static inline bool gn_op_is_collective(gn_op op)
+static inline bool gn_op_is_conv(gn_op op)
 {
-    return op == GN_OP_ALL_GATHER || op == GN_OP_REDUCE_SCATTER || op == GN_OP_ALL_REDUCE;
+    return op == GN_OP_CONV || op == GN_OP_CONV_DX || op == GN_OP_CONV_DW;
 }
 
 #endif

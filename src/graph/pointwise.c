@@ -146,28 +146,11 @@ gn_val gn_clean(gn_val x, double infinity)
 }
 
 // clang-format off
-gn_val gn_abs(gn_val x)       { return unary(GN_FN_ABS, x); }
-gn_val gn_sign(gn_val x)      { return unary(GN_FN_SIGN, x); }
-gn_val gn_floor(gn_val x)     { return unary(GN_FN_FLOOR, x); }
-gn_val gn_round(gn_val x)     { return unary(GN_FN_ROUND, x); }
-gn_val gn_sqrt(gn_val x)      { return unary(GN_FN_SQRT, x); }
-gn_val gn_rsqrt(gn_val x)     { return unary(GN_FN_RSQRT, x); }
-gn_val gn_exp(gn_val x)       { return unary(GN_FN_EXP, x); }
-gn_val gn_log(gn_val x)       { return unary(GN_FN_LOG, x); }
-gn_val gn_sin(gn_val x)       { return unary(GN_FN_SIN, x); }
-gn_val gn_cos(gn_val x)       { return unary(GN_FN_COS, x); }
-gn_val gn_tanh(gn_val x)      { return unary(GN_FN_TANH, x); }
-gn_val gn_sigmoid(gn_val x)   { return unary(GN_FN_SIGMOID, x); }
-gn_val gn_softplus(gn_val x)  { return unary(GN_FN_SOFTPLUS, x); }
-gn_val gn_erf(gn_val x)       { return unary(GN_FN_ERF, x); }
-gn_val gn_is_finite(gn_val x) { return unary(GN_FN_FINITE, x); }
-
-gn_val gn_sub(gn_val x, gn_val y)   { return binary(GN_FN_SUB, x, y); }
-gn_val gn_div(gn_val x, gn_val y)   { return binary(GN_FN_DIV, x, y); }
-gn_val gn_min(gn_val x, gn_val y)   { return binary(GN_FN_MIN, x, y); }
-gn_val gn_max(gn_val x, gn_val y)   { return binary(GN_FN_MAX, x, y); }
-gn_val gn_less(gn_val x, gn_val y)  { return binary(GN_FN_LESS, x, y); }
-gn_val gn_equal(gn_val x, gn_val y) { return binary(GN_FN_EQUAL, x, y); }
+#define UNARY(NAME, name, ...)  gn_val gn_##name(gn_val x) { return unary(GN_FN_##NAME, x); }
+#define BINARY(NAME, name, ...) \
+    gn_val gn_##name(gn_val x, gn_val y) { return binary(GN_FN_##NAME, x, y); }
+GN_UNARY_FUNCTIONS(UNARY)
+GN_BINARY_FUNCTIONS(BINARY)
 // clang-format on
 
 /* Whether `c` is a constant that does not widen x, and so can be an attribute. */
@@ -260,7 +243,15 @@ gn_val gn_pointwise_rule(const gn_backprop *b, int which)
         return route(gn_less(b->in[1], x), g, which == 0);
     case GN_FN_SELECT:
         return which == 0 ? GN_NONE : route(x, g, which == 1);
-    default: /* piecewise constant */
-        return GN_NONE;
+    case GN_FN_INPUT:
+    case GN_FN_CONSTANT:
+    case GN_FN_SIGN: /* these are piecewise constant */
+    case GN_FN_FLOOR:
+    case GN_FN_ROUND:
+    case GN_FN_FINITE:
+    case GN_FN_LESS:
+    case GN_FN_EQUAL:
+        break;
     }
+    return GN_NONE;
 }

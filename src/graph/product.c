@@ -68,7 +68,7 @@ gn_val gn_matmul(gn_val a, gn_val b, gn_matmul_attrs attrs)
     return gn_emit(a.graph, &node);
 }
 
-static gn_val matmul_rule(const gn_backprop *b, int which)
+gn_val gn_matmul_rule(const gn_backprop *b, int which)
 {
     int ta = b->node.attrs.matmul.transpose_a, tb = b->node.attrs.matmul.transpose_b;
     if (which == 0)
@@ -80,21 +80,24 @@ static gn_val matmul_rule(const gn_backprop *b, int which)
 
 /* The three convolutions are the partial derivatives of <conv(x, w), y>, so the rule of each is
  * the other two, with the gradient standing in for the node's own result. */
-gn_val gn_product_rule(const gn_backprop *b, int which)
+static gn_val partial(const gn_backprop *b, int which, gn_op op, gn_val first, gn_val second)
 {
-    gn_conv_attrs attrs = b->node.attrs.conv;
-    gn_shape shape = gn_shape_of(b->in[which]);
-    switch (b->node.op) {
-    case GN_OP_CONV:
-        return which == 0 ? product(GN_OP_CONV_DX, b->g, b->in[1], attrs, shape)
-                          : product(GN_OP_CONV_DW, b->in[0], b->g, attrs, shape);
-    case GN_OP_CONV_DX:
-        return which == 0 ? product(GN_OP_CONV, b->g, b->in[1], attrs, shape)
-                          : product(GN_OP_CONV_DW, b->g, b->in[0], attrs, shape);
-    case GN_OP_CONV_DW:
-        return product(which == 0 ? GN_OP_CONV_DX : GN_OP_CONV, b->in[1 - which], b->g, attrs,
-                       shape);
-    default:
-        return matmul_rule(b, which);
-    }
+    return product(op, first, second, b->node.attrs.conv, gn_shape_of(b->in[which]));
+}
+
+gn_val gn_conv_rule(const gn_backprop *b, int which)
+{
+    return which == 0 ? partial(b, 0, GN_OP_CONV_DX, b->g, b->in[1])
+                      : partial(b, 1, GN_OP_CONV_DW, b->in[0], b->g);
+}
+
+gn_val gn_conv_dx_rule(const gn_backprop *b, int which)
+{
+    return which == 0 ? partial(b, 0, GN_OP_CONV, b->g, b->in[1])
+                      : partial(b, 1, GN_OP_CONV_DW, b->g, b->in[0]);
+}
+
+gn_val gn_conv_dw_rule(const gn_backprop *b, int which)
+{
+    return partial(b, which, which == 0 ? GN_OP_CONV_DX : GN_OP_CONV, b->in[1 - which], b->g);
 }

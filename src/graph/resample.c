@@ -70,8 +70,10 @@ static gn_val signs_of(gn_val y)
     return gn_emit(y.graph, &node);
 }
 
-static gn_val filtered_rule(const gn_backprop *b)
+gn_val gn_filtered_rule(const gn_backprop *b, int which)
 {
+    if (which != 0)
+        return GN_NONE;
     const gn_filtered_attrs *forward = &b->node.attrs.filtered;
     gn_val signs = b->node.op == GN_OP_FILTERED_ACT ? signs_of(b->y) : b->in[3];
     gn_node node =
@@ -139,36 +141,44 @@ static gn_val opposite_moves(gn_val moves)
     return gn_mul(moves, factor);
 }
 
-gn_val gn_resample_rule(const gn_backprop *b, int which)
+gn_val gn_shift_rule(const gn_backprop *b, int which)
 {
     if (which != 0)
         return GN_NONE;
-    const gn_attrs *attrs = &b->node.attrs;
-    gn_op op = b->node.op;
-    gn_shape shape = gn_shape_of(b->in[0]);
-    gn_val g = b->g;
-    switch (op) {
-    case GN_OP_FIR:
-        return fir(g, b->in[1], fir_adjoint(attrs->fir, b->in[1]), shape);
-    case GN_OP_FILTERED_ACT:
-    case GN_OP_FILTERED_MASK:
-        return filtered_rule(b);
-    case GN_OP_REFLECT:
-    case GN_OP_FOLD:
-        op = op == GN_OP_FOLD ? GN_OP_REFLECT : GN_OP_FOLD;
-        return with_attrs(g, GN_NODE(op, shape, g), attrs);
-    case GN_OP_POOL:
-    case GN_OP_UNPOOL:
-        op = op == GN_OP_POOL ? GN_OP_UNPOOL : GN_OP_POOL;
-        return with_attrs(g, GN_NODE(op, shape, g, b->in[1]), attrs);
-    case GN_OP_WARP:
-    case GN_OP_UNWARP:
-        op = op == GN_OP_WARP ? GN_OP_UNWARP : GN_OP_WARP;
-        return with_attrs(g, GN_NODE(op, shape, g, b->in[1], b->in[2]), attrs);
-    case GN_OP_SHIFT:
-        return gn_shift(g, opposite_moves(b->in[1]), attrs->shift.wrap, shape.d[GN_H],
-                        shape.d[GN_W]);
-    default:
-        GN_UNREACHABLE();
-    }
+    return gn_shift(b->g, opposite_moves(b->in[1]), b->node.attrs.shift.wrap,
+                    gn_dim(b->in[0], GN_H), gn_dim(b->in[0], GN_W));
+}
+
+gn_val gn_fir_rule(const gn_backprop *b, int which)
+{
+    if (which != 0)
+        return GN_NONE;
+    return fir(b->g, b->in[1], fir_adjoint(b->node.attrs.fir, b->in[1]), gn_shape_of(b->in[0]));
+}
+
+/* For two ops that are linear in their first input and each other's adjoints: the other op, with
+ * the gradient as that input. */
+static gn_val adjoint(const gn_backprop *b, int which, gn_op one, gn_op other)
+{
+    if (which != 0)
+        return GN_NONE;
+    gn_val in[GN_NODE_INPUTS] = {b->g, b->in[1], b->in[2], b->in[3]};
+    gn_node node =
+        gn_node_of(b->node.op == one ? other : one, gn_shape_of(b->in[0]), (int)b->node.inputs, in);
+    return with_attrs(b->g, node, &b->node.attrs);
+}
+
+gn_val gn_reflect_rule(const gn_backprop *b, int which)
+{
+    return adjoint(b, which, GN_OP_REFLECT, GN_OP_FOLD);
+}
+
+gn_val gn_pool_rule(const gn_backprop *b, int which)
+{
+    return adjoint(b, which, GN_OP_POOL, GN_OP_UNPOOL);
+}
+
+gn_val gn_warp_rule(const gn_backprop *b, int which)
+{
+    return adjoint(b, which, GN_OP_WARP, GN_OP_UNWARP);
 }

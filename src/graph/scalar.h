@@ -6,43 +6,64 @@
 
 #include "base/philox.h"
 
-typedef enum {
-    GN_FN_INPUT, /* in a fused map only: one of the kernel's inputs */
-    GN_FN_CONSTANT,
+/* The list of pointwise functions. Each row is X(NAME, name, operands, ONNX op, value). The value
+ * is written in the operands x, y, z and the constants f.a, f.b, f.c, and CUDA kernels use it as it
+ * stands. A new row also needs a derivative in pointwise.c and vector code in cpu/vector/steps.c:
+ * the compiler asks for both. */
 
-    GN_FN_COPY, /* one operand from here on */
-    GN_FN_AFFINE,
-    GN_FN_ACT,
-    GN_FN_ABS,
-    GN_FN_SIGN,
-    GN_FN_FLOOR,
-    GN_FN_ROUND,
-    GN_FN_SQRT,
-    GN_FN_RSQRT,
-    GN_FN_EXP,
-    GN_FN_LOG,
-    GN_FN_SIN,
-    GN_FN_COS,
-    GN_FN_TANH,
-    GN_FN_SIGMOID,
-    GN_FN_SOFTPLUS,
-    GN_FN_ERF,
-    GN_FN_FINITE,
-    GN_FN_CLEAN,
+// clang-format off
 
-    GN_FN_ADD, /* two */
-    GN_FN_SUB,
-    GN_FN_MUL,
-    GN_FN_DIV,
-    GN_FN_MIN,
-    GN_FN_MAX,
-    GN_FN_LESS,
-    GN_FN_EQUAL,
-    GN_FN_ACT_GRAD,
+/* gn_<name>(x) */
+#define GN_UNARY_FUNCTIONS(X)                                                                      \
+    X(ABS,      abs,      1, "Abs",      fabsf(x))                                                 \
+    X(SIGN,     sign,     1, "Sign",     x > 0 ? 1.0F : x < 0 ? -1.0F : 0.0F)                      \
+    X(FLOOR,    floor,    1, "Floor",    floorf(x))                                                \
+    X(ROUND,    round,    1, "Round",    rintf(x) /* ties to even */)                              \
+    X(SQRT,     sqrt,     1, "Sqrt",     sqrtf(x))                                                 \
+    X(RSQRT,    rsqrt,    1, NULL,       1 / sqrtf(x))                                             \
+    X(EXP,      exp,      1, "Exp",      expf(x))                                                  \
+    X(LOG,      log,      1, "Log",      logf(x))                                                  \
+    X(SIN,      sin,      1, "Sin",      sinf(x))                                                  \
+    X(COS,      cos,      1, "Cos",      cosf(x))                                                  \
+    X(TANH,     tanh,     1, "Tanh",     tanhf(x))                                                 \
+    X(SIGMOID,  sigmoid,  1, "Sigmoid",  1 / (1 + expf(-x)))                                       \
+    X(SOFTPLUS, softplus, 1, "Softplus", (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))))                \
+    X(ERF,      erf,      1, "Erf",      erff(x))                                                  \
+    X(FINITE,   is_finite,1, NULL,       fabsf(x) < INFINITY ? 1.0F : 0.0F)
 
-    GN_FN_SELECT, /* three */
-    GN_FN_COUNT
-} gn_fn;
+/* gn_<name>(x, y) */
+#define GN_BINARY_FUNCTIONS(X)                                                                     \
+    X(SUB,      sub,      2, "Sub",      x - y)                                                    \
+    X(DIV,      div,      2, "Div",      x / y)                                                    \
+    X(MIN,      min,      2, "Min",      x < y ? x : y)                                            \
+    X(MAX,      max,      2, "Max",      x > y ? x : y)                                            \
+    X(LESS,     less,     2, NULL,       x < y ? 1.0F : 0.0F)                                      \
+    X(EQUAL,    equal,    2, NULL,       x == y ? 1.0F : 0.0F)
+
+/* Built by hand, as they take constants or fold them. INPUT is one of a fused map's inputs. */
+#define GN_OTHER_FUNCTIONS(X)                                                                      \
+    X(INPUT,    input,    0, NULL,       x)                                                        \
+    X(CONSTANT, constant, 0, NULL,       f.a)                                                      \
+    X(COPY,     copy,     1, NULL,       x)                                                        \
+    X(AFFINE,   affine,   1, NULL,       f.a * x + f.b)                                            \
+    X(ACT,      act,      1, NULL,       gn_act_of(x, f.a, f.b, f.c))                              \
+    X(CLEAN,    clean,    1, NULL,       fabsf(x) < INFINITY ? x : x > 0 ? f.a : x < 0 ? -f.a : 0) \
+    X(ADD,      add,      2, "Add",      x + y)                                                    \
+    X(MUL,      mul,      2, "Mul",      x * y)                                                    \
+    X(ACT_GRAD, act_grad, 2, NULL,       x * gn_act_slope(y, f.a, f.b, f.c))                       \
+    X(SELECT,   select,   3, NULL,       x != 0 ? y : z)
+
+#define GN_FUNCTIONS(X) GN_OTHER_FUNCTIONS(X) GN_UNARY_FUNCTIONS(X) GN_BINARY_FUNCTIONS(X)
+
+#define GN_FN_ENUMERATOR(NAME, ...) GN_FN_##NAME,
+#define GN_FN_OPERANDS(NAME, name, operands, ...) case GN_FN_##NAME: return operands;
+#define GN_FN_VALUE(NAME, name, operands, onnx, value) case GN_FN_##NAME: return value;
+#define GN_ONE_MORE(...) +1 /* NOLINT(bugprone-macro-parentheses) */
+
+typedef enum { GN_FUNCTIONS(GN_FN_ENUMERATOR) } gn_fn;
+enum { GN_FN_COUNT = 0 GN_FUNCTIONS(GN_ONE_MORE) };
+
+// clang-format on
 
 typedef struct {
     gn_fn fn;
@@ -51,7 +72,10 @@ typedef struct {
 
 GN_ANYWHERE int gn_fn_arity(gn_fn fn)
 {
-    return fn < GN_FN_COPY ? 0 : fn < GN_FN_ADD ? 1 : fn < GN_FN_SELECT ? 2 : 3;
+    switch (fn) {
+        GN_FUNCTIONS(GN_FN_OPERANDS) /* NOLINT(bugprone-branch-clone) */
+    }
+    return 0;
 }
 
 /* Leaky rectifier, gain and clamp. NaN stays NaN. */
@@ -69,40 +93,10 @@ GN_ANYWHERE float gn_act_slope(float y, float slope, float gain, float limit)
 
 GN_ANYWHERE float gn_apply(gn_function f, float x, float y, float z)
 {
-    // clang-format off
     switch (f.fn) {
-    case GN_FN_CONSTANT: return f.a;
-    case GN_FN_AFFINE:   return f.a * x + f.b;
-    case GN_FN_ACT:      return gn_act_of(x, f.a, f.b, f.c);
-    case GN_FN_ABS:      return fabsf(x);
-    case GN_FN_SIGN:     return x > 0 ? 1.0F : x < 0 ? -1.0F : 0.0F;
-    case GN_FN_FLOOR:    return floorf(x);
-    case GN_FN_ROUND:    return rintf(x);
-    case GN_FN_SQRT:     return sqrtf(x);
-    case GN_FN_RSQRT:    return 1 / sqrtf(x);
-    case GN_FN_EXP:      return expf(x);
-    case GN_FN_LOG:      return logf(x);
-    case GN_FN_SIN:      return sinf(x);
-    case GN_FN_COS:      return cosf(x);
-    case GN_FN_TANH:     return tanhf(x);
-    case GN_FN_SIGMOID:  return 1 / (1 + expf(-x));
-    case GN_FN_SOFTPLUS: return (x > 0 ? x : 0) + log1pf(expf(-fabsf(x)));
-    case GN_FN_ERF:      return erff(x);
-    case GN_FN_FINITE:   return fabsf(x) < INFINITY ? 1.0F : 0.0F;
-    case GN_FN_CLEAN:    return fabsf(x) < INFINITY ? x : x > 0 ? f.a : x < 0 ? -f.a : 0;
-    case GN_FN_ADD:      return x + y;
-    case GN_FN_SUB:      return x - y;
-    case GN_FN_MUL:      return x * y;
-    case GN_FN_DIV:      return x / y;
-    case GN_FN_MIN:      return x < y ? x : y;
-    case GN_FN_MAX:      return x > y ? x : y;
-    case GN_FN_LESS:     return x < y ? 1.0F : 0.0F;
-    case GN_FN_EQUAL:    return x == y ? 1.0F : 0.0F;
-    case GN_FN_ACT_GRAD: return x * gn_act_slope(y, f.a, f.b, f.c);
-    case GN_FN_SELECT:   return x != 0 ? y : z;
-    default:             return x;
+        GN_FUNCTIONS(GN_FN_VALUE) /* NOLINT(bugprone-branch-clone) */
     }
-    // clang-format on
+    return NAN;
 }
 
 /* Four draws, U[0,1) or N(0,1), for the sample at `place` in the global batch.

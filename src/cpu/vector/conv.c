@@ -148,3 +148,5 @@ static int64_t conv_scratch(const gn_kernel *kernel, int threads)
 }
 
 const gn_cpu_op PER_ISA(gn_cpu_conv) = {run_conv, conv_scratch};
+const gn_cpu_op PER_ISA(gn_cpu_conv_dx) = {run_conv, conv_scratch};
+const gn_cpu_op PER_ISA(gn_cpu_conv_dw) = {run_conv, conv_scratch};

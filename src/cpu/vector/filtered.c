@@ -244,4 +244,5 @@ static int64_t filtered_scratch(const gn_kernel *kernel, int threads)
     return threads * plan_filtered(kernel).thread_floats;
 }
 
-const gn_cpu_op PER_ISA(gn_cpu_filtered) = {run_filtered, filtered_scratch};
+const gn_cpu_op PER_ISA(gn_cpu_filtered_act) = {run_filtered, filtered_scratch};
+const gn_cpu_op PER_ISA(gn_cpu_filtered_mask) = {run_filtered, filtered_scratch};

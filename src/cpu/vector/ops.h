@@ -4,9 +4,10 @@
 
 #include "cpu/vector/simd.h"
 
-extern const gn_cpu_op PER_ISA(gn_cpu_map), PER_ISA(gn_cpu_conv), PER_ISA(gn_cpu_matmul),
-    PER_ISA(gn_cpu_permute), PER_ISA(gn_cpu_fir), PER_ISA(gn_cpu_filtered), PER_ISA(gn_cpu_reflect),
-    PER_ISA(gn_cpu_fold), PER_ISA(gn_cpu_pool), PER_ISA(gn_cpu_unpool), PER_ISA(gn_cpu_warp),
-    PER_ISA(gn_cpu_shift), PER_ISA(gn_cpu_random);
+/* The CPU packs no weights, and cluster/ has the collectives. */
+#define GN_CPU_OPS(X) X(MAP, map, ) GN_PLANNED_OPS(X) GN_PLAIN_OPS(X)
+
+#define GN_DECLARE_CPU_OP(NAME, name, ...) extern const gn_cpu_op PER_ISA(gn_cpu_##name);
+GN_CPU_OPS(GN_DECLARE_CPU_OP)
 
 #endif

@@ -5,38 +5,34 @@
 
 enum { VECTORS = STRIP / LANES };
 
-#define EACH(fn, result)                                                                           \
-    case fn:                                                                                       \
+/* Functions that need the registers for themselves. */
+#define LONG_FUNCTIONS(F)                                                                          \
+    F(GN_FN_SIGN, one_if(x > 0) - one_if(x < 0))                                                   \
+    F(GN_FN_FLOOR, vec_floor(x))                                                                   \
+    F(GN_FN_ROUND, vec_round(x))                                                                   \
+    F(GN_FN_EXP, vec_exp(x))                                                                       \
+    F(GN_FN_LOG, vec_log(x))                                                                       \
+    F(GN_FN_SIN, vec_sin(x, 0))                                                                    \
+    F(GN_FN_COS, vec_sin(x, 1))                                                                    \
+    F(GN_FN_TANH, vec_tanh(x))                                                                     \
+    F(GN_FN_SIGMOID, vec_sigmoid(x))                                                               \
+    F(GN_FN_SOFTPLUS, vec_softplus(x))                                                             \
+    F(GN_FN_ERF, vec_erf(x))                                                                       \
+    F(GN_FN_FINITE, one_if(magnitude(x) < INFINITY))                                               \
+    F(GN_FN_CLEAN, choose(magnitude(x) < INFINITY, x, (one_if(x > 0) - one_if(x < 0)) * f->a))
+
+#define EACH(which, result)                                                                        \
+    if (f->fn == (which))                                                                          \
         for (float *at = strip; at < strip + STRIP; at += LANES) {                                 \
             vec x = load(at);                                                                      \
             store(at, result);                                                                     \
-        }                                                                                          \
-        break
+        }
 
-/* Functions that need the registers for themselves. */
-static __attribute__((noinline)) void apply_long(const gn_function *f, float *strip)
-{
-    switch (f->fn) {
-        EACH(GN_FN_SIGN, one_if(x > 0) - one_if(x < 0));
-        EACH(GN_FN_FLOOR, vec_floor(x));
-        EACH(GN_FN_ROUND, vec_round(x));
-        EACH(GN_FN_EXP, vec_exp(x));
-        EACH(GN_FN_LOG, vec_log(x));
-        EACH(GN_FN_SIN, vec_sin(x, 0));
-        EACH(GN_FN_COS, vec_sin(x, 1));
-        EACH(GN_FN_TANH, vec_tanh(x));
-        EACH(GN_FN_SIGMOID, vec_sigmoid(x));
-        EACH(GN_FN_SOFTPLUS, vec_softplus(x));
-        EACH(GN_FN_ERF, vec_erf(x));
-        EACH(GN_FN_FINITE, one_if(magnitude(x) < INFINITY));
-        EACH(GN_FN_CLEAN,
-             choose(magnitude(x) < INFINITY, x, (one_if(x > 0) - one_if(x < 0)) * f->a));
-    default:
-        GN_UNREACHABLE();
-    }
-}
+static __attribute__((noinline)) void apply_long(const gn_function *f,
+                                                 float *strip){LONG_FUNCTIONS(EACH)}
 
 #undef EACH
+#define LABEL(fn, result) case fn:
 #define ALL(statement)                                                                             \
     UNROLL                                                                                         \
     for (int v = 0; v < VECTORS; v++)                                                              \
@@ -84,7 +80,8 @@ void tile_run(const tile_code *code, int64_t count)
                 EACH(GN_FN_EQUAL, one_if(X == Y));
                 EACH(GN_FN_ACT_GRAD, X * vec_act_slope(Y, f->a, f->b, f->c));
                 EACH(GN_FN_SELECT, choose(X != 0, Y, load(strip_of(*s->z, at) + v * LANES)));
-            default:
+            case GN_FN_INPUT: /* never a step of its own */
+                LONG_FUNCTIONS(LABEL)
                 ALL(store(spilled + v * LANES, x[v]));
                 apply_long(f, spilled);
                 ALL(x[v] = load(spilled + v * LANES));

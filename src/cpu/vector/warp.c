@@ -200,3 +200,4 @@ static void run_warp(const gn_job *job)
 }
 
 const gn_cpu_op PER_ISA(gn_cpu_warp) = {run_warp, warp_scratch};
+const gn_cpu_op PER_ISA(gn_cpu_unwarp) = {run_warp, warp_scratch};
