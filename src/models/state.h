@@ -6,7 +6,7 @@
 #define GN_MODELS_STATE_H
 
 #include "graph/op.h"
-#include "store/tensors.h"
+#include "base/dims.h"
 
 /* Initial values: a constant `a`, N(a, b^2), U[a, b), or whatever `fill` makes of them. */
 typedef struct gn_init gn_init;

@@ -4,8 +4,7 @@
 
 #include <jansson.h>
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "base/dims.h"
 
 typedef enum {
     GN_STORED_F32,
@@ -16,14 +15,6 @@ typedef enum {
     GN_STORED_I64,
     GN_STORED_U8,
 } gn_stored_type;
-
-enum { GN_STORED_MAX_RANK = 8 };
-
-/* A scalar has rank 0. */
-typedef struct {
-    int rank;
-    int64_t dim[GN_STORED_MAX_RANK];
-} gn_dims;
 
 typedef struct {
     char *name;
@@ -39,11 +30,6 @@ typedef struct {
 } gn_tensors;
 
 size_t gn_stored_size(gn_stored_type type);
-
-/* The number of elements; -1 if a side is negative or the product is beyond any file. */
-int64_t gn_dims_count(gn_dims shape);
-bool gn_dims_equal(gn_dims a, gn_dims b);
-gn_text gn_dims_text(gn_dims shape); /* "[512, 3, 1, 1]" */
 
 /* Appends a copy of `data`, or zeros if it is NULL. Returns the new tensor's data. */
 void *gn_tensors_add(gn_tensors *tensors, const char *name, gn_stored_type type, gn_dims shape,
