@@ -5,39 +5,10 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cuda/generator/emit.h"
+#include "recipes/families.h"
 #include "runtime/device_flags.h"
 #include "train/flags.h"
 #include "train/trainer.h"
-
-/* Signatures have no sizes, so the maps of any other run are nearly all among these. A small map
- * takes as long as its launch, however it runs, so most runs add only their large ones: each kernel
- * costs the build a tenth of a second. */
-typedef struct {
-    const char *flags;
-    int ranks;
-    enum { ALL_MAPS, LARGE_MAPS } adds;
-} run;
-
-static const run runs[] = {
-    {"--cfg=stylegan2 --resolution=1024", 1, ALL_MAPS},
-    {"--cfg=stylegan2 --resolution=1024", 8, ALL_MAPS},
-    {"--cfg=stylegan3-t --resolution=1024", 1, ALL_MAPS},
-    {"--cfg=stylegan3-t --resolution=1024", 8, ALL_MAPS},
-    {"--cfg=stylegan3-r --resolution=1024", 1, ALL_MAPS},
-    {"--cfg=stylegan3-r --resolution=1024", 8, ALL_MAPS},
-    {"--cfg=stylegan2 --resolution=256", 1, ALL_MAPS},
-    {"--cfg=stylegan3-t --resolution=256", 1, ALL_MAPS},
-    {"--cfg=stylegan3-r --resolution=256", 1, ALL_MAPS},
-    {"--cfg=pix2pix", 1, ALL_MAPS},
-    {"--cfg=cyclegan", 1, ALL_MAPS},
-    {"--cfg=stylegan2 --resolution=512 --aug=noaug --cond --classes=10", 4, LARGE_MAPS},
-    {"--cfg=stylegan3-r --resolution=1024 --memory=5G", 8, LARGE_MAPS},
-    {"--cfg=pix2pix --batch=16", 4, LARGE_MAPS},
-    {"--cfg=lightweight", 1, LARGE_MAPS},
-    {"--cfg=alexnet --classes=1000", 1, LARGE_MAPS},
-    {"--cfg=alexnet-bn --classes=1000", 1, LARGE_MAPS},
-    {"--cfg=vgg-d --classes=1000", 1, LARGE_MAPS},
-};
 
 typedef struct {
     gn_signature signature;
@@ -58,16 +29,16 @@ static void add_map(catalogue *maps, const gn_kernel *kernel)
     GN_PUSH(*maps, (entry){signature, *kernel, width});
 }
 
-static void add_program(catalogue *maps, const run *r, const gn_program *program)
+static void add_program(catalogue *maps, const gn_typical_run *r, const gn_program *program)
 {
     if (!program)
         return;
     GN_EACH (kernel, program->kernels)
-        if (kernel->op == GN_OP_MAP && (r->adds == ALL_MAPS || !gn_map_is_small(kernel)))
+        if (kernel->op == GN_OP_MAP && (r->small_maps || !gn_map_is_small(kernel)))
             add_map(maps, kernel);
 }
 
-static void add_recipe(catalogue *maps, const run *r, const gn_recipe *recipe,
+static void add_recipe(catalogue *maps, const gn_typical_run *r, const gn_recipe *recipe,
                        const gn_options *options, gn_error *err)
 {
     gn_device *device =
@@ -85,9 +56,9 @@ static void add_recipe(catalogue *maps, const run *r, const gn_recipe *recipe,
     gn_device_close(device);
 }
 
-static void add_run(catalogue *maps, const run *r, gn_error *err)
+static void add_run(catalogue *maps, const char *cfg, const gn_typical_run *r, gn_error *err)
 {
-    char *line = gn_format("--device=cuda %s", r->flags);
+    char *line = gn_format("--device=cuda --cfg=%s%s%s", cfg, *r->flags ? " " : "", r->flags);
     GN_LIST(char *) words = {0};
     for (char *rest = line; rest;)
         GN_PUSH(words, strsep(&rest, " "));
@@ -98,7 +69,7 @@ static void add_run(catalogue *maps, const run *r, gn_error *err)
         (recipe = gn_recipe_new(options, NULL, err)))
         add_recipe(maps, r, recipe, options, err);
     if (gn_failed(err))
-        gn_error_prefix(err, "planning %s", r->flags);
+        gn_error_prefix(err, "planning --cfg=%s %s", cfg, r->flags);
     gn_recipe_free(recipe);
     gn_options_free(options);
     free(words.at);
@@ -148,8 +119,9 @@ int main(int argc, char **argv)
 {
     gn_error err = {0};
     catalogue maps = {0};
-    for (size_t i = 0; i < GN_COUNT(runs) && !gn_failed(&err); i++)
-        add_run(&maps, &runs[i], &err);
+    for (const gn_family *const *family = gn_families; *family; family++)
+        for (const gn_typical_run *r = (*family)->typical; r && r->flags && !gn_failed(&err); r++)
+            add_run(&maps, (*family)->name, r, &err);
     if (gn_failed(&err) || !maps.at) {
         gn_log_error(&err);
         free(maps.at);

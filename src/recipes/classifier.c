@@ -227,7 +227,28 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     return true;
 }
 
-const gn_family gn_alexnet_family = {"alexnet", {flags}, wants, configure};
-const gn_family gn_alexnet_bn_family = {"alexnet-bn", {flags}, wants, configure};
-const gn_family gn_vgg_a_family = {"vgg-a", {flags}, wants, configure};
-const gn_family gn_vgg_d_family = {"vgg-d", {flags}, wants, configure};
+static const gn_typical_run typical[] = {
+    {"--classes=1000", 1},
+    {0},
+};
+
+const gn_family gn_alexnet_family = {.name = "alexnet",
+                                     .options = {flags},
+                                     .wants = wants,
+                                     .configure = configure,
+                                     .typical = typical};
+const gn_family gn_alexnet_bn_family = {.name = "alexnet-bn",
+                                        .options = {flags},
+                                        .wants = wants,
+                                        .configure = configure,
+                                        .typical = typical};
+const gn_family gn_vgg_a_family = {.name = "vgg-a",
+                                   .options = {flags},
+                                   .wants = wants,
+                                   .configure = configure,
+                                   .typical = typical};
+const gn_family gn_vgg_d_family = {.name = "vgg-d",
+                                   .options = {flags},
+                                   .wants = wants,
+                                   .configure = configure,
+                                   .typical = typical};

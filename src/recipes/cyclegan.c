@@ -162,5 +162,13 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     return true;
 }
 
-const gn_family gn_cyclegan_family = {
-    "cyclegan", {gn_translation_options, flags}, gn_translation_wants, configure};
+static const gn_typical_run typical[] = {
+    {"", 1, true},
+    {0},
+};
+
+const gn_family gn_cyclegan_family = {.name = "cyclegan",
+                                      .options = {gn_translation_options, flags},
+                                      .wants = gn_translation_wants,
+                                      .configure = configure,
+                                      .typical = typical};

@@ -4,8 +4,22 @@
 
 #include "recipes/recipe.h"
 
-extern const gn_family gn_stylegan2_family, gn_stylegan3_t_family, gn_stylegan3_r_family;
-extern const gn_family gn_pix2pix_family, gn_cyclegan_family, gn_lightweight_family;
-extern const gn_family gn_alexnet_family, gn_alexnet_bn_family, gn_vgg_a_family, gn_vgg_d_family;
+/* X(id, cfg) stands for gn_<id>_family, whose name is `cfg`. */
+#define GN_FAMILIES(X)                                                                             \
+    X(stylegan2, "stylegan2")                                                                      \
+    X(stylegan3_t, "stylegan3-t")                                                                  \
+    X(stylegan3_r, "stylegan3-r")                                                                  \
+    X(pix2pix, "pix2pix")                                                                          \
+    X(cyclegan, "cyclegan")                                                                        \
+    X(lightweight, "lightweight")                                                                  \
+    X(alexnet, "alexnet")                                                                          \
+    X(alexnet_bn, "alexnet-bn")                                                                    \
+    X(vgg_a, "vgg-a")                                                                              \
+    X(vgg_d, "vgg-d")
+
+#define GN_DECLARE_FAMILY(id, cfg) extern const gn_family gn_##id##_family;
+GN_FAMILIES(GN_DECLARE_FAMILY)
+
+extern const gn_family *const gn_families[]; /* ends in NULL */
 
 #endif

@@ -284,4 +284,13 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     return true;
 }
 
-const gn_family gn_lightweight_family = {"lightweight", {flags}, wants, configure};
+static const gn_typical_run typical[] = {
+    {"", 1},
+    {0},
+};
+
+const gn_family gn_lightweight_family = {.name = "lightweight",
+                                         .options = {flags},
+                                         .wants = wants,
+                                         .configure = configure,
+                                         .typical = typical};

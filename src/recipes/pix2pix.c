@@ -93,5 +93,14 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     return true;
 }
 
-const gn_family gn_pix2pix_family = {
-    "pix2pix", {gn_translation_options, flags}, gn_translation_wants, configure};
+static const gn_typical_run typical[] = {
+    {"", 1, true},
+    {"--batch=16", 4},
+    {0},
+};
+
+const gn_family gn_pix2pix_family = {.name = "pix2pix",
+                                     .options = {gn_translation_options, flags},
+                                     .wants = gn_translation_wants,
+                                     .configure = configure,
+                                     .typical = typical};

@@ -4,17 +4,15 @@
 
 #include "recipes/families.h"
 
-static const gn_family *const families[] = {
-    &gn_stylegan2_family, &gn_stylegan3_t_family, &gn_stylegan3_r_family, &gn_pix2pix_family,
-    &gn_cyclegan_family,  &gn_lightweight_family, &gn_alexnet_family,     &gn_alexnet_bn_family,
-    &gn_vgg_a_family,     &gn_vgg_d_family,
-};
+#define ADDRESS(id, cfg) &gn_##id##_family,
+const gn_family *const gn_families[] = {GN_FAMILIES(ADDRESS) NULL};
+
+#define CHOICE(id, cfg) "|" cfg
+static const char choices[] = GN_FAMILIES(CHOICE);
 
 const gn_option gn_recipe_options[] = {
     {"cfg", GN_CHOICE, NULL, "the model; with it, --help lists that model's flags too",
-     .values = "stylegan2|stylegan3-t|stylegan3-r|pix2pix|cyclegan|lightweight|alexnet|alexnet-bn|"
-               "vgg-a|vgg-d",
-     .aliases = GN_CFG_ALIASES, .required = true},
+     .values = choices + 1, .aliases = GN_CFG_ALIASES, .required = true},
     {"batch", GN_INT, "32", "images per pass, over all ranks", 1, 1 << 20,
      .aliases = "batch-size|batchSize", .changeable = true},
     {"resolution", GN_SIZE, "256", "of the pictures; the data's, where that decides it", 1, 16384,
@@ -33,9 +31,9 @@ const gn_option gn_recipe_options[] = {
 
 static const gn_family *find_family(const char *cfg)
 {
-    for (size_t i = 0; cfg && i < GN_COUNT(families); i++)
-        if (strcmp(families[i]->name, cfg) == 0)
-            return families[i];
+    for (const gn_family *const *family = gn_families; cfg && *family; family++)
+        if (strcmp((*family)->name, cfg) == 0)
+            return *family;
     return NULL;
 }
 
@@ -79,7 +77,7 @@ gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_erro
         values[0] = values[1] = gn_plain_values(gn_option_is(options, "depth", "16") ? 16 : 8);
     if (values[0].depth > 8 || values[1].depth > 8)
         gn_option_suggest(options, "depth", "16");
-    if (family->configure(recipe, options, err))
+    if (family->configure(recipe, options, err) && gn_recipe_check(recipe, err))
         return recipe;
     gn_recipe_free(recipe);
     return NULL;

@@ -125,6 +125,16 @@ struct gn_recipe {
     gn_uses uses;
 };
 
+/* A run for which the build compiles the maps into CUDA kernels. Those have no sizes, so the maps
+ * of any other run are nearly all among them. A small map takes as long as its launch however it
+ * runs, and each kernel costs the build a tenth of a second, so most runs add only their large
+ * ones. */
+typedef struct {
+    const char *flags; /* besides --cfg */
+    int ranks;
+    bool small_maps;
+} gn_typical_run;
+
 typedef struct {
     const char *name;
     const gn_option *options[3]; /* besides gn_recipe_options, whose entries they may replace */
@@ -136,6 +146,8 @@ typedef struct {
      * and batch are set and whose feed has been through `wants`. Defaults that it works out go
      * back into `options` by gn_option_suggest, so that the options alone rebuild the networks. */
     bool (*configure)(gn_recipe *recipe, gn_options *options, gn_error *err);
+
+    const gn_typical_run *typical; /* ends in {0}; or NULL */
 } gn_family;
 
 /* Flags that every family has: --cfg, --batch, --resolution, --channels, --classes, --seed ... */
@@ -168,6 +180,8 @@ json_t *gn_recipe_to_json(const gn_recipe *recipe, const gn_options *options);
 
 /* Reads that back. The facts borrow from `stored`. */
 bool gn_data_facts_from_json(const json_t *stored, gn_data_facts *facts, gn_error *err);
+/* Whether its lists and `uses` fit together. gn_recipe_new calls it. */
+bool gn_recipe_check(const gn_recipe *recipe, gn_error *err);
 
 /* The images that a step takes from the data. */
 int64_t gn_images_per_step(const gn_recipe *recipe);

@@ -455,6 +455,34 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     return true;
 }
 
-const gn_family gn_stylegan2_family = {"stylegan2", {flags}, wants, configure};
-const gn_family gn_stylegan3_t_family = {"stylegan3-t", {flags}, wants, configure};
-const gn_family gn_stylegan3_r_family = {"stylegan3-r", {flags}, wants, configure};
+static const gn_typical_run typical2[] = {
+    {"--resolution=1024", 1, true},
+    {"--resolution=1024", 8, true},
+    {"--resolution=256", 1, true},
+    {"--resolution=512 --aug=noaug --cond --classes=10", 4},
+    {0},
+};
+
+static const gn_typical_run typical3[] = {
+    {"--resolution=1024", 1, true},
+    {"--resolution=1024", 8, true},
+    {"--resolution=256", 1, true},
+    {"--resolution=1024 --memory=5G", 8},
+    {0},
+};
+
+const gn_family gn_stylegan2_family = {.name = "stylegan2",
+                                       .options = {flags},
+                                       .wants = wants,
+                                       .configure = configure,
+                                       .typical = typical2};
+const gn_family gn_stylegan3_t_family = {.name = "stylegan3-t",
+                                         .options = {flags},
+                                         .wants = wants,
+                                         .configure = configure,
+                                         .typical = typical3};
+const gn_family gn_stylegan3_r_family = {.name = "stylegan3-r",
+                                         .options = {flags},
+                                         .wants = wants,
+                                         .configure = configure,
+                                         .typical = typical3};
