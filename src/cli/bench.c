@@ -5,11 +5,11 @@
 #include "cli/training.h"
 #include "cluster/launch.h"
 #include "engine/variables.h"
-#include "train/feeder.h"
 #include "train/flags.h"
 #include "train/parent.h"
 #include "train/plan.h"
 #include "train/profile.h"
+#include "train/samples.h"
 #include "train/tick.h"
 
 static const gn_option flags[] = {

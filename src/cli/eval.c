@@ -69,12 +69,6 @@ static bool ask_for_features(gn_comm *comm, gn_metrics *metrics, const gn_option
     return !path || (gn_comm_agree(comm, err) && gn_metrics_save_features(metrics, path, err));
 }
 
-static void lend_arena(gn_engine *engine, const gn_metrics *metrics, const gn_target *target)
-{
-    gn_engine_lend_arena(engine, gn_metrics_arena(metrics, target, false),
-                         gn_metrics_arena(metrics, target, true));
-}
-
 static void score_pictures(gn_comm *comm, const gn_options *options, gn_metrics *metrics,
                            json_t *scores, gn_error *err)
 {
@@ -82,9 +76,9 @@ static void score_pictures(gn_comm *comm, const gn_options *options, gn_metrics 
     if (!device)
         return;
     gn_engine *engine = gn_engine_new(device, 0, 1, NULL);
-    lend_arena(engine, metrics, &device->target);
-    if (gn_engine_plan(engine, 0, NULL, err) && gn_engine_start(engine, err))
-        gn_metrics_score(metrics, gn_engine_machine(engine), &device->target, scores, err);
+    if (gn_metrics_add(metrics, engine, &device->target, true, err) &&
+        gn_engine_plan(engine, 0, NULL, err) && gn_engine_start(engine, err))
+        gn_metrics_score(metrics, scores, err);
     gn_engine_free(engine);
     gn_device_close(device);
 }
@@ -123,11 +117,11 @@ static void score_network(gn_comm *comm, gn_options *options, gn_dataset *data, 
     int slots = gn_slots_for_pictures(n->recipe, &n->device->target, INT64_MAX);
     if (!gn_failed(err) &&
         gn_judge_open(&judge, comm, options, n->recipe, n->device, n->engine, slots, err) &&
-        ask_for_features(comm, judge.metrics, options, n, err) && gn_judge_aim(&judge, data, err)) {
-        lend_arena(n->engine, judge.metrics, &n->device->target);
-        if (gn_network_start(n, err))
-            gn_judge_score(&judge, scores, err);
-    }
+        ask_for_features(comm, judge.metrics, options, n, err) && gn_judge_aim(&judge, data, err) &&
+        (!judge.metrics ||
+         gn_metrics_add(judge.metrics, n->engine, &n->device->target, true, err)) &&
+        gn_network_start(n, err))
+        gn_judge_score(&judge, scores, err);
     gn_judge_close(&judge);
     gn_network_close(n);
 }

@@ -41,6 +41,11 @@ gn_engine *gn_engine_guest(gn_engine *host)
     return guest;
 }
 
+void gn_engine_let_grow(gn_engine *guest, int64_t slots)
+{
+    guest->wished_slots = slots;
+}
+
 gn_dealing gn_engine_deal(const gn_engine *engine, int64_t samples, int group)
 {
     int64_t slots = gn_ceil_div(samples, engine->ranks);

@@ -37,6 +37,10 @@ void gn_engine_free(gn_engine *engine); /* with its guests; accepts NULL */
 /* After the host's layout and before its plan. The host plans, starts and frees it. */
 gn_engine *gn_engine_guest(gn_engine *host);
 
+/* A guest is cut to fit the arena that its host needs anyway. This lets it enlarge that arena,
+ * within the budget, until `slots` samples run at a time with no recomputation. */
+void gn_engine_let_grow(gn_engine *guest, int64_t slots);
+
 /* Deals `samples` to the ranks. Coupled groups of `group` stay on one rank where that is cheap. */
 gn_dealing gn_engine_deal(const gn_engine *engine, int64_t samples, int group);
 
@@ -48,10 +52,6 @@ bool gn_engine_lay_out(gn_engine *engine, const char *averaged, const char *aver
 
 gn_state *gn_engine_state(gn_engine *engine);
 int gn_engine_ranks(const gn_engine *engine);
-
-/* Before the plan: a borrower (gn_machine_borrow) needs an arena of `least` bytes, and gets up to
- * `wish` if the budget allows. No routine's cut depends on this. */
-void gn_engine_lend_arena(gn_engine *engine, int64_t least, int64_t wish);
 
 /* Compiles every routine, in the fastest way that fits the device's budget, on at most
  * `most_slots` samples at a time (0: any). `earlier` is NULL or gn_engine_choices of the run that

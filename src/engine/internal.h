@@ -35,7 +35,7 @@ struct gn_engine {
     gn_error error; /* the first, from gn_engine_add */
 
     gn_footprint footprint;
-    int64_t least_loan, wished_loan;
+    int64_t wished_slots; /* of a guest: see gn_engine_let_grow */
     int64_t least_budget;
     gn_machine *machine;
 };

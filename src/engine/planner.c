@@ -157,17 +157,32 @@ static void move_into_arena(gn_engine *guest, int64_t arena_at)
     GN_ASSERT(tables_at - GN_GUEST_BASE <= arena_at);
 }
 
-/* A guest aims at the arena that its host needs anyway, and grows it only if it must. */
-static bool plan_guest(gn_engine *guest, int64_t most_slots, int64_t host_arena, gn_error *err)
+static int64_t wished_arena(gn_engine *guest, const gn_routine_entry *entry, gn_error *err)
+{
+    gn_cut cut = cut_to(entry, GN_MIN(guest->wished_slots, entry->spec.dealing.slots));
+    gn_program *program = compile_cut(guest, entry, cut, true, err);
+    int64_t bytes = program ? program->arena_bytes : 0;
+    gn_program_free(program);
+    return bytes;
+}
+
+/* A guest aims at the arena that its host needs anyway, and grows it only if it must or may. */
+static bool plan_guest(gn_engine *guest, int64_t most_slots, int64_t host_arena, int64_t limit,
+                       gn_error *err)
 {
     if (!gn_engine_lay_out(guest, NULL, NULL, err))
         return false;
     int64_t own =
         gn_round_up(guest->registry.state.end - GN_GUEST_BASE, GN_ALIGNMENT) + table_room(guest);
-    GN_EACH (entry, guest->routines)
-        if (!search(guest, entry, most_slots, host_arena - own, err) ||
-            !complete(guest, entry, err))
+    GN_EACH (entry, guest->routines) {
+        int64_t aim = host_arena - own;
+        if (guest->wished_slots > 0) {
+            int64_t wish = wished_arena(guest, entry, err);
+            aim = GN_MAX(aim, GN_MIN(wish, limit - own));
+        }
+        if (!search(guest, entry, most_slots, aim, err) || !complete(guest, entry, err))
             return false;
+    }
     move_into_arena(guest, own);
     return true;
 }
@@ -186,12 +201,6 @@ static bool refuse(const gn_engine *engine, int64_t arena, gn_error *err)
                    gn_bytes_text(engine->least_budget).s, device->target.name,
                    gn_bytes_text(GN_MAX(device->budget, 0)).s,
                    gn_bytes_text(engine->footprint.state_bytes).s, gn_bytes_text(arena).s, flag.s);
-}
-
-void gn_engine_lend_arena(gn_engine *engine, int64_t least, int64_t wish)
-{
-    engine->least_loan = least;
-    engine->wished_loan = wish;
 }
 
 bool gn_engine_plan(gn_engine *engine, int64_t most_slots, const json_t *earlier, gn_error *err)
@@ -214,11 +223,9 @@ bool gn_engine_plan(gn_engine *engine, int64_t most_slots, const json_t *earlier
     GN_ASSERT(engine->registry.state.end <= footprint->state_bytes);
     int64_t host_arena = footprint->arena_bytes;
     GN_EACH (guest, engine->guests)
-        if (!plan_guest(*guest, most_slots, host_arena, err))
+        if (!plan_guest(*guest, most_slots, host_arena, limit, err))
             return false;
 
-    int64_t loan = GN_MAX(engine->least_loan, GN_MIN(engine->wished_loan, limit));
-    footprint->arena_bytes = GN_MAX(footprint->arena_bytes, loan);
     if (footprint->arena_bytes <= limit)
         return true;
     engine->least_budget = fixed + footprint->arena_bytes;

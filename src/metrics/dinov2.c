@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "metrics/feature_net.h"
+#include "models/layers.h"
 
 enum { SIDE = 224, PATCH = 14, GRID = SIDE / PATCH, TOKENS = 1 + GRID * GRID, HEAD_WIDTH = 64 };
 
@@ -57,18 +58,20 @@ static void prepare(const gn_image *picture, float *input)
 }
 
 /* Tokens are [N, 1, TOKENS, width], so a dense layer is a 1x1 convolution. */
-static gn_val dense(gn_feature_builder *b, gn_val x, const char *block, const char *layer)
+static gn_val dense(gn_pretrained block, const char *name, gn_val x)
 {
-    x = gn_conv(x, gn_feature_weight(b, "%s%s.weight", block, layer), (gn_conv_spec){0});
-    return gn_add(x, gn_feature_weight(b, "%s%s.bias", block, layer));
+    gn_pretrained layer = gn_pretrained_part(block, name);
+    x = gn_conv(x, gn_frozen(layer, "weight"), (gn_conv_spec){0});
+    return gn_add(x, gn_frozen(layer, "bias"));
 }
 
-static gn_val layer_norm(gn_feature_builder *b, gn_val x, const char *block, const char *layer)
+static gn_val layer_norm(gn_pretrained block, const char *name, gn_val x)
 {
+    gn_pretrained layer = gn_pretrained_part(block, name);
     x = gn_sub(x, gn_mean(x, GN_CHANNELS));
     x = gn_mul(x, gn_rsqrt(gn_add_const(gn_mean(gn_square(x), GN_CHANNELS), 1e-6)));
-    x = gn_mul(x, gn_feature_weight(b, "%s%s.weight", block, layer));
-    return gn_add(x, gn_feature_weight(b, "%s%s.bias", block, layer));
+    x = gn_mul(x, gn_frozen(layer, "weight"));
+    return gn_add(x, gn_frozen(layer, "bias"));
 }
 
 /* To [N, heads, TOKENS, HEAD_WIDTH]. */
@@ -78,43 +81,38 @@ static gn_val split_heads(gn_val x)
     return gn_transpose(gn_reshape(x, split), 0, 2, 1, 3);
 }
 
-static gn_val attention(gn_feature_builder *b, gn_val x, const char *block)
+static gn_val attention(gn_pretrained block, gn_val x)
 {
-    gn_val q = gn_mul_const(dense(b, x, block, "attention.attention.query"), 1 / sqrt(HEAD_WIDTH));
-    gn_val k = dense(b, x, block, "attention.attention.key");
-    gn_val v = dense(b, x, block, "attention.attention.value");
+    gn_val q = gn_mul_const(dense(block, "attention.attention.query", x), 1 / sqrt(HEAD_WIDTH));
+    gn_val k = dense(block, "attention.attention.key", x);
+    gn_val v = dense(block, "attention.attention.value", x);
     gn_val scores = gn_matmul(split_heads(q), split_heads(k), (gn_matmul_attrs){.transpose_b = 1});
     gn_val heads = gn_matmul(gn_softmax(scores, GN_CHANNELS), split_heads(v), (gn_matmul_attrs){0});
     x = gn_reshape(gn_transpose(heads, 0, 2, 1, 3), gn_shape_of(x));
-    return dense(b, x, block, "attention.output.dense");
+    return dense(block, "attention.output.dense", x);
 }
 
-static gn_val gelu(gn_val x)
+static gn_val transformer_block(gn_pretrained block, gn_val x)
 {
-    return gn_mul(x, gn_affine(gn_erf(gn_mul_const(x, M_SQRT1_2)), 0.5, 0.5));
+    gn_val y = attention(block, layer_norm(block, "norm1", x));
+    x = gn_add(x, gn_mul(y, gn_frozen(block, "layer_scale1.lambda1")));
+    y = gn_gelu(dense(block, "mlp.fc1", layer_norm(block, "norm2", x)));
+    y = dense(block, "mlp.fc2", y);
+    return gn_add(x, gn_mul(y, gn_frozen(block, "layer_scale2.lambda1")));
 }
 
-static gn_val transformer_block(gn_feature_builder *b, gn_val x, const char *block)
+static gn_val build(gn_pretrained net, gn_val x)
 {
-    gn_val y = attention(b, layer_norm(b, x, block, "norm1"), block);
-    x = gn_add(x, gn_mul(y, gn_feature_weight(b, "%slayer_scale1.lambda1", block)));
-    y = gelu(dense(b, layer_norm(b, x, block, "norm2"), block, "mlp.fc1"));
-    y = dense(b, y, block, "mlp.fc2");
-    return gn_add(x, gn_mul(y, gn_feature_weight(b, "%slayer_scale2.lambda1", block)));
-}
-
-static gn_val build(gn_feature_builder *b, gn_val x)
-{
-    const char *projection = "embeddings.patch_embeddings.projection";
-    x = gn_conv(x, gn_feature_weight(b, "%s.weight", projection), (gn_conv_spec){.stride = PATCH});
-    x = gn_add(x, gn_feature_weight(b, "%s.bias", projection));
+    gn_pretrained projection = gn_pretrained_part(net, "embeddings.patch_embeddings.projection");
+    x = gn_conv(x, gn_frozen(projection, "weight"), (gn_conv_spec){.stride = PATCH});
+    x = gn_add(x, gn_frozen(projection, "bias"));
     gn_shape one = gn_nhwc(gn_dim(x, GN_N), 1, 1, gn_dim(x, GN_C));
     x = gn_reshape(x, gn_with_axis(one, GN_W, TOKENS - 1));
-    x = gn_concat(gn_broadcast(gn_feature_weight(b, "embeddings.cls_token"), one), x, GN_W);
-    x = gn_add(x, gn_feature_weight(b, "embeddings.position_embeddings"));
-    for (int i = 0; gn_tensors_find(b->file, gn_textf("encoder.layer.%d.norm1.bias", i).s); i++)
-        x = transformer_block(b, x, gn_textf("encoder.layer.%d.", i).s);
-    return layer_norm(b, gn_slice(x, GN_W, 0, 1), "", "layernorm");
+    x = gn_concat(gn_broadcast(gn_frozen(net, "embeddings.cls_token"), one), x, GN_W);
+    x = gn_add(x, gn_frozen(net, "embeddings.position_embeddings"));
+    for (int i = 0; gn_tensors_find(net.file, gn_textf("encoder.layer.%d.norm1.bias", i).s); i++)
+        x = transformer_block(gn_pretrained_part(net, gn_textf("encoder.layer.%d", i).s), x);
+    return layer_norm(net, "layernorm", gn_slice(x, GN_W, 0, 1));
 }
 
 const gn_feature_net gn_dinov2 = {

@@ -2,90 +2,49 @@
 
 #include <nettle/sha2.h>
 #include <nettle/version.h>
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/files.h"
+#include "engine/variables.h"
 #include "store/safetensors.h"
 #include "store/torch_file.h"
 
-/* The network compiled for one batch size. Its state is the weights, the input and the output. */
-typedef struct {
-    int batch;
-    gn_feature_builder builder;
-    int64_t input, output;
-    gn_program *program;
-    gn_footprint footprint;
-} layout;
+#define NETWORK "features"
 
 struct gn_extractor {
     gn_extractor_info about;
     gn_tensors file;
-    layout resident;
-    gn_machine *guest;
-    int program;
+    gn_engine *guest;
+    int routine, slots;
 };
 
-static int64_t reserve(gn_feature_builder *builder, gn_shape shape)
-{
-    int64_t offset = builder->state_bytes;
-    builder->state_bytes += gn_round_up(gn_elements(shape) * (int64_t)sizeof(float), GN_ALIGNMENT);
-    return offset;
-}
-
-gn_val gn_feature_weight(gn_feature_builder *builder, const char *format, ...)
-{
-    gn_text name;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(name.s, sizeof name.s, format, arguments);
-    va_end(arguments);
-    const gn_host_tensor *tensor = gn_tensors_find(builder->file, name.s);
-    if (!tensor || tensor->shape.rank > GN_RANK || gn_dims_count(tensor->shape) <= 0)
-        return gn_graph_refuse(builder->graph, "it has no usable tensor %s", name.s);
-    gn_shape shape = GN_SCALAR;
-    int rank = tensor->shape.rank;
-    memcpy(shape.d + (rank == 2 ? 0 : GN_RANK - rank), tensor->shape.dim, rank * sizeof *shape.d);
-    int64_t offset = reserve(builder, shape);
-    GN_PUSH(builder->placed, (gn_placed_weight){tensor, offset});
-    return gn_load(builder->graph, (gn_type){shape, GN_F32}, offset);
-}
-
-static void layout_free(layout *l)
-{
-    gn_graph_free(l->builder.graph);
-    free(l->builder.placed.at);
-    if (l->program)
-        gn_program_free(l->program);
-    *l = (layout){0};
-}
-
-/* Builds the graph, and gives the features' width. */
-static int trace(const gn_extractor *extractor, int batch, layout *l)
+static gn_val features_of(gn_scope *scope, const gn_extractor *extractor)
 {
     const gn_feature_net *net = extractor->about.net;
-    *l = (layout){batch, {gn_graph_new(1), &extractor->file}};
-    gn_type input = {gn_nhwc(batch, net->side, net->side, 3), GN_F32};
-    l->input = reserve(&l->builder, input.shape);
-    gn_val features = net->build(&l->builder, gn_load(l->builder.graph, input, l->input));
-    l->output = reserve(&l->builder, gn_shape_of(features));
-    gn_store(l->output, features);
-    return (int)gn_dim(features, GN_C);
+    gn_val input = gn_input(scope, "input", (gn_type){gn_nhwc(1, net->side, net->side, 3), GN_F32});
+    return net->build((gn_pretrained){gn_net_of(scope, NETWORK), &extractor->file}, input);
 }
 
-static layout compile(const gn_extractor *extractor, const gn_target *target, int batch)
+static void build(gn_scope *scope, const void *extractor)
 {
-    layout l;
-    trace(extractor, batch, &l);
-    l.program = gn_compile(l.builder.graph, target, (gn_compile_options){0});
-    l.footprint.state_bytes = l.builder.state_bytes;
-    gn_footprint_add(&l.footprint, l.program);
-    return l;
+    gn_output(scope, "output", features_of(scope, extractor));
 }
 
-static int best_batch(const gn_target *target)
+/* Builds the network once, which checks every shape and tells the features' width. */
+static bool measure(gn_extractor *extractor, gn_error *err)
 {
-    return target->gpu ? 64 : 2;
+    gn_registry registry = {0};
+    gn_scope *scope = gn_scope_new((gn_scope_spec){.name = NETWORK,
+                                                   .draws = NETWORK,
+                                                   .registry = &registry,
+                                                   .ranks = 1,
+                                                   .dealing = {1, 1},
+                                                   .micro_batch = 1});
+    extractor->about.width = (int)gn_dim(features_of(scope, extractor), GN_C);
+    bool sound = gn_scope_finish(scope, err);
+    gn_scope_free(scope);
+    gn_state_free(&registry.state);
+    return sound;
 }
 
 static void hash_start(gn_bytes bytes, char hex[17])
@@ -141,14 +100,8 @@ static bool recognise(gn_extractor *extractor, const char *path, gn_error *err)
     GN_EACH (tensor, extractor->file.list)
         gn_host_tensor_floats(tensor);
     extractor->about.net->adapt(&extractor->file);
-
-    layout trial;
-    extractor->about.width = trace(extractor, 1, &trial);
-    bool sound =
-        gn_graph_check(trial.builder.graph, err) ||
-        gn_error_prefix(err, "%s is not a whole %s network", path, extractor->about.net->name);
-    layout_free(&trial);
-    return sound;
+    return measure(extractor, err) ||
+           gn_error_prefix(err, "%s is not a whole %s network", path, extractor->about.net->name);
 }
 
 gn_extractor *gn_extractor_open(gn_comm *comm, const char *path, gn_error *err)
@@ -168,7 +121,6 @@ void gn_extractor_close(gn_extractor *extractor)
 {
     if (!extractor)
         return;
-    gn_extractor_leave(extractor);
     gn_tensors_free(&extractor->file);
     free(extractor);
 }
@@ -178,36 +130,16 @@ const gn_extractor_info *gn_extractor_about(const gn_extractor *extractor)
     return &extractor->about;
 }
 
-int64_t gn_extractor_arena(const gn_extractor *extractor, const gn_target *target, bool roomy)
+void gn_extractor_add(gn_extractor *extractor, gn_engine *host, const gn_target *target, bool roomy)
 {
-    layout l = compile(extractor, target, roomy ? best_batch(target) : 1);
-    int64_t bytes = gn_footprint_total(l.footprint);
-    layout_free(&l);
-    return bytes;
-}
-
-bool gn_extractor_enter(gn_extractor *extractor, gn_machine *host, const gn_target *target,
-                        gn_error *err)
-{
-    layout *l = &extractor->resident;
-    for (int batch = best_batch(target); batch >= 1 && !extractor->guest; batch /= 2) {
-        layout_free(l);
-        *l = compile(extractor, target, batch);
-        extractor->guest = gn_machine_borrow(host, l->footprint);
-    }
-    GN_ASSERT(extractor->guest);
-    extractor->program =
-        gn_machine_load(extractor->guest, extractor->about.net->name, l->program, err);
-    return extractor->program >= 0;
-}
-
-void gn_extractor_leave(gn_extractor *extractor)
-{
-    if (!extractor->guest)
-        return;
-    gn_machine_free(extractor->guest);
-    extractor->guest = NULL;
-    layout_free(&extractor->resident);
+    int slots = extractor->slots = !target->gpu ? 2 : roomy ? 64 : 32;
+    extractor->guest = gn_engine_guest(host);
+    gn_engine_let_grow(extractor->guest, roomy ? slots : 1);
+    extractor->routine =
+        gn_engine_add(extractor->guest, (gn_routine){.name = extractor->about.net->name,
+                                                     .build = build,
+                                                     .user = extractor,
+                                                     .dealing = {slots, slots}});
 }
 
 static size_t input_floats(const gn_extractor *extractor)
@@ -217,7 +149,7 @@ static size_t input_floats(const gn_extractor *extractor)
 
 int gn_extractor_appetite(const gn_extractor *extractor)
 {
-    return GN_MAX(4 * extractor->resident.batch, 32);
+    return GN_MAX(4 * extractor->slots, 32);
 }
 
 static bool prepare_inputs(const gn_extractor *extractor, const gn_pictures *pictures,
@@ -244,24 +176,28 @@ static bool prepare_inputs(const gn_extractor *extractor, const gn_pictures *pic
 bool gn_extractor_run(gn_extractor *extractor, const gn_pictures *pictures, int64_t chosen,
                       int64_t first, int count, float *features, gn_error *err)
 {
-    const layout *l = &extractor->resident;
-    gn_machine *guest = extractor->guest;
+    gn_engine *guest = extractor->guest;
+    int slots = extractor->slots;
     int64_t size = (int64_t)input_floats(extractor), width = extractor->about.width;
-    float *inputs = gn_alloc(gn_round_up(count, l->batch) * size, sizeof(float));
+    float *inputs = gn_alloc(gn_round_up(count, slots) * size, sizeof(float));
     if (!prepare_inputs(extractor, pictures, chosen, first, count, inputs, err)) {
         free(inputs);
         return false;
     }
-    gn_machine_restore_tables(guest);
-    GN_EACH (weight, l->builder.placed)
-        gn_machine_write(guest, weight->offset, weight->tensor->data,
-                         4 * gn_dims_count(weight->tensor->shape));
-    for (int done = 0; done < count; done += l->batch) {
-        gn_machine_write(guest, l->input, inputs + done * size, 4 * size * l->batch);
-        gn_machine_run(guest, extractor->program);
-        gn_machine_read(guest, l->output, features + done * width,
-                        4 * width * GN_MIN(l->batch, count - done));
+    gn_engine_enter(guest);
+    GN_EACH (variable, gn_engine_state(guest)->variables) {
+        const char *name = variable->name.s + strlen(NETWORK ".");
+        gn_variable_set(guest, variable, gn_tensors_find(&extractor->file, name)->data);
     }
+    float *output = gn_alloc(slots * width, sizeof *output);
+    for (int done = 0; done < count; done += slots) {
+        gn_engine_put(guest, "input", inputs + done * size);
+        gn_engine_run(guest, extractor->routine);
+        gn_engine_get(guest, "output", output);
+        memcpy(features + done * width, output,
+               GN_MIN(slots, count - done) * width * sizeof *output);
+    }
+    free(output);
     free(inputs);
     return true;
 }

@@ -1,11 +1,11 @@
-/* extractor.h: runs a feature network on a device, as a guest in another machine's arena. So it
- * allocates nothing there, and must upload its weights whenever other programs have run. */
+/* extractor.h: runs a feature network as a guest of an engine. Its weights lie in the host's arena,
+ * and so are uploaded again whenever other routines have run. */
 #ifndef GN_METRICS_EXTRACTOR_H
 #define GN_METRICS_EXTRACTOR_H
 
+#include "engine/engine.h"
 #include "metrics/feature_net.h"
 #include "metrics/pictures.h"
-#include "runtime/machine.h"
 
 typedef struct {
     const gn_feature_net *net;
@@ -22,14 +22,10 @@ gn_extractor *gn_extractor_open(gn_comm *comm, const char *path, gn_error *err);
 void gn_extractor_close(gn_extractor *extractor); /* accepts NULL */
 const gn_extractor_info *gn_extractor_about(const gn_extractor *extractor);
 
-/* The arena that it needs to run at all, or with `roomy` to run at full speed. */
-int64_t gn_extractor_arena(const gn_extractor *extractor, const gn_target *target, bool roomy);
-
-/* Moves into the arena of `host`, with the largest batch that fits. Leave before `host` is freed.
- * Entering is collective. */
-bool gn_extractor_enter(gn_extractor *extractor, gn_machine *host, const gn_target *target,
-                        gn_error *err);
-void gn_extractor_leave(gn_extractor *extractor);
+/* Adds a guest to `host`, which is laid out and not yet planned. Its arena grows until one picture
+ * fits, or with `roomy` until the network runs at full speed. */
+void gn_extractor_add(gn_extractor *extractor, gn_engine *host, const gn_target *target,
+                      bool roomy);
 
 /* How many pictures to pass to gn_extractor_run, to make up for the upload of the weights. */
 int gn_extractor_appetite(const gn_extractor *extractor);

@@ -3,26 +3,22 @@
 #ifndef GN_METRICS_FEATURE_NET_H
 #define GN_METRICS_FEATURE_NET_H
 
-#include "graph/graph.h"
 #include "image/image.h"
+#include "models/net.h"
 #include "store/tensors.h"
 
-/* Where in state a tensor of the file is to be put. */
+/* A network whose variables take their names and shapes from a file. Pass it by value. */
 typedef struct {
-    const gn_host_tensor *tensor;
-    int64_t offset;
-} gn_placed_weight;
-
-typedef struct {
-    gn_graph *graph;
+    gn_net net;
     const gn_tensors *file;
-    GN_LIST(gn_placed_weight) placed;
-    int64_t state_bytes;
-} gn_feature_builder;
+    gn_text prefix; /* of the names in the file, as "encoder.layer.0." */
+} gn_pretrained;
 
-/* The file's tensor as a value: a matrix [O,I] as a 1x1 convolution's weights, anything else with
- * its axes to the right. One that is missing is an error of the graph. */
-gn_val gn_feature_weight(gn_feature_builder *builder, const char *format, ...) GN_PRINTF(2, 3);
+gn_pretrained gn_pretrained_part(gn_pretrained whole, const char *name);
+
+/* The file's tensor as a buffer, which nothing trains. One that is missing is an error of the
+ * graph. */
+gn_val gn_frozen(gn_pretrained part, const char *name);
 
 typedef struct {
     const char *name;
@@ -38,7 +34,7 @@ typedef struct {
     void (*prepare)(const gn_image *picture, float *input);
 
     /* From inputs [N, side, side, 3] to features [N,1,1,width]. */
-    gn_val (*build)(gn_feature_builder *builder, gn_val input);
+    gn_val (*build)(gn_pretrained net, gn_val input);
 } gn_feature_net;
 
 extern const gn_feature_net gn_inception, gn_dinov2;

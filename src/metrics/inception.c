@@ -61,17 +61,12 @@ static void prepare(const gn_image *picture, float *input)
     }
 }
 
-typedef struct {
-    gn_feature_builder *builder;
-    const char *prefix;
-} block;
-
 typedef enum { SAME, VALID, HALVE } sizing;
 
-static gn_val conv(block b, gn_val x, const char *layer, sizing size)
+static gn_val conv(gn_pretrained b, gn_val x, const char *layer, sizing size)
 {
-    gn_val w = gn_feature_weight(b.builder, "%s%s.conv.weight", b.prefix, layer);
-    gn_val bias = gn_feature_weight(b.builder, "%s%s.conv.bias", b.prefix, layer);
+    gn_val w = gn_frozen(gn_pretrained_part(b, layer), "conv.weight");
+    gn_val bias = gn_frozen(gn_pretrained_part(b, layer), "conv.bias");
     gn_conv_attrs same = {1, (int)gn_dim(w, 2) / 2, (int)gn_dim(w, 3) / 2, 1};
     x = size == SAME ? gn_conv_sized(x, w, same, gn_dim(x, GN_H), gn_dim(x, GN_W))
                      : gn_conv(x, w, (gn_conv_spec){.stride = size == HALVE ? 2 : 1});
@@ -79,7 +74,7 @@ static gn_val conv(block b, gn_val x, const char *layer, sizing size)
 }
 
 /* The layers NAME_1 to NAME_count, the last of which has the given sizing. */
-static gn_val chain(block b, gn_val x, const char *name, int count, sizing last)
+static gn_val chain(gn_pretrained b, gn_val x, const char *name, int count, sizing last)
 {
     for (int i = 1; i <= count; i++)
         x = conv(b, x, gn_textf("%s_%d", name, i).s, i == count ? last : SAME);
@@ -92,7 +87,7 @@ static gn_val join(gn_val x, gn_val y)
 }
 
 /* The layers NAMEa and NAMEb, side by side. */
-static gn_val split(block b, gn_val x, const char *name)
+static gn_val split(gn_pretrained b, gn_val x, const char *name)
 {
     gn_val first = conv(b, x, gn_textf("%sa", name).s, SAME);
     return join(first, conv(b, x, gn_textf("%sb", name).s, SAME));
@@ -114,34 +109,34 @@ static gn_val average_pool(gn_val x)
 }
 
 /* The module of every Mixed block that keeps its size: a 1x1 branch, two deeper ones, a pool. */
-static gn_val mix(block b, gn_val x, const gn_val deep[2], gn_val pooled)
+static gn_val mix(gn_pretrained b, gn_val x, const gn_val deep[2], gn_val pooled)
 {
     gn_val plain = conv(b, x, "branch1x1", SAME);
     return join(join(plain, deep[0]), join(deep[1], conv(b, pooled, "branch_pool", SAME)));
 }
 
-static gn_val mixed_35(block b, gn_val x)
+static gn_val mixed_35(gn_pretrained b, gn_val x)
 {
     gn_val deep[] = {chain(b, x, "branch5x5", 2, SAME), chain(b, x, "branch3x3dbl", 3, SAME)};
     return mix(b, x, deep, average_pool(x));
 }
 
-static gn_val mixed_17(block b, gn_val x)
+static gn_val mixed_17(gn_pretrained b, gn_val x)
 {
     gn_val deep[] = {chain(b, x, "branch7x7", 3, SAME), chain(b, x, "branch7x7dbl", 5, SAME)};
     return mix(b, x, deep, average_pool(x));
 }
 
-static gn_val mixed_8(block b, gn_val x, gn_val pooled)
+static gn_val mixed_8(gn_pretrained b, gn_val x, gn_val pooled)
 {
     gn_val deep[] = {split(b, chain(b, x, "branch3x3", 1, SAME), "branch3x3_2"),
                      split(b, chain(b, x, "branch3x3dbl", 2, SAME), "branch3x3dbl_3")};
     return mix(b, x, deep, pooled);
 }
 
-static gn_val build(gn_feature_builder *builder, gn_val x)
+static gn_val build(gn_pretrained net, gn_val x)
 {
-    block b = {builder, ""};
+    gn_pretrained b = net;
     x = conv(b, x, "Conv2d_1a_3x3", HALVE);
     x = conv(b, x, "Conv2d_2a_3x3", VALID);
     x = halving_pool(conv(b, x, "Conv2d_2b_3x3", SAME));
@@ -149,20 +144,20 @@ static gn_val build(gn_feature_builder *builder, gn_val x)
     x = halving_pool(conv(b, x, "Conv2d_4a_3x3", VALID));
 
     for (int letter = 'b'; letter <= 'd'; letter++)
-        x = mixed_35((block){builder, gn_textf("Mixed_5%c.", letter).s}, x);
-    b.prefix = "Mixed_6a.";
+        x = mixed_35(gn_pretrained_part(net, gn_textf("Mixed_5%c", letter).s), x);
+    b = gn_pretrained_part(net, "Mixed_6a");
     gn_val shallow = conv(b, x, "branch3x3", HALVE);
     x = join(join(shallow, chain(b, x, "branch3x3dbl", 3, HALVE)), halving_pool(x));
 
     for (int letter = 'b'; letter <= 'e'; letter++)
-        x = mixed_17((block){builder, gn_textf("Mixed_6%c.", letter).s}, x);
-    b.prefix = "Mixed_7a.";
+        x = mixed_17(gn_pretrained_part(net, gn_textf("Mixed_6%c", letter).s), x);
+    b = gn_pretrained_part(net, "Mixed_7a");
     shallow = chain(b, x, "branch3x3", 2, HALVE);
     x = join(join(shallow, chain(b, x, "branch7x7x3", 4, HALVE)), halving_pool(x));
 
     /* Unlike the paper, the graph has a max pool in its last block. */
-    x = mixed_8((block){builder, "Mixed_7b."}, x, average_pool(x));
-    x = mixed_8((block){builder, "Mixed_7c."}, x, gn_max_pool(x, (gn_pool_attrs){3, 1, 1}));
+    x = mixed_8(gn_pretrained_part(net, "Mixed_7b"), x, average_pool(x));
+    x = mixed_8(gn_pretrained_part(net, "Mixed_7c"), x, gn_max_pool(x, (gn_pool_attrs){3, 1, 1}));
     return gn_mean(x, GN_PIXELS);
 }
 

@@ -139,14 +139,14 @@ void gn_metrics_free(gn_metrics *metrics)
     free(metrics);
 }
 
-int64_t gn_metrics_arena(const gn_metrics *metrics, const gn_target *target, bool roomy)
+bool gn_metrics_add(gn_metrics *metrics, gn_engine *host, const gn_target *target, bool roomy,
+                    gn_error *err)
 {
-    int64_t most = 0;
-    for (int i = 0; metrics && i < metrics->extractors.count; i++) {
-        int64_t bytes = gn_extractor_arena(metrics->extractors.at[i], target, roomy);
-        most = GN_MAX(most, bytes);
-    }
-    return most;
+    if (!gn_engine_lay_out(host, NULL, NULL, err))
+        return false;
+    GN_EACH (extractor, metrics->extractors)
+        gn_extractor_add(*extractor, host, target, roomy);
+    return true;
 }
 
 gn_ranking gn_metrics_ranking(const gn_metrics *metrics)
@@ -242,14 +242,12 @@ bool gn_metrics_aim(gn_metrics *metrics, const gn_pictures *real, const gn_pictu
 }
 
 static bool fill_set(gn_metrics *metrics, gn_feature_set *set, const gn_pictures *pictures,
-                     gn_machine *machine, const gn_target *target, gn_error *err)
+                     gn_error *err)
 {
     const char *cache = pictures->identity ? metrics->cache : NULL;
     if (set->filled || (cache && gn_feature_set_recall(metrics->comm, set, pictures, cache)))
         return true;
-    bool filled = gn_extractor_enter(set->extractor, machine, target, err) &&
-                  gn_feature_set_fill(metrics->comm, set, pictures, err);
-    gn_extractor_leave(set->extractor);
+    bool filled = gn_feature_set_fill(metrics->comm, set, pictures, err);
     if (filled && cache)
         gn_feature_set_remember(metrics->comm, set, pictures, cache);
     return filled;
@@ -313,14 +311,13 @@ static void save_features(const gn_metrics *metrics, gn_error *err)
     gn_comm_agree(metrics->comm, err);
 }
 
-bool gn_metrics_score(gn_metrics *metrics, gn_machine *machine, const gn_target *target,
-                      json_t *scores, gn_error *err)
+bool gn_metrics_score(gn_metrics *metrics, json_t *scores, gn_error *err)
 {
     const gn_pictures *pictures = metrics->pictures;
     for (int kind = REAL; kind <= FAKE; kind++)
         GN_EACH (set, metrics->sets[kind])
             if (!gn_failed(err))
-                fill_set(metrics, set, &pictures[kind], machine, target, err);
+                fill_set(metrics, set, &pictures[kind], err);
 
     gn_pair_scores pairs = {.l1 = -1};
     GN_EACH (e, metrics->entries) {

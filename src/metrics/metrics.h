@@ -5,8 +5,8 @@
 
 #include "base/options.h"
 #include "base/text.h"
+#include "engine/engine.h"
 #include "metrics/pictures.h"
-#include "runtime/machine.h"
 
 /* --metric-weights and --metric-cache. Both may change in a run. */
 extern const gn_option gn_metric_options[];
@@ -19,9 +19,9 @@ gn_metrics *gn_metrics_new(gn_comm *comm, const char *names, const gn_options *o
                            gn_error *err);
 void gn_metrics_free(gn_metrics *metrics); /* accepts NULL */
 
-/* The arena that the feature networks need, or with `roomy` would like; 0 if there are none, or if
- * `metrics` is NULL. */
-int64_t gn_metrics_arena(const gn_metrics *metrics, const gn_target *target, bool roomy);
+/* Makes the feature networks guests of `host`, before its plan; see gn_extractor_add. */
+bool gn_metrics_add(gn_metrics *metrics, gn_engine *host, const gn_target *target, bool roomy,
+                    gn_error *err);
 
 /* Says what is to be compared, and checks that the metrics suit it. With `paired`, fake i should
  * look like real i. Call it once. Both are copied, and what they read from must stay. */
@@ -31,8 +31,7 @@ bool gn_metrics_aim(gn_metrics *metrics, const gn_pictures *real, const gn_pictu
 /* Puts a number into the object `scores` for each metric, or null if it is not finite. Where the
  * weights are not the standard ones, the key "nonstandard" lists those metrics. The real pictures'
  * statistics are kept for the next call. Collective. */
-bool gn_metrics_score(gn_metrics *metrics, gn_machine *machine, const gn_target *target,
-                      json_t *scores, gn_error *err);
+bool gn_metrics_score(gn_metrics *metrics, json_t *scores, gn_error *err);
 
 /* How scores of one name are compared. */
 typedef struct {

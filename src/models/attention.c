@@ -88,11 +88,6 @@ static gn_val local_part(gn_net net, gn_val h)
     return gn_reshape(b, merged);
 }
 
-static gn_val gelu(gn_val x)
-{
-    return gn_mul(x, gn_affine(gn_erf(gn_mul_const(x, M_SQRT1_2)), 0.5, 0.5));
-}
-
 gn_val gn_attend(gn_net net, gn_val x)
 {
     int64_t channels = gn_dim(x, GN_C);
@@ -102,7 +97,7 @@ gn_val gn_attend(gn_net net, gn_val x)
     gn_val b = gn_reshape(gn_weight(norm, "b", GN_DIMS(1, channels, 1, 1), GN_FILLED(0)), row);
     gn_val h = gn_add(gn_mul(gn_standardized(x, GN_CHANNELS), g), b);
 
-    gn_val far = gn_cast(gelu(global_part(fn, h)), gn_dtype_of(x)), near = local_part(fn, h);
+    gn_val far = gn_cast(gn_gelu(global_part(fn, h)), gn_dtype_of(x)), near = local_part(fn, h);
     gn_val w = gn_he_kernel(out, channels, 2L * WIDTH, 1);
     gn_val y = gn_conv(far, gn_slice(w, 1, 0, WIDTH), (gn_conv_spec){0});
     y = gn_add(y, gn_conv(near, gn_slice(w, 1, WIDTH, WIDTH), (gn_conv_spec){0}));

@@ -87,3 +87,8 @@ gn_val gn_cross_entropy(gn_val logits, gn_val one_hot)
     return gn_sub(gn_log(gn_sum(gn_exp(shifted), GN_CHANNELS)),
                   gn_sum(gn_mul(shifted, one_hot), GN_CHANNELS));
 }
+
+gn_val gn_gelu(gn_val x)
+{
+    return gn_mul(x, gn_affine(gn_erf(gn_mul_const(x, M_SQRT1_2)), 0.5, 0.5));
+}

@@ -34,4 +34,6 @@ gn_val gn_dropout(gn_scope *scope, gn_val x, int index);
 /* -log softmax(logits) at the class that `one_hot` marks, [N,1,1,1]. */
 gn_val gn_cross_entropy(gn_val logits, gn_val one_hot);
 
+gn_val gn_gelu(gn_val x); /* x P(N(0,1) < x) */
+
 #endif

@@ -53,23 +53,6 @@ gn_machine *gn_machine_new(gn_device *device, gn_footprint footprint, gn_error *
     return gn_comm_agree(device->comm, err) ? machine_in(device, block, footprint) : NULL;
 }
 
-gn_machine *gn_machine_borrow(gn_machine *host, gn_footprint footprint)
-{
-    bool fits = gn_footprint_total(footprint) <= host->footprint.arena_bytes;
-    return fits ? machine_in(host->device, host->arena, footprint) : NULL;
-}
-
-void gn_machine_restore_tables(gn_machine *guest)
-{
-    char *tables = guest->tables;
-    GN_EACH (b, guest->bindings) {
-        if (b->program->table_bytes > 0)
-            guest->device->backend->upload(guest->device->state, tables, b->program->tables,
-                                           (size_t)b->program->table_bytes);
-        tables += b->program->table_bytes;
-    }
-}
-
 void gn_machine_free(gn_machine *machine)
 {
     if (!machine)

@@ -22,11 +22,6 @@ int64_t gn_footprint_total(gn_footprint footprint);
 gn_machine *gn_machine_new(gn_device *device, gn_footprint footprint, gn_error *err);
 void gn_machine_free(gn_machine *machine);
 
-/* A guest machine whose whole block lies in the arena of `host`; NULL if that is too small. It is
- * not zeroed, and any run of the host's spoils it: write its state and restore its tables again. */
-gn_machine *gn_machine_borrow(gn_machine *host, gn_footprint footprint);
-void gn_machine_restore_tables(gn_machine *guest);
-
 /* Binds a program that the footprint has room for, and that must outlive the machine.
  * Gives its number for gn_machine_run, or -1. Collective. */
 int gn_machine_load(gn_machine *machine, const char *name, const gn_program *program,

@@ -6,7 +6,7 @@
 #include "cluster/watchdog.h"
 #include "data/loader.h"
 #include "models/layers.h"
-#include "train/feeder.h"
+#include "train/samples.h"
 
 enum { TOP1, TOP5, LOSS, SCORES };
 

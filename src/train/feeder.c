@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "cluster/watchdog.h"
+#include "train/samples.h"
 
 void gn_feeder_start(gn_feeder *feeder, const gn_setup *setup)
 {
@@ -17,14 +18,6 @@ void gn_feeder_stop(gn_feeder *feeder)
 {
     gn_loader_free(feeder->loader);
     feeder->loader = NULL;
-}
-
-void gn_put_samples(gn_engine *engine, const gn_samples *samples)
-{
-    for (int side = 0; side < 2 && samples->images[side]; side++)
-        gn_engine_put(engine, gn_picture_port(side).s, samples->images[side]);
-    if (samples->labels)
-        gn_engine_put(engine, GN_PORT_LABEL, samples->labels);
 }
 
 /* Generated images take the labels of items drawn at random. */

@@ -21,7 +21,4 @@ void gn_feeder_stop(gn_feeder *feeder); /* accepts {0} */
 
 gn_supply gn_feeder_supply(gn_feeder *feeder);
 
-/* Writes a rank's samples into the ports that recipes read them from. */
-void gn_put_samples(gn_engine *engine, const gn_samples *samples);
-
 #endif

@@ -53,8 +53,7 @@ bool gn_judge_score(gn_judge *judge, json_t *scores, gn_error *err)
     if (!judge->names)
         return true;
     if (judge->metrics)
-        return gn_metrics_score(judge->metrics, gn_engine_machine(judge->subject.engine), target,
-                                scores, err);
+        return gn_metrics_score(judge->metrics, scores, err);
     gn_engine_enter(judge->accuracy.engine);
     return gn_accuracy_score(&judge->accuracy, judge->comm, judge->labelled, judge->names,
                              GN_MAX(target->threads, 1), scores, err);

@@ -74,9 +74,8 @@ static bool add_judge(gn_setup *setup, gn_error *err)
     if (!gn_judge_open(&setup->judge, setup->comm, setup->options, setup->recipe, setup->device,
                        gn_engine_guest(engine), slots, err))
         return false;
-    int64_t needed = gn_metrics_arena(setup->judge.metrics, &setup->device->target, false);
-    gn_engine_lend_arena(engine, needed, needed);
-    return true;
+    gn_metrics *metrics = setup->judge.metrics;
+    return !metrics || gn_metrics_add(metrics, engine, &setup->device->target, false, err);
 }
 
 static double flops_without_repeats(const gn_engine *engine)
@@ -122,7 +121,8 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
     if (!setup->trainer)
         return false;
     setup->trainer->seed = setup->spec.seed;
-    setup->sheets = gn_sheets_new(setup->trainer, ranks);
+    setup->sheets =
+        gn_sheets_new(setup->recipe, setup->trainer->engine, setup->trainer->dealing.slots);
     bool planned =
         add_judge(setup, err) && gn_engine_plan(setup->trainer->engine, setup->spec.batch_gpu,
                                                 json_object_get(earlier, "cuts"), err);

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/random.h"
-#include "train/feeder.h"
 #include "train/generator.h"
+#include "train/samples.h"
 #include "train/translator.h"
 
 enum { SHEET_WIDTH = 1920, SHEET_HEIGHT = 1080 };
@@ -98,13 +98,12 @@ static void add_sheet(gn_sheets *sheets, gn_sheet_kind kind, const gn_recipe *re
         (int)GN_MIN(GN_MAX(SHEET_HEIGHT / s->tile.d[GN_H], 2), recipe->uses.translate ? 6 : 10);
 }
 
-gn_sheets *gn_sheets_new(gn_trainer *trainer, int ranks)
+gn_sheets *gn_sheets_new(const gn_recipe *recipe, gn_engine *host, int64_t slots)
 {
-    const gn_recipe *recipe = trainer->recipe;
     gn_sheets *sheets = GN_NEW(gn_sheets, 1);
-    sheets->engine = gn_engine_guest(trainer->engine);
+    sheets->engine = gn_engine_guest(host);
     /* Few at a time: the ports must fit beside the work, in the smallest of arenas. */
-    sheets->dealing = gn_engine_deal(sheets->engine, GN_MIN(trainer->dealing.slots, 2) * ranks, 0);
+    sheets->dealing = gn_engine_deal(sheets->engine, GN_MIN(slots, 2) * gn_engine_ranks(host), 0);
     add_sheet(sheets, GN_SHEET_REALS, recipe, build_reals);
     add_sheet(sheets, GN_SHEET_FAKES, recipe,
               recipe->uses.synthesize  ? build_samples

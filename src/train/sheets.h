@@ -3,12 +3,13 @@
 #define GN_TRAIN_SHEETS_H
 
 #include "data/sampler.h"
-#include "train/trainer.h"
+#include "engine/engine.h"
+#include "recipes/recipe.h"
 
 typedef struct gn_sheets gn_sheets;
 
-/* Adds a guest to the trainer's engine, so call it before the plan. */
-gn_sheets *gn_sheets_new(gn_trainer *trainer, int ranks);
+/* Adds a guest to `host`, so call it before the plan. A rank trains on `slots` samples. */
+gn_sheets *gn_sheets_new(const gn_recipe *recipe, gn_engine *host, int64_t slots);
 void gn_sheets_free(gn_sheets *sheets); /* accepts NULL */
 
 typedef enum { GN_SHEET_REALS, GN_SHEET_FAKES } gn_sheet_kind;
