@@ -33,7 +33,7 @@ list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(ganglion_core STATIC ${sources})
 target_link_libraries(ganglion_core PUBLIC ganglion_settings ganglion_dependencies)
 include(cmake/CpuKernels.cmake)
-embed_text(ganglion_core gn_report_html ${PROJECT_SOURCE_DIR}/src/train/report.html)
+embed_text(ganglion_core gn_report_html ${PROJECT_SOURCE_DIR}/src/rundir/report.html)
 
 add_subdirectory(cuda)
 

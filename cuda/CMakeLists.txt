@@ -1,7 +1,7 @@
 # The CUDA backend: a module that the program opens with dlopen.
 
 # How GPUs are planned for is part of the program, with or without the module.
-target_sources(ganglion_core PRIVATE form.c route.c target.c walk.c)
+target_sources(ganglion_core PRIVATE plan/form.c plan/route.c plan/target.c plan/walk.c)
 
 # Program and module share structures and the numbers of ops, so a module is refused unless it was
 # compiled with the same headers.

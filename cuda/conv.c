@@ -1,4 +1,4 @@
-/* The three convolutions, each by the route that cuda/route.c chose. */
+/* The three convolutions, each by the route that cuda/plan/route.c chose. */
 #include "cuda/gpu.h"
 
 typedef struct {

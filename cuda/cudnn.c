@@ -286,7 +286,7 @@ gn_engines *gn_engines_new(const gn_gpu *gpu, gn_error *err)
     gn_error_set(err, GN_EXIT_FAILED,
                  "cuDNN %zu did not start on %s: %s. It must be a build for CUDA %d that supports "
                  "this card, with all its libraries on LD_LIBRARY_PATH.",
-                 cudnnGetVersion(), gpu->place, cudnnGetErrorString(status), CUDART_VERSION / 1000);
+                 cudnnGetVersion(), gpu->where, cudnnGetErrorString(status), CUDART_VERSION / 1000);
     gn_engines_free(engines);
     return NULL;
 }

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cuda/target.h"
+#include "cuda/plan/target.h"
 
 void gn_gpu_fatal(const gn_gpu *gpu, const char *format, ...)
 {
@@ -18,7 +18,7 @@ void gn_gpu_fatal(const gn_gpu *gpu, const char *format, ...)
     vsnprintf(cause, sizeof cause, format, args);
     va_end(args);
     const gn_cluster *cluster = &gpu->request.cluster;
-    cluster->fatal(cluster->context, gn_format("%s, in %s: %s", gpu->place, gpu->doing, cause));
+    cluster->fatal(cluster->context, gn_format("%s, in %s: %s", gpu->where, gpu->doing, cause));
     GN_UNREACHABLE();
 }
 
@@ -77,19 +77,19 @@ void gn_gpu_wait(gn_gpu *gpu)
 /* The first call that opens a context. */
 static bool take_device(gn_gpu *gpu, const struct cudaDeviceProp *card, gn_error *err)
 {
-    if (gpu->request.precision == GN_BFP16 && card->major < 8)
-        return gn_fail(err, "%s (%s) has no bf16. Use --precision=fp16.", gpu->place, card->name);
+    if (gpu->request.precision == GN_MIXED_BF16 && card->major < 8)
+        return gn_fail(err, "%s (%s) has no bf16. Use --precision=fp16.", gpu->where, card->name);
     cudaError_t status = cudaSetDevice(gpu->device);
     if (status == cudaSuccess)
         status = cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking);
     if (status != cudaSuccess)
         return gn_fail(err, "cannot use %s: %s. Is another job on it? nvidia-smi tells.",
-                       gpu->place, cudaGetErrorString(status));
+                       gpu->where, cudaGetErrorString(status));
     if ((status = gn_kernels_status()) != cudaSuccess)
         return gn_fail(err,
                        "%s (%s) cannot run this build's kernels: %s. Build with "
                        "-DGANGLION_CUDA_ARCHITECTURES=%d%d.",
-                       gpu->place, card->name, cudaGetErrorString(status), card->major,
+                       gpu->where, card->name, cudaGetErrorString(status), card->major,
                        card->minor);
     gpu->idle = gn_gpu_event(gpu, false);
     return (gpu->staging = gn_staging_new(gpu, err)) && (gpu->engines = gn_engines_new(gpu, err));
@@ -126,11 +126,11 @@ static int64_t free_memory(const gn_gpu *gpu)
 static void describe(const gn_gpu *gpu, gn_backend_info *info)
 {
     static const char *const precisions[] = {
-        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_FP16] = "fp16", [GN_BFP16] = "bf16"};
+        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_MIXED_F16] = "fp16", [GN_MIXED_BF16] = "bf16"};
     info->target = gpu->target;
     info->free_bytes = free_memory(gpu);
     snprintf(info->description, sizeof info->description, "%s (%.72s, %.16s free), %.4s%s",
-             gpu->target.name, gpu->place, gn_bytes_text(info->free_bytes).s,
+             gpu->target.name, gpu->where, gn_bytes_text(info->free_bytes).s,
              precisions[gpu->request.precision],
              gpu->request.tf32 && gpu->request.precision != GN_TF32 ? " and tf32" : "");
 }
@@ -147,7 +147,7 @@ gn_gpu *gn_gpu_open(const gn_backend_request *request, gn_backend_info *info, gn
     *gpu = (gn_gpu){.request = *request, .device = device, .doing = "start-up"};
     char host[64] = {0};
     gethostname(host, sizeof host - 1);
-    snprintf(gpu->place, sizeof gpu->place, "GPU %d on %s", device, host);
+    snprintf(gpu->where, sizeof gpu->where, "GPU %d on %s", device, host);
     gpu->target = common_target(request, &card);
     int64_t before_nccl = take_device(gpu, &card, err) ? free_memory(gpu) : 0;
     if (!cluster->agree(cluster->context, err) || (cluster->ranks > 1 && !gn_nccl_open(gpu, err))) {
@@ -193,7 +193,7 @@ void *gn_gpu_allocate(gn_gpu *gpu, int64_t bytes, gn_error *err)
         cudaMemGetInfo(&free_bytes, &total);
         gn_error_set(err, GN_EXIT_FAILED,
                      "cannot allocate %s on %s, which has %s free: %s. Give a lower --memory.",
-                     gn_bytes_text(bytes).s, gpu->place, gn_bytes_text((int64_t)free_bytes).s,
+                     gn_bytes_text(bytes).s, gpu->where, gn_bytes_text((int64_t)free_bytes).s,
                      cudaGetErrorString(status));
         return NULL;
     }

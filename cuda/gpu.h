@@ -19,7 +19,7 @@ struct gn_backend_state {
     gn_backend_request request;
     gn_target target;
     int device;
-    char place[96];    /* "GPU 1 on node12" */
+    char where[96];    /* "GPU 1 on node12" */
     const char *doing; /* the program last queued, for messages */
     cudaStream_t stream;
     cudaEvent_t idle;

@@ -2,8 +2,8 @@
  */
 #include <string.h>
 
-#include "cuda/form.h"
 #include "cuda/gpu.h"
+#include "cuda/plan/form.h"
 
 static bool is_aligned(const void *address, gn_dtype dtype, int width)
 {

@@ -37,7 +37,7 @@ static bool started(const gn_gpu *gpu, ncclResult_t result, gn_error *err)
 {
     const gn_cluster *cluster = &gpu->request.cluster;
     if (result != ncclSuccess)
-        gn_error_set(err, GN_EXIT_FAILED, "NCCL did not start for %s: %s. %s %s", gpu->place,
+        gn_error_set(err, GN_EXIT_FAILED, "NCCL did not start for %s: %s. %s %s", gpu->where,
                      ncclGetErrorString(result), ncclGetLastError(NULL), cures);
     return cluster->agree(cluster->context, err);
 }

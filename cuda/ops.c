@@ -75,7 +75,7 @@ void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     // clang-format off
     switch (kernel->op) {
     case GN_OP_MAP:            gn_map_enqueue(gpu, step); break;
-    case GN_OP_FILTER:         gn_filter_enqueue(gpu, step); break;
+    case GN_OP_PACK_WEIGHTS:         gn_filter_enqueue(gpu, step); break;
     case GN_OP_CONV:
     case GN_OP_CONV_DX:
     case GN_OP_CONV_DW:        gn_conv_enqueue(gpu, step); break;

@@ -23,7 +23,7 @@ gn_staging *gn_staging_new(const gn_gpu *gpu, gn_error *err)
     if (status != cudaSuccess) {
         gn_error_set(err, GN_EXIT_FAILED,
                      "cannot pin %d MiB of host memory for %s: %s. Check the job's memory limit.",
-                     PAGES * (PAGE_BYTES >> 20), gpu->place, cudaGetErrorString(status));
+                     PAGES * (PAGE_BYTES >> 20), gpu->where, cudaGetErrorString(status));
         return NULL;
     }
     gn_staging *staging = GN_NEW(gn_staging, 1);

@@ -174,7 +174,7 @@ static const char *choose_split(const gn_catalogue *c, const gn_source *source, 
         return gn_find_split(folders, GN_SPLIT_TRAIN);
     if (!spec->folder_labels && !spec->want_labels)
         return NULL;
-    gn_folders_verdict verdict = gn_judge_folders(folders);
+    gn_folders_verdict verdict = gn_evaluator_folders(folders);
     if (verdict == GN_MAY_BE_EITHER && (spec->folder_labels || !has_labels_file(source)))
         fail_ambiguous(source, folders, err);
     return verdict == GN_ARE_SPLITS ? gn_find_split(folders, GN_SPLIT_TRAIN) : NULL;

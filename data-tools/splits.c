@@ -99,7 +99,7 @@ static int count_shared(json_t *one, const json_t *other)
     return shared;
 }
 
-gn_folders_verdict gn_judge_folders(json_t *folders)
+gn_folders_verdict gn_evaluator_folders(json_t *folders)
 {
     const char *name, *train = gn_find_split(folders, GN_SPLIT_TRAIN);
     json_t *inside, *first = json_object_iter_value(json_object_iter(folders));

@@ -25,7 +25,7 @@ const char *gn_find_split(json_t *folders, gn_split split);
 typedef enum { GN_ARE_CLASSES, GN_ARE_SPLITS, GN_MAY_BE_EITHER } gn_folders_verdict;
 
 /* What the top folders of labelled pictures are. A class may be called "train" too. */
-gn_folders_verdict gn_judge_folders(json_t *folders);
+gn_folders_verdict gn_evaluator_folders(json_t *folders);
 
 /* "a/, b/ and 3 more". The caller frees it. */
 char *gn_folders_text(json_t *folders);

@@ -10,11 +10,15 @@ ORDER = [
     "cli generator",  # the latter is cuda/generator, a program of the build
     "data-tools",
     "train",
-    "metrics convert",
+    "eval rundir",
+    "infer",
+    "convert",
     "recipes engine",
     "models",
+    "nn",
     "data",
     "store",
+    "weights",
     "runtime",
     "cpu cuda",
     "cluster",
@@ -31,8 +35,12 @@ PURE = f"{DEVICES} cluster runtime store data mpi hdf5"
 HIDDEN = {
     "data-tools": "graph compile",
     "train": DEVICES,
+    "eval": "cpu cuda cudnn nccl",
+    "infer": DEVICES,
+    "rundir": f"{DEVICES} engine graph compile",
     "recipes": PURE,
     "models": PURE,
+    "nn": PURE,
     "cpu": "cluster mpi",
     "cuda": "cluster mpi",
     "cluster": "graph compile",
@@ -40,7 +48,7 @@ HIDDEN = {
     "graph": PURE,
 }
 # Plain data, which the pure folders may describe their needs in.
-PLAIN = ["data/feed.h", "store/tensors.h"]
+PLAIN = ["data/feed.h", "weights/tensors.h"]
 
 
 def violations(path: Path) -> Iterator[str]:

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "cuda/form.h"
+#include "cuda/plan/form.h"
 
 /* The kernel map_<number>, which serves every map with this one's signature at `width`. */
 void gn_emit_map(FILE *out, int number, const gn_form *form, int width);

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-#include "cuda/route.h"
+#include "cuda/plan/route.h"
 
 /* A tensor on the device. */
 typedef struct {
@@ -110,7 +110,7 @@ typedef struct {
 /* The interpreter has width 4 for up to this many slots, and width 1 for any number. */
 enum { GN_VECTOR_SLOTS = 22 };
 
-/* The kernel that the build made for this signature (cuda/form.h), or NULL. */
+/* The kernel that the build made for this signature (cuda/plan/form.h), or NULL. */
 typedef struct gn_compiled_map gn_compiled_map;
 const gn_compiled_map *gn_find_compiled_map(const char *signature);
 

@@ -2,14 +2,14 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "cli/command.h"
+#include "cli/profile.h"
 #include "cli/training.h"
 #include "cluster/launch.h"
 #include "engine/variables.h"
+#include "eval/samples.h"
 #include "train/flags.h"
 #include "train/parent.h"
 #include "train/plan.h"
-#include "train/profile.h"
-#include "train/samples.h"
 #include "train/tick.h"
 
 static const gn_option flags[] = {
@@ -32,10 +32,10 @@ static float *random_labels(int64_t count, int classes)
 static gn_samples random_samples(const gn_trainer *trainer)
 {
     const gn_recipe *recipe = trainer->recipe;
-    gn_samples samples = {.labels = random_labels(trainer->dealing.slots, recipe->classes)};
+    gn_samples samples = {.labels = random_labels(trainer->split.slots, recipe->classes)};
     for (int side = 0; side < gn_feed_sides(&recipe->feed); side++) {
         gn_type type = gn_picture_type(recipe, side);
-        int64_t bytes = gn_type_bytes(type) * trainer->dealing.slots;
+        int64_t bytes = gn_type_bytes(type) * trainer->split.slots;
         uint8_t *pixels = samples.images[side] = gn_alloc((size_t)bytes, 1);
         for (int64_t i = 0; i < bytes && type.dtype != GN_F32; i++)
             pixels[i] = (uint8_t)gn_random_bits((uint64_t)side, (uint64_t)i);

@@ -3,11 +3,11 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/training.h"
+#include "eval/data_match.h"
+#include "eval/evaluator.h"
+#include "infer/saved_model.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
-#include "train/data_match.h"
-#include "train/judge.h"
-#include "train/network.h"
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "the checkpoint, or run's folder, to score", .values = "FILE"},
@@ -41,7 +41,7 @@ static bool open_plain(gn_pictures *pictures, const gn_dataset *data, const gn_d
     return gn_pictures_open(pictures, data, feed, 0, err);
 }
 
-static void check_features(const gn_options *options, const gn_network *network, gn_error *err)
+static void check_features(const gn_options *options, const gn_saved_model *network, gn_error *err)
 {
     gn_overwrite rule = {.force = gn_option_on(options, "force")};
     gn_overwrite_protect(&rule, network ? gn_checkpoint_path(network->checkpoint)
@@ -59,7 +59,7 @@ static void check_features(const gn_options *options, const gn_network *network,
 
 /* Collective. `network` is NULL with --images. */
 static bool ask_for_features(gn_comm *comm, gn_metrics *metrics, const gn_options *options,
-                             const gn_network *network, gn_error *err)
+                             const gn_saved_model *network, gn_error *err)
 {
     const char *path = gn_option_text(options, "features");
     if (path && !metrics)
@@ -106,24 +106,26 @@ static void score_images(gn_comm *comm, gn_options *options, const gn_dataset *d
 static void score_network(gn_comm *comm, gn_options *options, gn_dataset *data, json_t *scores,
                           gn_error *err)
 {
-    gn_network *n = gn_network_open(comm, gn_option_text(options, "network"), options, true, err);
+    gn_saved_model *n =
+        gn_saved_model_open(comm, gn_option_text(options, "network"), options, true, err);
     if (!n)
         return;
     const gn_dataset_info *about = gn_dataset_about(data);
     gn_match_network(data, n->recipe, err);
     for (int d = 0; d < 2; d++) /* the network's input takes the data's type */
         n->recipe->data.values[d] = about->domain[d % about->domains].values;
-    gn_judge judge = {0};
+    gn_evaluator evaluator = {0};
     int slots = gn_slots_for_pictures(n->recipe, &n->device->target, INT64_MAX);
     if (!gn_failed(err) &&
-        gn_judge_open(&judge, comm, options, n->recipe, n->device, n->engine, slots, err) &&
-        ask_for_features(comm, judge.metrics, options, n, err) && gn_judge_aim(&judge, data, err) &&
-        (!judge.metrics ||
-         gn_metrics_add(judge.metrics, n->engine, &n->device->target, true, err)) &&
-        gn_network_start(n, err))
-        gn_judge_score(&judge, scores, err);
-    gn_judge_close(&judge);
-    gn_network_close(n);
+        gn_evaluator_open(&evaluator, comm, options, n->recipe, n->device, n->engine, slots, err) &&
+        ask_for_features(comm, evaluator.metrics, options, n, err) &&
+        gn_evaluator_aim(&evaluator, data, err) &&
+        (!evaluator.metrics ||
+         gn_metrics_add(evaluator.metrics, n->engine, &n->device->target, true, err)) &&
+        gn_saved_model_start(n, err))
+        gn_evaluator_score(&evaluator, scores, err);
+    gn_evaluator_close(&evaluator);
+    gn_saved_model_close(n);
 }
 
 static bool run(gn_comm *comm, gn_options *options, gn_error *err)

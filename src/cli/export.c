@@ -3,10 +3,10 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "convert/import.h"
+#include "infer/onnx_export.h"
 #include "recipes/recipe.h"
 #include "store/overwrite.h"
-#include "store/safetensors.h"
-#include "train/portable.h"
+#include "weights/safetensors.h"
 
 /* Exports get published. So of a run's options they keep those that describe the model, and what it
  * was trained on: no paths, notes or settings of the machine. */

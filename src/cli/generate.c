@@ -6,12 +6,12 @@
 #include "base/random.h"
 #include "base/software.h"
 #include "cli/command.h"
-#include "cli/storyboard.h"
 #include "image/webp_writer.h"
+#include "infer/generator.h"
+#include "infer/saved_model.h"
+#include "infer/storyboard.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
-#include "train/generator.h"
-#include "train/network.h"
 
 #define ANIMATION "interpolation.webp"
 
@@ -51,7 +51,7 @@ static const gn_option flags[] = {
 typedef struct {
     gn_comm *comm;
     const gn_options *options;
-    const gn_network *network;
+    const gn_saved_model *network;
     gn_storyboard board;
     gn_generator generator;
     gn_image page;           /* on rank 0, the one being put together */
@@ -126,7 +126,7 @@ static void draw_cells(const job *j, int64_t first, void *pixels, gn_error *err)
         }
     }
     if (!gn_generator_draw(&j->generator, ws, seeds, pixels))
-        gn_network_fail_non_finite(j->network, err);
+        gn_saved_model_fail_non_finite(j->network, err);
     size_t size = gn_image_bytes(&j->generator.shape);
     for (int i = 0; i < slots; i++)
         if (cells[i].blank)
@@ -293,10 +293,10 @@ static bool read_shift(const gn_options *options, double shift[2], gn_error *err
     return true;
 }
 
-static bool prepare(job *j, gn_options *options, gn_network *network, gn_error *err)
+static bool prepare(job *j, gn_options *options, gn_saved_model *network, gn_error *err)
 {
     const gn_recipe *recipe = network->recipe;
-    if (!gn_network_check_generates(network, err) ||
+    if (!gn_saved_model_check_generates(network, err) ||
         !gn_storyboard_read(&j->board, options, recipe, err))
         return false;
     int channels = recipe->feed.channels[0];
@@ -325,14 +325,14 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     double shift[2] = {0}, turn = gn_option_real(options, "rotate");
     if (!read_shift(options, shift, err))
         return false;
-    gn_network *network =
-        gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
+    gn_saved_model *network =
+        gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
     if (!network)
         return false;
     job j = {comm, options, .network = network};
     if (prepare(&j, options, network, err))
         check_pages(&j, err);
-    if (gn_comm_agree(comm, err) && gn_network_start(network, err)) {
+    if (gn_comm_agree(comm, err) && gn_saved_model_start(network, err)) {
         if (gn_generator_pose(&j.generator, shift[0], shift[1], turn) ||
             (shift[0] == 0 && shift[1] == 0 && turn == 0))
             produce(&j, err);
@@ -341,7 +341,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
                           network->recipe->name);
     }
     gn_storyboard_free(&j.board);
-    gn_network_close(network);
+    gn_saved_model_close(network);
     return !gn_failed(err);
 }
 

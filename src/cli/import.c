@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "convert/import.h"
+#include "infer/saved_model.h"
 #include "store/overwrite.h"
-#include "train/network.h"
 #include "train/trainer.h"
 
 /* Which flags exist depends on the model. Without --cfg, only the file can tell. */

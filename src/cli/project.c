@@ -2,13 +2,13 @@
 #include "base/log.h"
 #include "base/software.h"
 #include "cli/command.h"
-#include "cli/storyboard.h"
-#include "metrics/pixel_scores.h"
+#include "eval/pixel_scores.h"
+#include "infer/projector.h"
+#include "infer/saved_model.h"
+#include "infer/storyboard.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
-#include "store/safetensors.h"
-#include "train/network.h"
-#include "train/projector.h"
+#include "weights/safetensors.h"
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
@@ -59,8 +59,8 @@ typedef struct {
     char *latent, *projected, *target;
 } results;
 
-static bool check_results(const results *to, const gn_options *options, const gn_network *network,
-                          gn_error *err)
+static bool check_results(const results *to, const gn_options *options,
+                          const gn_saved_model *network, gn_error *err)
 {
     gn_overwrite rule = {.force = gn_option_on(options, "force")};
     gn_overwrite_protect(&rule, gn_checkpoint_path(network->checkpoint));
@@ -72,7 +72,7 @@ static bool check_results(const results *to, const gn_options *options, const gn
     return may;
 }
 
-static bool project(const gn_network *network, const gn_projector *projector,
+static bool project(const gn_saved_model *network, const gn_projector *projector,
                     const gn_image *target, const results *to, gn_error *err)
 {
     const gn_uses *uses = &projector->generator.recipe->uses;
@@ -82,7 +82,7 @@ static bool project(const gn_network *network, const gn_projector *projector,
     gn_image found = gn_image_new(target->width, target->height, target->channels, 8);
     bool finite = gn_generator_draw(&projector->generator, ws, (uint32_t[]){0}, found.pixels);
     if (!finite)
-        gn_network_fail_non_finite(network, err);
+        gn_saved_model_fail_non_finite(network, err);
 
     gn_tensors_set_metadata(&file, "software", GN_BY_PROJECT);
     if (finite && gn_safetensors_write(to->latent, &file, err) &&
@@ -100,20 +100,20 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     if (comm->size > 1)
         return gn_fail_usage(err,
                              "project works on one picture and one device. Run it without mpirun.");
-    gn_network *network =
-        gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
+    gn_saved_model *network =
+        gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
     const char *outdir = gn_option_text(options, "outdir");
     results to = {.latent = gn_format("%s/latent.safetensors", outdir),
                   .projected = gn_format("%s/projected.png", outdir),
                   .target = gn_format("%s/target.png", outdir)};
     gn_projector projector = {0};
     gn_image target = {0};
-    if (network && gn_network_check_generates(network, err) &&
+    if (network && gn_saved_model_check_generates(network, err) &&
         read_choices(&projector, options, network->recipe, err) &&
         read_target(gn_option_text(options, "target"), network->recipe, &target, err) &&
         check_results(&to, options, network, err)) {
         gn_projector_add(&projector, network->recipe, network->engine);
-        if (gn_network_start(network, err) && gn_make_folder(outdir, err)) {
+        if (gn_saved_model_start(network, err) && gn_make_folder(outdir, err)) {
             gn_generator_pose(&projector.generator, 0, 0, 0);
             project(network, &projector, &target, &to, err);
         }
@@ -122,7 +122,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     free(to.projected);
     free(to.target);
     gn_image_free(&target);
-    gn_network_close(network);
+    gn_saved_model_close(network);
     return !gn_failed(err);
 }
 

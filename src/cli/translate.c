@@ -9,10 +9,10 @@
 #include "cli/command.h"
 #include "cli/translate_files.h"
 #include "data/sampler.h"
+#include "infer/saved_model.h"
+#include "infer/translator.h"
 #include "recipes/translation.h"
 #include "runtime/device_flags.h"
-#include "train/network.h"
-#include "train/translator.h"
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
@@ -53,7 +53,7 @@ typedef struct {
 typedef struct {
     gn_comm *comm;
     gn_options *options;
-    gn_network *network;
+    gn_saved_model *network;
     gn_source *source;
     gn_feed feed;
     bool from_b;
@@ -285,7 +285,7 @@ static void translate_item(const job *j, const item *it, gn_error *err)
     if (gn_translator_run(t, seed, source.pixels, result.pixels))
         save(j, it, &result, err);
     else
-        gn_network_fail_non_finite(j->network, err);
+        gn_saved_model_fail_non_finite(j->network, err);
     gn_image_free(&picture);
     gn_image_free(&source);
     gn_image_free(&result);
@@ -294,7 +294,7 @@ static void translate_item(const job *j, const item *it, gn_error *err)
 /* Translates the items from `first` on that have its size. Gives the first that does not. */
 static int translate_size(job *j, int first, gn_error *err)
 {
-    gn_network *network = j->network;
+    gn_saved_model *network = j->network;
     gn_box size = j->items[first].how.window;
     gn_engine_free(network->engine);
     network->engine = gn_engine_new(network->device, 0, 1, NULL);
@@ -302,7 +302,7 @@ static int translate_size(job *j, int first, gn_error *err)
     j->translator.height = size.height;
     gn_translator_add(&j->translator, network->engine);
     int i = first;
-    if (gn_network_start(network, err))
+    if (gn_saved_model_start(network, err))
         gn_make_folder(gn_option_text(j->options, "outdir"), err);
     for (; i < j->count && same_size(j->items[i].how.window, size) && !gn_failed(err); i++) {
         if (i % j->comm->size == j->comm->rank)
@@ -333,7 +333,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
 {
     const char *outdir = gn_option_text(options, "outdir");
     job j = {comm, options};
-    j.network = gn_network_open(comm, gn_option_text(options, "network"), options, false, err);
+    j.network = gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
     if (!j.network)
         return false;
     if (check(&j, err))
@@ -352,7 +352,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     gn_translate_files_free(&j.list);
     free(j.items);
     gn_source_close(j.source);
-    gn_network_close(j.network);
+    gn_saved_model_close(j.network);
     return !gn_failed(err);
 }
 

@@ -46,8 +46,8 @@ typedef struct {
 
 /* Inputs are as graph/op.h lists them, with one exception. Where the target has a form for the
  * weights of a GN_OP_CONV or GN_OP_CONV_DX, input 1 is that form, as GN_U8 bytes, with the gain
- * already in it. GN_OP_FILTER makes it from the float32 weights, and has the `conv` and `attrs`
- * of the first convolution that reads it. */
+ * already in it. GN_OP_PACK_WEIGHTS makes it from the float32 weights, and has the `conv` and
+ * `attrs` of the first convolution that reads it. */
 typedef struct {
     gn_op op;
     int inputs, outputs;

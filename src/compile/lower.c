@@ -24,7 +24,7 @@ typedef struct {
     const gn_graph *graph;
     const gn_target *target;
     gn_program *program;
-    gn_schedule schedule;
+    gn_timeline timeline;
     node_state *nodes;
     GN_LIST(int) loads, deferred;
     GN_LIST(filter_key) filters;
@@ -40,11 +40,11 @@ gn_task gn_task_of(int kernel)
     return task;
 }
 
-void gn_schedule_free(gn_schedule *schedule)
+void gn_timeline_free(gn_timeline *timeline)
 {
-    free(schedule->tasks.at);
-    free(schedule->tensors.at);
-    *schedule = (gn_schedule){0};
+    free(timeline->tasks.at);
+    free(timeline->tensors.at);
+    *timeline = (gn_timeline){0};
 }
 
 static const gn_node *node_at(const lowering *l, int id)
@@ -69,20 +69,22 @@ static int input_node(const lowering *l, const gn_group *group, int i)
     return group->leaf[i].windowed ? node_at(l, group->leaf[i].node)->in[0] : group->leaf[i].node;
 }
 
-static int new_tensor(lowering *l, gn_space space, gn_place place, int64_t bytes)
+static int new_tensor(lowering *l, gn_space space, gn_location location, int64_t bytes)
 {
-    GN_PUSH(l->schedule.tensors, (gn_tensor){{space, place.offset}, place.pass_stride, bytes});
-    return l->schedule.tensors.count - 1;
+    GN_PUSH(l->timeline.tensors,
+            (gn_tensor){{space, location.offset}, location.pass_stride, bytes});
+    return l->timeline.tensors.count - 1;
 }
 
 static int arena_tensor(lowering *l, int64_t bytes)
 {
-    return new_tensor(l, GN_IN_ARENA, (gn_place){0}, gn_round_up(bytes, GN_ALIGNMENT));
+    return new_tensor(l, GN_IN_ARENA, (gn_location){0}, gn_round_up(bytes, GN_ALIGNMENT));
 }
 
 static int state_tensor(lowering *l, const gn_node *node)
 {
-    return new_tensor(l, GN_IN_STATE, node->attrs.state.place, gn_type_bytes(gn_node_type(node)));
+    return new_tensor(l, GN_IN_STATE, node->attrs.state.location,
+                      gn_type_bytes(gn_node_type(node)));
 }
 
 static int table_tensor(lowering *l, const gn_node *node)
@@ -93,12 +95,12 @@ static int table_tensor(lowering *l, const gn_node *node)
     program->tables = gn_realloc(program->tables, (size_t)program->table_bytes, 1);
     memset(program->tables + offset, 0, (size_t)(program->table_bytes - offset));
     memcpy(program->tables + offset, l->graph->tables.at[node->attrs.table].values, (size_t)bytes);
-    return new_tensor(l, GN_IN_TABLES, (gn_place){offset}, bytes);
+    return new_tensor(l, GN_IN_TABLES, (gn_location){offset}, bytes);
 }
 
 static bool overlap(const gn_node *a, const gn_node *b)
 {
-    int64_t start_a = a->attrs.state.place.offset, start_b = b->attrs.state.place.offset;
+    int64_t start_a = a->attrs.state.location.offset, start_b = b->attrs.state.location.offset;
     return start_a < start_b + gn_type_bytes(gn_node_type(b)) &&
            start_b < start_a + gn_type_bytes(gn_node_type(a));
 }
@@ -150,7 +152,7 @@ static bool may_overwrite(const lowering *l, const gn_group *group, int position
         bool in_place = group->is_map && !group->leaf[i].windowed &&
                         gn_same_shape(node_at(l, id)->shape, group->space) &&
                         node_at(l, root)->op != GN_OP_REDUCE && base->dtype == store->dtype &&
-                        base->attrs.state.place.offset == store->attrs.state.place.offset;
+                        base->attrs.state.location.offset == store->attrs.state.location.offset;
         if (!in_place)
             return false;
     }
@@ -165,7 +167,7 @@ static void bind_output(lowering *l, const gn_group *group, int position, int ro
         const gn_node *store = node_at(l, value->stores);
         gn_state_attrs attrs = store->attrs.state;
         bool alone = value->readers == 1;
-        bool aligned = (attrs.place.offset | attrs.place.pass_stride) % GN_VECTOR_BYTES == 0;
+        bool aligned = (attrs.location.offset | attrs.location.pass_stride) % GN_VECTOR_BYTES == 0;
         bool can_add = alone && (group->is_map || node_at(l, root)->op == GN_OP_CONV_DW);
         if ((aligned || (alone && group->is_map)) && (!attrs.accumulate || can_add) &&
             (!l->nodes[value->stores].changed || may_overwrite(l, group, position, root, store))) {
@@ -188,7 +190,7 @@ static void add_task(lowering *l, gn_kernel *kernel, gn_task task)
     memcpy(&l->program->kernels.at[last], kernel, sizeof *kernel); /* padding too */
     task.kernel = gn_index_intern(&l->known_kernels, l->program->kernels.at, sizeof *kernel, last);
     l->program->kernels.count -= task.kernel != last;
-    GN_PUSH(l->schedule.tasks, task);
+    GN_PUSH(l->timeline.tasks, task);
 }
 
 static void set_type(gn_type *type, gn_shape shape, gn_dtype dtype)
@@ -277,7 +279,7 @@ static void describe_conv(gn_kernel *kernel)
 /* Replaces a convolution's weights by the backend's form of them, made once. */
 static void use_filter(lowering *l, gn_kernel *conv, gn_task *task)
 {
-    gn_filter_form form = l->target->filter_form(l->target, &conv->conv, conv->attrs.conv);
+    gn_weight_form form = l->target->weight_form(l->target, &conv->conv, conv->attrs.conv);
     if (form.bytes == 0)
         return;
     int last = l->filters.count;
@@ -288,7 +290,7 @@ static void use_filter(lowering *l, gn_kernel *conv, gn_task *task)
     set_type(&conv->in[1], gn_nhwc(1, 1, 1, form.bytes), GN_U8);
     if (known == last) {
         gn_kernel kernel;
-        blank_kernel(&kernel, GN_OP_FILTER, 1, 1);
+        blank_kernel(&kernel, GN_OP_PACK_WEIGHTS, 1, 1);
         kernel.conv = conv->conv;
         kernel.attrs = conv->attrs;
         set_type(&kernel.in[0], conv->conv.w, GN_F32);
@@ -346,7 +348,7 @@ static void lower_group(lowering *l, const gn_group *group, int position)
     }
 }
 
-gn_schedule gn_lower(const gn_graph *graph, gn_groups groups, const gn_target *target,
+gn_timeline gn_lower(const gn_graph *graph, gn_groups groups, const gn_target *target,
                      gn_program *program)
 {
     lowering l = {.graph = graph,
@@ -366,5 +368,5 @@ gn_schedule gn_lower(const gn_graph *graph, gn_groups groups, const gn_target *t
     free(l.filter_tensors.at);
     free(l.known_kernels.slots);
     free(l.known_filters.slots);
-    return l.schedule;
+    return l.timeline;
 }

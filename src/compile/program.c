@@ -3,25 +3,25 @@
 #include "compile/stages.h"
 
 typedef struct {
-    const gn_schedule *plain;
+    const gn_timeline *plain;
     double *costs;
-    gn_schedule best; /* the smallest so far; empty while that is `plain` */
+    gn_timeline best; /* the smallest so far; empty while that is `plain` */
     int64_t best_bytes;
 } fitting;
 
 /* The arena that recomputing towards `aim` gives, or 0 if that is too much work. */
 static int64_t attempt(fitting *fit, int64_t aim)
 {
-    gn_schedule trial;
+    gn_timeline trial;
     if (!gn_recompute(fit->plain, fit->costs, aim, &trial))
         return 0;
-    int64_t bytes = gn_place_tensors(&trial);
+    int64_t bytes = gn_allocate_tensors(&trial);
     if (bytes < fit->best_bytes) {
-        gn_schedule_free(&fit->best);
+        gn_timeline_free(&fit->best);
         fit->best = trial;
         fit->best_bytes = bytes;
     } else {
-        gn_schedule_free(&trial);
+        gn_timeline_free(&trial);
     }
     return bytes;
 }
@@ -50,45 +50,45 @@ static void minimise(fitting *fit, int64_t limit, int64_t floor)
         found += attempt(fit, rung(floor, index)) > 0;
 }
 
-static int64_t fit_arena(gn_schedule *schedule, const gn_program *program, const gn_target *target,
+static int64_t fit_arena(gn_timeline *timeline, const gn_program *program, const gn_target *target,
                          gn_compile_options options)
 {
-    int64_t limit = options.arena_limit, plain_bytes = gn_place_tensors(schedule);
+    int64_t limit = options.arena_limit, plain_bytes = gn_allocate_tensors(timeline);
     if (limit <= 0 || plain_bytes <= limit)
         return plain_bytes;
 
-    fitting fit = {schedule, GN_NEW(double, program->kernels.count), .best_bytes = plain_bytes};
+    fitting fit = {timeline, GN_NEW(double, program->kernels.count), .best_bytes = plain_bytes};
     for (int i = 0; i < program->kernels.count; i++)
         fit.costs[i] = gn_kernel_cost(&program->kernels.at[i], target);
-    int64_t floor = gn_arena_floor(schedule);
+    int64_t floor = gn_arena_floor(timeline);
     approach(&fit, limit, floor);
     if (fit.best_bytes > limit && !options.hasty)
         minimise(&fit, limit, floor);
     if (fit.best.tasks.count > 0) {
-        gn_schedule_free(schedule);
-        *schedule = fit.best;
+        gn_timeline_free(timeline);
+        *timeline = fit.best;
     }
     free(fit.costs);
     return fit.best_bytes;
 }
 
-static gn_address address_of(const gn_schedule *schedule, int tensor, int pass)
+static gn_address address_of(const gn_timeline *timeline, int tensor, int pass)
 {
     if (tensor < 0)
         return (gn_address){GN_NOWHERE};
-    const gn_tensor *t = &schedule->tensors.at[tensor];
+    const gn_tensor *t = &timeline->tensors.at[tensor];
     return (gn_address){t->address.space, t->address.offset + pass * t->pass_stride};
 }
 
-static void append_pass(gn_program *program, const gn_schedule *schedule, const gn_target *target,
+static void append_pass(gn_program *program, const gn_timeline *timeline, const gn_target *target,
                         int pass)
 {
-    GN_EACH (task, schedule->tasks) {
-        gn_call call = {task->kernel, .scratch = address_of(schedule, task->scratch, pass)};
+    GN_EACH (task, timeline->tasks) {
+        gn_call call = {task->kernel, .scratch = address_of(timeline, task->scratch, pass)};
         for (int i = 0; i < GN_MAX_INPUTS; i++)
-            call.in[i] = address_of(schedule, task->in[i], pass);
+            call.in[i] = address_of(timeline, task->in[i], pass);
         for (int i = 0; i < GN_MAX_OUTPUTS; i++)
-            call.out[i] = address_of(schedule, task->out[i], pass);
+            call.out[i] = address_of(timeline, task->out[i], pass);
         GN_PUSH(program->calls, call);
 
         const gn_kernel *kernel = &program->kernels.at[task->kernel];
@@ -112,14 +112,14 @@ gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compil
     }
     gn_program *program = GN_NEW(gn_program, 1);
     gn_groups groups = gn_fuse(simple);
-    gn_schedule schedule = gn_lower(simple, groups, target, program);
+    gn_timeline timeline = gn_lower(simple, groups, target, program);
     free(groups.at);
     gn_graph_free(simple);
 
-    program->arena_bytes = fit_arena(&schedule, program, target, options);
+    program->arena_bytes = fit_arena(&timeline, program, target, options);
     for (int pass = 0; pass < GN_MAX(options.passes, 1); pass++)
-        append_pass(program, &schedule, target, pass);
-    gn_schedule_free(&schedule);
+        append_pass(program, &timeline, target, pass);
+    gn_timeline_free(&timeline);
     return program;
 }
 

@@ -1,4 +1,4 @@
-/* Recomputation, by playing the schedule through with limited memory (after Kirisame et al. 2021,
+/* Recomputation, by playing the timeline through with limited memory (after Kirisame et al. 2021,
  * Dynamic Tensor Rematerialization; here the future is known, and it all happens at compile time).
  *
  * When a task lacks room, the tensor that goes is the one that frees the most bytes for longest at
@@ -25,9 +25,9 @@ typedef struct {
 } tensor_state;
 
 typedef struct {
-    const gn_schedule *source;
+    const gn_timeline *source;
     const double *costs;
-    gn_schedule *result;
+    gn_timeline *result;
     tensor_state *tensors;
     int *reads; /* tasks, grouped by the tensor that they read */
     GN_LIST(int) resident;
@@ -37,22 +37,22 @@ typedef struct {
     double allowance;
 } player;
 
-static int64_t arena_bytes(const gn_schedule *schedule, int tensor)
+static int64_t arena_bytes(const gn_timeline *timeline, int tensor)
 {
-    if (tensor < 0 || schedule->tensors.at[tensor].address.space != GN_IN_ARENA)
+    if (tensor < 0 || timeline->tensors.at[tensor].address.space != GN_IN_ARENA)
         return 0;
-    return schedule->tensors.at[tensor].bytes;
+    return timeline->tensors.at[tensor].bytes;
 }
 
-int64_t gn_arena_floor(const gn_schedule *schedule)
+int64_t gn_arena_floor(const gn_timeline *timeline)
 {
     int64_t most = 0;
-    GN_EACH (task, schedule->tasks) {
-        int64_t bytes = arena_bytes(schedule, task->scratch);
+    GN_EACH (task, timeline->tasks) {
+        int64_t bytes = arena_bytes(timeline, task->scratch);
         for (int i = 0; i < GN_MAX_INPUTS; i++)
-            bytes += arena_bytes(schedule, task->in[i]);
+            bytes += arena_bytes(timeline, task->in[i]);
         for (int i = 0; i < GN_MAX_OUTPUTS; i++)
-            bytes += arena_bytes(schedule, task->out[i]);
+            bytes += arena_bytes(timeline, task->out[i]);
         most = GN_MAX(most, bytes);
     }
     return most;
@@ -60,7 +60,7 @@ int64_t gn_arena_floor(const gn_schedule *schedule)
 
 static void index_reads(player *p)
 {
-    const gn_schedule *source = p->source;
+    const gn_timeline *source = p->source;
     GN_EACH (task, source->tasks)
         for (int i = 0; i < GN_MAX_INPUTS && task->in[i] >= 0; i++)
             p->tensors[task->in[i]].end++;
@@ -206,19 +206,19 @@ static bool play(player *p, int at, int wanted)
     return true;
 }
 
-bool gn_recompute(const gn_schedule *schedule, const double *costs, int64_t limit,
-                  gn_schedule *result)
+bool gn_recompute(const gn_timeline *timeline, const double *costs, int64_t limit,
+                  gn_timeline *result)
 {
-    *result = (gn_schedule){0};
-    player p = {.source = schedule,
+    *result = (gn_timeline){0};
+    player p = {.source = timeline,
                 .costs = costs,
                 .result = result,
                 .limit = limit,
-                .tensors = GN_NEW(tensor_state, schedule->tensors.count),
-                .visits = GN_NEW(int, schedule->tasks.count)};
+                .tensors = GN_NEW(tensor_state, timeline->tensors.count),
+                .visits = GN_NEW(int, timeline->tasks.count)};
     index_reads(&p);
     bool played = true;
-    while (played && p.now < schedule->tasks.count) {
+    while (played && p.now < timeline->tasks.count) {
         played = play(&p, p.now, -1);
         p.now++;
         for (int i = p.resident.count - 1; i >= 0; i--)
@@ -226,7 +226,7 @@ bool gn_recompute(const gn_schedule *schedule, const double *costs, int64_t limi
                 drop(&p, i);
     }
     if (!played)
-        gn_schedule_free(result);
+        gn_timeline_free(result);
     free(p.tensors);
     free(p.visits);
     free(p.reads);

@@ -20,7 +20,7 @@ static bool needs_copy(gn_op reader, gn_val x)
         return false;
     default:
         return base->op == GN_OP_LOAD &&
-               (base->attrs.state.place.offset | base->attrs.state.place.pass_stride) %
+               (base->attrs.state.location.offset | base->attrs.state.location.pass_stride) %
                        GN_VECTOR_BYTES !=
                    0;
     }

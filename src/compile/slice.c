@@ -153,7 +153,7 @@ static void emit_part(slicer *s, int id, int k)
     }
     if (e->form == SLICED) {
         if (node.op == GN_OP_LOAD || node.op == GN_OP_STORE)
-            node.attrs.state.place.offset +=
+            node.attrs.state.location.offset +=
                 gn_type_bytes(gn_node_type(&node)) / s->samples * first;
         if (node.op == GN_OP_PERMUTE)
             node.attrs.permute.dims[0] = length;

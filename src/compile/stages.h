@@ -45,7 +45,7 @@ gn_groups gn_fuse(const gn_graph *graph);
 /* lower.c: kernels and tensors. */
 
 typedef struct {
-    gn_address address; /* an arena offset is unknown until gn_place_tensors */
+    gn_address address; /* an arena offset is unknown until gn_allocate_tensors */
     int64_t pass_stride, bytes;
 } gn_tensor;
 
@@ -60,27 +60,27 @@ typedef struct {
 typedef struct {
     GN_LIST(gn_task) tasks;
     GN_LIST(gn_tensor) tensors;
-} gn_schedule;
+} gn_timeline;
 
 /* Also fills the program's kernels and tables. */
-gn_schedule gn_lower(const gn_graph *graph, gn_groups groups, const gn_target *target,
+gn_timeline gn_lower(const gn_graph *graph, gn_groups groups, const gn_target *target,
                      gn_program *program);
-void gn_schedule_free(gn_schedule *schedule);
+void gn_timeline_free(gn_timeline *timeline);
 
 gn_task gn_task_of(int kernel);
 
 /* Estimated seconds. */
 double gn_kernel_cost(const gn_kernel *kernel, const gn_target *target);
 
-/* recompute.c: a schedule that drops tensors and makes them again, aiming at `limit` bytes alive.
+/* recompute.c: a timeline that drops tensors and makes them again, aiming at `limit` bytes alive.
  * `costs` has one entry per kernel. False if that would take several times the original's work. */
-bool gn_recompute(const gn_schedule *schedule, const double *costs, int64_t limit,
-                  gn_schedule *result);
+bool gn_recompute(const gn_timeline *timeline, const double *costs, int64_t limit,
+                  gn_timeline *result);
 
-/* The most that one task reads and writes in the arena: no schedule can do with less. */
-int64_t gn_arena_floor(const gn_schedule *schedule);
+/* The most that one task reads and writes in the arena: no timeline can do with less. */
+int64_t gn_arena_floor(const gn_timeline *timeline);
 
-/* place.c: gives each arena tensor an offset by its lifetime, and returns the arena's size. */
-int64_t gn_place_tensors(gn_schedule *schedule);
+/* allocate.c: gives each arena tensor an offset by its lifetime, and returns the arena's size. */
+int64_t gn_allocate_tensors(gn_timeline *timeline);
 
 #endif

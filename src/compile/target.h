@@ -5,14 +5,14 @@
 
 #include "compile/kernel.h"
 
-typedef enum { GN_FP32, GN_TF32, GN_FP16, GN_BFP16 } gn_precision;
+typedef enum { GN_FP32, GN_TF32, GN_MIXED_F16, GN_MIXED_BF16 } gn_precision;
 
 /* The backend's own form of a convolution's weights; 0 bytes if it reads them as they are.
  * Convolutions with the same weights, gain and `layout` share one copy. */
 typedef struct {
     int64_t bytes;
     uint64_t layout;
-} gn_filter_form;
+} gn_weight_form;
 
 typedef struct gn_target gn_target;
 struct gn_target {
@@ -32,7 +32,7 @@ struct gn_target {
     /* Round figures that rank plans against each other. Never shown as measurements. */
     double flops_per_second, bytes_per_second, launch_seconds;
 
-    gn_filter_form (*filter_form)(const gn_target *target, const gn_conv_problem *conv,
+    gn_weight_form (*weight_form)(const gn_target *target, const gn_conv_problem *conv,
                                   gn_conv_attrs attrs);
     int64_t (*scratch_bytes)(const gn_target *target, const gn_kernel *kernel);
 };

@@ -5,7 +5,7 @@
 #ifndef GN_CONVERT_FAMILIES_H
 #define GN_CONVERT_FAMILIES_H
 
-#include "store/torch_file.h"
+#include "weights/torch_file.h"
 
 typedef struct {
     const char *path, *cfg; /* as the user gave them; `cfg` may be NULL */

@@ -7,7 +7,7 @@
 #include "convert/families.h"
 #include "store/checkpoint.h"
 #include "store/file_kind.h"
-#include "store/safetensors.h"
+#include "weights/safetensors.h"
 
 static bool read_checkpoint(gn_weight_file *file, gn_import *out, gn_error *err)
 {

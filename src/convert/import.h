@@ -5,7 +5,7 @@
 #ifndef GN_CONVERT_IMPORT_H
 #define GN_CONVERT_IMPORT_H
 
-#include "store/tensors.h"
+#include "weights/tensors.h"
 
 /* In a safetensors file of ours, the metadata entry that holds the options as JSON. */
 #define GN_OPTIONS_METADATA "ganglion_options"

@@ -345,7 +345,7 @@ static int load(exporter *x, const gn_node *node)
     if (node->dtype != GN_F32)
         return refuse(x, "state that is not float32");
     float *values = GN_NEW(float, gn_elements(node->shape));
-    x->source->read_state(x->source->context, node->attrs.state.place.offset, values,
+    x->source->read_state(x->source->context, node->attrs.state.location.offset, values,
                           gn_type_bytes(gn_node_type(node)));
     int value = gn_onnx_floats(&x->model, dims_of(node->shape), values);
     free(values);

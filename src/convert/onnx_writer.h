@@ -3,7 +3,7 @@
 #define GN_CONVERT_ONNX_WRITER_H
 
 #include "base/protobuf.h"
-#include "store/tensors.h"
+#include "weights/tensors.h"
 
 /* Start from {0}. */
 typedef struct {

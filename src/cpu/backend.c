@@ -47,11 +47,11 @@ static int allowed_isa(void)
 
 /* Convolutions reorder their weights block by block in the cache. That costs less than reading a
  * stored copy would, and takes no memory. */
-static gn_filter_form filter_form(const gn_target *target, const gn_conv_problem *conv,
+static gn_weight_form weight_form(const gn_target *target, const gn_conv_problem *conv,
                                   gn_conv_attrs attrs)
 {
     (void)target, (void)conv, (void)attrs;
-    return (gn_filter_form){0};
+    return (gn_weight_form){0};
 }
 
 static int64_t scratch_bytes(const gn_target *target, const gn_kernel *kernel)
@@ -70,7 +70,7 @@ static gn_target target_for(int isa, int threads)
         .flops_per_second = 1e11 * threads,
         .bytes_per_second = 1.5e10 * threads,
         .launch_seconds = 1e-6,
-        .filter_form = filter_form,
+        .weight_form = weight_form,
         .scratch_bytes = scratch_bytes,
     };
     snprintf(target.name, sizeof target.name, "CPU (%s)", isas[isa].name);

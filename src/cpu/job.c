@@ -8,7 +8,7 @@
 enum { SMALL_WORK = 24 * 1024 };
 
 /* Denormals cost a hundred cycles each on some CPUs. The caller's mode is put back afterwards. */
-static void work(gn_worker *worker, const void *context, gn_range tasks, int thread)
+static void work(gn_task_fn *worker, const void *context, gn_range tasks, int thread)
 {
 #ifdef __x86_64__
     const unsigned flush_denormals = 0x8040, mode = _mm_getcsr();
@@ -20,7 +20,7 @@ static void work(gn_worker *worker, const void *context, gn_range tasks, int thr
 #endif
 }
 
-void gn_parallel(const gn_job *job, int64_t tasks, int64_t floats, gn_worker *worker,
+void gn_parallel(const gn_job *job, int64_t tasks, int64_t floats, gn_task_fn *worker,
                  const void *context)
 {
     int64_t shares = GN_MIN(tasks, job->threads);

@@ -58,11 +58,11 @@ static inline int64_t gn_floor_div(int64_t a, int64_t b)
     return a >= 0 ? a / b : -gn_ceil_div(-a, b);
 }
 
-typedef void gn_worker(const void *context, gn_range tasks, int thread);
+typedef void gn_task_fn(const void *context, gn_range tasks, int thread);
 
 /* Gives each thread a run of the tasks, and waits for all. Work that touches fewer `floats` than
  * would pay for the barrier stays on this thread. */
-void gn_parallel(const gn_job *job, int64_t tasks, int64_t floats, gn_worker *worker,
+void gn_parallel(const gn_job *job, int64_t tasks, int64_t floats, gn_task_fn *worker,
                  const void *context);
 
 #endif

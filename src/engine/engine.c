@@ -23,7 +23,7 @@ void gn_engine_free(gn_engine *engine)
         gn_program_free(entry->programs[1]);
     }
     gn_state_free(&engine->registry.state);
-    free(engine->registry.knobs.at);
+    free(engine->registry.schedules.at);
     free(engine->registry.meters.at);
     free(engine->routines.at);
     free(engine->guests.at);
@@ -46,14 +46,14 @@ void gn_engine_let_grow(gn_engine *guest, int64_t slots)
     guest->wished_slots = slots;
 }
 
-gn_dealing gn_engine_deal(const gn_engine *engine, int64_t samples, int group)
+gn_batch_split gn_engine_split(const gn_engine *engine, int64_t samples, int group)
 {
     int64_t slots = gn_ceil_div(samples, engine->ranks);
     /* Whole groups allow micro-batches, which is worth an eighth more slots. */
     int64_t rounded = gn_round_up(slots, GN_MAX(group, 1));
     if (8 * (rounded - slots) <= slots)
         slots = rounded;
-    return (gn_dealing){samples, slots, slots * engine->rank};
+    return (gn_batch_split){samples, slots, slots * engine->rank};
 }
 
 gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int64_t micro_batch,
@@ -66,11 +66,11 @@ gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int
                           &engine->registry,
                           engine->hooks,
                           engine->ranks,
-                          routine->dealing,
+                          routine->split,
                           micro_batch,
-                          target->precision == GN_FP16    ? GN_F16
-                          : target->precision == GN_BFP16 ? GN_BF16
-                                                          : GN_F32,
+                          target->precision == GN_MIXED_F16    ? GN_F16
+                          : target->precision == GN_MIXED_BF16 ? GN_BF16
+                                                               : GN_F32,
                           target->channel_multiple,
                           .may_factor = routine->may_factor};
     memcpy(spec.trains, routine->trains, sizeof spec.trains);
@@ -93,15 +93,14 @@ static int64_t table_bytes(const gn_graph *graph)
 
 int gn_engine_add(gn_engine *engine, gn_routine routine)
 {
-    if (routine.dealing.slots == 0)
-        routine.dealing = gn_engine_deal(engine, 1, 0);
-    /* Dealings of one size share their ports of places and mask, so they must agree. */
+    if (routine.split.slots == 0)
+        routine.split = gn_engine_split(engine, 1, 0);
+    /* Splits of one size share their ports of places and mask, so they must agree. */
     GN_EACH (other, engine->routines)
-        GN_ASSERT(strcmp(gn_mask_name(other->spec.dealing).s, gn_mask_name(routine.dealing).s) !=
-                      0 ||
-                  other->spec.dealing.first == routine.dealing.first);
+        GN_ASSERT(strcmp(gn_mask_name(other->spec.split).s, gn_mask_name(routine.split).s) != 0 ||
+                  other->spec.split.first == routine.split.first);
     gn_routine_entry entry = {routine, gn_textf("%s", routine.name)};
-    gn_scope *scope = gn_build_routine(engine, &entry, routine.dealing.slots, &engine->error);
+    gn_scope *scope = gn_build_routine(engine, &entry, routine.split.slots, &engine->error);
     if (scope) {
         entry.granule = scope->granule;
         entry.whole_batch = scope->whole_batch;
@@ -144,14 +143,14 @@ gn_machine *gn_engine_machine(const gn_engine *engine)
 static void write_places(gn_engine *engine)
 {
     GN_EACH (entry, engine->routines) {
-        gn_dealing dealing = entry->spec.dealing;
-        float *places = GN_NEW(float, dealing.slots), *mask = GN_NEW(float, dealing.slots);
-        for (int64_t slot = 0; slot < dealing.slots; slot++) {
-            places[slot] = (float)GN_MIN(dealing.first + slot, dealing.samples - 1);
-            mask[slot] = dealing.first + slot < dealing.samples;
+        gn_batch_split split = entry->spec.split;
+        float *places = GN_NEW(float, split.slots), *mask = GN_NEW(float, split.slots);
+        for (int64_t slot = 0; slot < split.slots; slot++) {
+            places[slot] = (float)GN_MIN(split.first + slot, split.samples - 1);
+            mask[slot] = split.first + slot < split.samples;
         }
-        gn_engine_put(engine, gn_places_name(dealing).s, places);
-        gn_engine_put(engine, gn_mask_name(dealing).s, mask);
+        gn_engine_put(engine, gn_places_name(split).s, places);
+        gn_engine_put(engine, gn_mask_name(split).s, mask);
         free(places);
         free(mask);
     }
@@ -209,14 +208,14 @@ void gn_engine_enter(gn_engine *guest)
     write_places(guest);
 }
 
-void gn_engine_set_moment(gn_engine *engine, uint64_t seed, gn_moment at, int pass)
+void gn_engine_set_progress(gn_engine *engine, uint64_t seed, gn_progress_point at, int pass)
 {
-    gn_dials dials = {{(uint32_t)seed, (uint32_t)at.step, (uint32_t)pass}};
-    for (int i = 0; i < engine->registry.knobs.count; i++) {
-        const gn_knob_entry *knob = &engine->registry.knobs.at[i];
-        dials.knobs[i] = (float)knob->fn(knob->user, at);
+    gn_step_inputs inputs = {{(uint32_t)seed, (uint32_t)at.step, (uint32_t)pass}};
+    for (int i = 0; i < engine->registry.schedules.count; i++) {
+        const gn_schedule_entry *schedule = &engine->registry.schedules.at[i];
+        inputs.schedules[i] = (float)schedule->fn(schedule->user, at);
     }
-    gn_engine_put(engine, "dials", &dials);
+    gn_engine_put(engine, "step_inputs", &inputs);
 }
 
 void gn_engine_run(gn_engine *engine, int routine)

@@ -9,7 +9,7 @@
 #ifndef GN_ENGINE_ENGINE_H
 #define GN_ENGINE_ENGINE_H
 
-#include "models/scope.h"
+#include "nn/scope.h"
 #include "runtime/machine.h"
 #include "store/checkpoint.h"
 
@@ -18,13 +18,13 @@ typedef struct gn_engine gn_engine;
 typedef struct {
     const char *name; /* copied */
     void (*build)(gn_scope *scope, const void *user);
-    const void *user; /* borrowed until the plan is made, and by any knobs */
+    const void *user; /* borrowed until the plan is made, and by any schedules */
 
     /* The rest is optional. */
-    gn_dealing dealing; /* of its samples, if it has any */
-    const char *draws;  /* the name under which it draws, if not its own */
+    gn_batch_split split; /* of its samples, if it has any */
+    const char *draws;    /* the name under which it draws, if not its own */
     const char *trains[GN_MAX_TRAINED];
-    bool may_factor;  /* those networks' gradients; see models/factors.h */
+    bool may_factor;  /* those networks' gradients; see nn/factors.h */
     double frequency; /* runs per step, for the plan's figures */
     void (*add_exchanges)(gn_program *program, const void *user);
 } gn_routine;
@@ -41,8 +41,9 @@ gn_engine *gn_engine_guest(gn_engine *host);
  * within the budget, until `slots` samples run at a time with no recomputation. */
 void gn_engine_let_grow(gn_engine *guest, int64_t slots);
 
-/* Deals `samples` to the ranks. Coupled groups of `group` stay on one rank where that is cheap. */
-gn_dealing gn_engine_deal(const gn_engine *engine, int64_t samples, int group);
+/* Splits `samples` over the ranks. Coupled groups of `group` stay on one rank where that is cheap.
+ */
+gn_batch_split gn_engine_split(const gn_engine *engine, int64_t samples, int group);
 
 /* Builds the routine once to find what it uses, and gives its number. Errors wait for the plan. */
 int gn_engine_add(gn_engine *engine, gn_routine routine);
@@ -62,7 +63,7 @@ json_t *gn_engine_choices(const gn_engine *engine); /* the caller owns it */
 
 typedef struct {
     const char *name;
-    gn_dealing dealing;
+    gn_batch_split split;
     int64_t micro_batch, slice; /* a slice is a micro-batch unless the planner cut that */
     bool whole_batch;
     double frequency;
@@ -81,8 +82,8 @@ gn_machine *gn_engine_machine(const gn_engine *engine);
 /* Readies a guest, each time it takes over the arena. Its own variables must be set after this. */
 void gn_engine_enter(gn_engine *guest);
 
-/* Sets the clock of the random draws, and works out the knobs. */
-void gn_engine_set_moment(gn_engine *engine, uint64_t seed, gn_moment at, int pass);
+/* Sets the clock of the random draws, and works out the schedules. */
+void gn_engine_set_progress(gn_engine *engine, uint64_t seed, gn_progress_point at, int pass);
 
 /* Queues the routine, then the update of its running statistics. */
 void gn_engine_run(gn_engine *engine, int routine);

@@ -9,7 +9,7 @@ static gn_program *compile_cut(gn_engine *engine, const gn_routine_entry *entry,
     gn_scope *scope = gn_build_routine(engine, entry, cut.micro_batch, err);
     if (!scope)
         return NULL;
-    gn_compile_options options = {(int)(entry->spec.dealing.slots / cut.micro_batch),
+    gn_compile_options options = {(int)(entry->spec.split.slots / cut.micro_batch),
                                   cut.slice < cut.micro_batch ? cut.slice : 0, cut.arena_limit,
                                   hasty};
     gn_program *program = gn_compile(scope->graph, &engine->device->target, options);
@@ -19,7 +19,7 @@ static gn_program *compile_cut(gn_engine *engine, const gn_routine_entry *entry,
 
 static bool is_micro_batch(const gn_routine_entry *entry, int64_t size)
 {
-    return size > 0 && entry->spec.dealing.slots % size == 0 && size % entry->granule == 0;
+    return size > 0 && entry->spec.split.slots % size == 0 && size % entry->granule == 0;
 }
 
 /* At most `width` samples at a time: as a micro-batch if one comes close, else as even slices. */
@@ -45,7 +45,7 @@ static void keep(gn_routine_entry *entry, gn_program *program, gn_cut cut)
 static bool search(gn_engine *engine, gn_routine_entry *entry, int64_t most_slots, int64_t limit,
                    gn_error *err)
 {
-    int64_t width = entry->spec.dealing.slots;
+    int64_t width = entry->spec.split.slots;
     if (most_slots > 0 && !entry->whole_batch)
         width = GN_MIN(width, most_slots);
     keep(entry, NULL, (gn_cut){0});
@@ -159,7 +159,7 @@ static void move_into_arena(gn_engine *guest, int64_t arena_at)
 
 static int64_t wished_arena(gn_engine *guest, const gn_routine_entry *entry, gn_error *err)
 {
-    gn_cut cut = cut_to(entry, GN_MIN(guest->wished_slots, entry->spec.dealing.slots));
+    gn_cut cut = cut_to(entry, GN_MIN(guest->wished_slots, entry->spec.split.slots));
     gn_program *program = compile_cut(guest, entry, cut, true, err);
     int64_t bytes = program ? program->arena_bytes : 0;
     gn_program_free(program);
@@ -249,7 +249,7 @@ bool gn_engine_routine(const gn_engine *engine, int index, gn_routine_plan *plan
         return false;
     const gn_routine_entry *e = &engine->routines.at[index];
     *plan =
-        (gn_routine_plan){e->name.s,      e->spec.dealing,   e->cut.micro_batch, e->cut.slice,
+        (gn_routine_plan){e->name.s,      e->spec.split,     e->cut.micro_batch, e->cut.slice,
                           e->whole_batch, e->spec.frequency, e->programs[0],     e->programs[1]};
     return true;
 }

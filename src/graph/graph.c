@@ -108,18 +108,19 @@ static gn_val load(gn_graph *graph, gn_type type, gn_state_attrs attrs)
 
 gn_val gn_load(gn_graph *graph, gn_type type, int64_t offset)
 {
-    return load(graph, type, (gn_state_attrs){.place = {offset}, .gradient = -1});
+    return load(graph, type, (gn_state_attrs){.location = {offset}, .gradient = -1});
 }
 
-gn_val gn_load_samples(gn_graph *graph, gn_type type, gn_place place)
+gn_val gn_load_samples(gn_graph *graph, gn_type type, gn_location location)
 {
-    return load(graph, type, (gn_state_attrs){.place = place, .gradient = -1, .per_sample = true});
+    return load(graph, type,
+                (gn_state_attrs){.location = location, .gradient = -1, .per_sample = true});
 }
 
 gn_val gn_load_trainable(gn_graph *graph, gn_shape shape, int64_t offset, int64_t gradient_offset)
 {
     return load(graph, (gn_type){shape, GN_F32},
-                (gn_state_attrs){.place = {offset}, .gradient = gradient_offset});
+                (gn_state_attrs){.location = {offset}, .gradient = gradient_offset});
 }
 
 static void store(gn_val x, gn_state_attrs attrs)
@@ -131,17 +132,17 @@ static void store(gn_val x, gn_state_attrs attrs)
 
 void gn_store(int64_t offset, gn_val x)
 {
-    store(x, (gn_state_attrs){.place = {offset}});
+    store(x, (gn_state_attrs){.location = {offset}});
 }
 
-void gn_store_samples(gn_place place, gn_val x)
+void gn_store_samples(gn_location location, gn_val x)
 {
-    store(x, (gn_state_attrs){.place = place, .per_sample = true});
+    store(x, (gn_state_attrs){.location = location, .per_sample = true});
 }
 
 void gn_accumulate(int64_t offset, gn_val x)
 {
-    store(gn_cast(x, GN_F32), (gn_state_attrs){.place = {offset}, .accumulate = true});
+    store(gn_cast(x, GN_F32), (gn_state_attrs){.location = {offset}, .accumulate = true});
 }
 
 gn_val gn_table(gn_graph *graph, gn_shape shape, const float *values)

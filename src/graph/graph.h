@@ -35,10 +35,10 @@ int64_t gn_dim(gn_val x, int axis);
  * Loads see state as it was when the program began: load nothing after storing to it. */
 
 gn_val gn_load(gn_graph *graph, gn_type type, int64_t offset);
-gn_val gn_load_samples(gn_graph *graph, gn_type type, gn_place place);
+gn_val gn_load_samples(gn_graph *graph, gn_type type, gn_location location);
 gn_val gn_load_trainable(gn_graph *graph, gn_shape shape, int64_t offset, int64_t gradient_offset);
 void gn_store(int64_t offset, gn_val x);
-void gn_store_samples(gn_place place, gn_val x);
+void gn_store_samples(gn_location location, gn_val x);
 void gn_accumulate(int64_t offset, gn_val x); /* adds x to float32 state */
 
 gn_val gn_constant(gn_graph *graph, double value);

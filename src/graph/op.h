@@ -38,7 +38,7 @@
 /* In programs only: see compile/kernel.h. */
 #define GN_PROGRAM_OPS(X)                                                                          \
     X(MAP,            map,            no,             GN_MIXED,       no)                          \
-    X(FILTER,         filter,         no,             GN_MIXED,       no)
+    X(PACK_WEIGHTS,   pack_weights,   no,             GN_MIXED,       no)
 
 /* Kernels whose method and scratch each backend plans by formula. */
 #define GN_PLANNED_OPS(X)                                                                          \
@@ -104,10 +104,10 @@ typedef enum {
  * in micro-batches, the tensor is at offset + k * pass_stride. */
 typedef struct {
     int64_t offset, pass_stride;
-} gn_place;
+} gn_location;
 
 typedef struct {
-    gn_place place;
+    gn_location location;
     int64_t gradient;   /* load: where gn_backward adds its gradient, or -1 */
     int32_t accumulate; /* store */
     int32_t per_sample; /* axis 0 counts samples, so the compiler may slice along it */

@@ -3,7 +3,7 @@
 #ifndef GN_MODELS_ADA_H
 #define GN_MODELS_ADA_H
 
-#include "models/net.h"
+#include "nn/net.h"
 
 /* Each step acts with probability `p`, a scalar. `side` starts the names of the draws. Three or
  * four channels are colour, with alpha left as it is; any other number are each a grey picture. */

@@ -1,6 +1,6 @@
 #include "models/attention.h"
 
-#include "models/layers.h"
+#include "nn/layers.h"
 
 enum { HEADS = 8, DEPTH = 64, WIDTH = HEADS * DEPTH, NEIGHBOURS = 9 };
 

@@ -2,7 +2,7 @@
 #ifndef GN_MODELS_ATTENTION_H
 #define GN_MODELS_ATTENTION_H
 
-#include "models/net.h"
+#include "nn/net.h"
 
 /* x, plus linear attention over all pixels (Shen et al. 2021) beside plain attention over each
  * pixel's 3x3 neighbourhood. */

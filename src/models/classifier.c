@@ -5,12 +5,12 @@ typedef struct {
     gn_net net;
     const gn_classifier *config;
     gn_statistics statistics;
-    int place, dropouts;
+    int index, dropouts;
 } sequence;
 
 static gn_net next(sequence *s)
 {
-    return gn_part(s->net, "%d", s->place++);
+    return gn_part(s->net, "%d", s->index++);
 }
 
 static bool has_norms(const sequence *s)
@@ -30,7 +30,7 @@ static gn_val finish(sequence *s, gn_net layer, gn_val x, int64_t fan, int pool)
     x = gn_biased(layer, has_norms(s) ? x : pooled(x, pool), gn_within_fan(fan), has_norms(s));
     if (has_norms(s))
         x = pooled(gn_batch_norm(next(s), x, s->statistics, 1e-3, GN_UNIFORM(0, 1)), pool);
-    s->place += pool > 0 ? 2 : 1;
+    s->index += pool > 0 ? 2 : 1;
     return gn_relu(x);
 }
 
@@ -65,7 +65,7 @@ static gn_val hidden_layer(sequence *s, gn_val x)
 
 static gn_val dropped(sequence *s, gn_val x)
 {
-    s->place++;
+    s->index++;
     return s->statistics == GN_RUNNING ? x : gn_dropout(s->net.scope, x, s->dropouts++);
 }
 

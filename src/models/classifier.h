@@ -3,7 +3,7 @@
 #ifndef GN_MODELS_CLASSIFIER_H
 #define GN_MODELS_CLASSIFIER_H
 
-#include "models/layers.h"
+#include "nn/layers.h"
 
 typedef struct {
     enum { GN_ALEXNET, GN_ALEXNET_BN, GN_VGG_A, GN_VGG_D } kind;

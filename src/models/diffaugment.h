@@ -3,7 +3,7 @@
 #ifndef GN_MODELS_DIFFAUGMENT_H
 #define GN_MODELS_DIFFAUGMENT_H
 
-#include "models/net.h"
+#include "nn/net.h"
 
 enum { GN_MAX_AUGMENTATIONS = 8 };
 

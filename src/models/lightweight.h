@@ -3,7 +3,7 @@
 #ifndef GN_MODELS_LIGHTWEIGHT_H
 #define GN_MODELS_LIGHTWEIGHT_H
 
-#include "models/layers.h"
+#include "nn/layers.h"
 
 enum { GN_LIGHTWEIGHT_Z = 256 };
 

@@ -3,7 +3,7 @@
 #ifndef GN_MODELS_STYLEGAN_H
 #define GN_MODELS_STYLEGAN_H
 
-#include "models/net.h"
+#include "nn/net.h"
 
 enum { GN_STYLEGAN_MAX_WS = 28 };
 

@@ -1,7 +1,7 @@
 /* Tensors are named by their place in a PyTorch Sequential, which counts activations too. */
 #include "models/translator.h"
 
-#include "models/orthogonal.h"
+#include "nn/orthogonal.h"
 
 typedef struct {
     const gn_translator *nets;
@@ -150,13 +150,13 @@ static gn_val pixel_gan(const pass *p, gn_net net, gn_val x)
     return conv(p, net, 5, x, (layer){1, 1});
 }
 
-int gn_translator_least_judged(const gn_translator *nets)
+int gn_patch_discriminator_least_side(const gn_translator *nets)
 {
     return nets->layers > 0 ? 3 << nets->layers : 1;
 }
 
-gn_val gn_judge_patches(gn_net net, const gn_translator *nets, gn_val picture,
-                        gn_statistics statistics)
+gn_val gn_patch_discriminator(gn_net net, const gn_translator *nets, gn_val picture,
+                              gn_statistics statistics)
 {
     pass p = {nets, statistics};
     gn_val x = gn_cast(picture, gn_half_type(net.scope));

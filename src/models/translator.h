@@ -3,7 +3,7 @@
 #ifndef GN_MODELS_TRANSLATOR_H
 #define GN_MODELS_TRANSLATOR_H
 
-#include "models/layers.h"
+#include "nn/layers.h"
 
 typedef struct {
     int levels, blocks; /* of a U-Net, or else of a ResNet */
@@ -19,14 +19,14 @@ typedef struct {
 int gn_translator_nearest_side(const gn_translator *nets, int side);
 
 /* The least side that the discriminator takes. */
-int gn_translator_least_judged(const gn_translator *nets);
+int gn_patch_discriminator_least_side(const gn_translator *nets);
 
 /* A picture of `channels` in [-1, 1], the size of `picture`. */
 gn_val gn_translate(gn_net net, const gn_translator *nets, gn_val picture, int64_t channels,
                     gn_statistics statistics);
 
 /* A one-channel map of logits. */
-gn_val gn_judge_patches(gn_net net, const gn_translator *nets, gn_val picture,
-                        gn_statistics statistics);
+gn_val gn_patch_discriminator(gn_net net, const gn_translator *nets, gn_val picture,
+                              gn_statistics statistics);
 
 #endif

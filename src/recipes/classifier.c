@@ -86,7 +86,7 @@ static void probe_classify(gn_scope *scope, const gn_recipe *recipe)
 }
 
 /* The velocity starts again from 0 with each row of the table. */
-static gn_rates schedule(const gn_recipe *recipe, gn_moment at)
+static gn_rates schedule(const gn_recipe *recipe, gn_progress_point at)
 {
     static const struct {
         int64_t from_epoch;

@@ -17,7 +17,7 @@ static const gn_option flags[] = {
     {0},
 };
 
-static const char *const generators[] = {"G_A", "G_B"}, *const judges[] = {"D_A", "D_B"};
+static const char *const generators[] = {"G_A", "G_B"}, *const discriminators[] = {"D_A", "D_B"};
 
 static gn_text named(const char *stem, int side)
 {
@@ -43,7 +43,7 @@ static void cycle(gn_scope *scope, const gn_recipe *recipe, int side)
     gn_val back = generate(scope, recipe, !side, fake);
     gn_val distance =
         gn_distance_loss(scope, named("loss_cycle", side).s, back, real, s->lambda[side]);
-    gn_val logits = gn_translation_judge(scope, recipe, judges[side], fake);
+    gn_val logits = gn_translation_discriminate(scope, recipe, discriminators[side], fake);
     gn_val fooling = gn_adversarial_loss(scope, recipe, named("loss_G", side).s, logits, true);
     gn_show(scope, named("fake", !side).s, fake, 4);
     gn_show(scope, named("rec", side).s, back, 4);
@@ -69,7 +69,7 @@ static void g_main(gn_scope *scope, const gn_recipe *recipe)
 }
 
 /* Every step adds one fake to each place's pool, until that is full. */
-static double pool_fill(const void *settings, gn_moment at)
+static double pool_fill(const void *settings, gn_progress_point at)
 {
     return (double)GN_MIN(at.step, ((const gn_translation *)settings)->pool);
 }
@@ -80,7 +80,7 @@ static gn_val through_pool(gn_scope *scope, const gn_translation *s, const char 
     gn_graph *graph = fake.graph;
     int64_t slots = gn_dim(fake, GN_N), size = gn_elements(gn_shape_of(fake)) / slots;
     gn_val zero = gn_constant(graph, 0), u = gn_uniform(scope, name, 1, 1, 2);
-    gn_val fill = gn_knob(scope, "pool_fill", pool_fill, s);
+    gn_val fill = gn_scheduled(scope, "pool_fill", pool_fill, s);
     gn_val filling = gn_less(fill, gn_constant(graph, (double)s->pool));
     gn_val heads = gn_less(gn_slice(u, GN_C, 0, 1), gn_constant(graph, 0.5));
     gn_val drawn = gn_floor(gn_mul_const(gn_slice(u, GN_C, 1, 1), (double)s->pool));
@@ -96,7 +96,7 @@ static gn_val through_pool(gn_scope *scope, const gn_translation *s, const char 
 
 static gn_val teach(gn_scope *scope, const gn_recipe *recipe, int side, gn_val picture, bool real)
 {
-    gn_val logits = gn_translation_judge(scope, recipe, judges[side], picture);
+    gn_val logits = gn_translation_discriminate(scope, recipe, discriminators[side], picture);
     gn_val loss = gn_mul_const(gn_adversarial_loss(scope, recipe, NULL, logits, real), 0.5);
     gn_add_loss(scope, recipe, loss);
     return loss;
@@ -114,7 +114,7 @@ static void d_main(gn_scope *scope, const gn_recipe *recipe)
         gn_val loss = teach(scope, recipe, side, real, true);
         loss = gn_add(loss, teach(scope, recipe, side, fake, false));
         gn_report_mean(scope, named("loss_D", side).s, loss);
-        gn_add_gradient_penalty(scope, recipe, judges[side], real, fake);
+        gn_add_gradient_penalty(scope, recipe, discriminators[side], real, fake);
     }
 }
 

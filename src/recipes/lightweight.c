@@ -59,12 +59,13 @@ static gn_val generated(gn_scope *scope, const gn_recipe *recipe, gn_statistics 
 typedef struct {
     gn_val seen; /* the picture after augmentation */
     gn_verdicts verdicts;
-} judged;
+} discriminated;
 
-static judged judge(gn_scope *scope, const gn_recipe *recipe, const char *side, gn_val image)
+static discriminated discriminate(gn_scope *scope, const gn_recipe *recipe, const char *side,
+                                  gn_val image)
 {
     const settings *s = settings_of(recipe);
-    judged j = {gn_diffaugmented(scope, &s->augment, side, image)};
+    discriminated j = {gn_diffaugmented(scope, &s->augment, side, image)};
     j.verdicts = gn_lightweight_discriminator(gn_net_of(scope, "D"), &s->nets, j.seen);
     gn_show(scope, gn_textf("logits_%s", side).s, j.verdicts.logits, 2);
     gn_show(scope, gn_textf("logits32_%s", side).s, j.verdicts.logits32, 2);
@@ -74,7 +75,7 @@ static judged judge(gn_scope *scope, const gn_recipe *recipe, const char *side, 
 static void g_main(gn_scope *scope, const gn_recipe *recipe)
 {
     gn_val image = generated(scope, recipe, GN_BATCH_TRACKED);
-    gn_verdicts v = judge(scope, recipe, "fake", image).verdicts;
+    gn_verdicts v = discriminate(scope, recipe, "fake", image).verdicts;
     gn_add_loss(scope, recipe, gn_add(gn_mean(v.logits, GN_CHANNELS), v.logits32));
 }
 
@@ -94,12 +95,13 @@ static gn_val half_penalty(gn_verdicts v, gn_val x)
 static void update_d(gn_scope *scope, const gn_recipe *recipe, bool penalized)
 {
     gn_val none = gn_constant(gn_graph_of(scope), 0);
-    judged fake = judge(scope, recipe, "fake", generated(scope, recipe, GN_BATCH_TRACKED));
+    discriminated fake =
+        discriminate(scope, recipe, "fake", generated(scope, recipe, GN_BATCH_TRACKED));
     gn_val fake_penalty = penalized ? half_penalty(fake.verdicts, fake.seen) : none;
     gn_add_loss(scope, recipe, gn_add(hinge(fake.verdicts, -1), fake_penalty));
 
     gn_val image = gn_real(scope, recipe, "real", 0);
-    judged real = judge(scope, recipe, "real", image);
+    discriminated real = discriminate(scope, recipe, "real", image);
     gn_val real_penalty = penalized ? half_penalty(real.verdicts, image) : none;
     gn_val error = gn_lightweight_reconstruction(gn_net_of(scope, "D"), &settings_of(recipe)->nets,
                                                  real.seen, real.verdicts);
@@ -132,7 +134,7 @@ static bool d_main_due(int64_t step)
 
 /* Until averaging starts, the original refreshes its copy only every 1000 steps. Doing so every
  * step lets a short run show what it has learnt, and makes no difference from step 20002 on. */
-static double average_keep(const gn_recipe *recipe, gn_moment at)
+static double average_keep(const gn_recipe *recipe, gn_progress_point at)
 {
     (void)recipe;
     if (at.step <= 20002 || (at.step <= 25000 && at.step % 1000 == 2))

@@ -29,7 +29,7 @@ static pictures translated(gn_scope *scope, const gn_recipe *recipe, gn_statisti
 static void teach(gn_scope *scope, const gn_recipe *recipe, gn_val pair, bool real)
 {
     const char *kind = real ? "real" : "fake";
-    gn_val logits = gn_translation_judge(scope, recipe, "D", pair);
+    gn_val logits = gn_translation_discriminate(scope, recipe, "D", pair);
     gn_val loss = gn_adversarial_loss(scope, recipe, gn_textf("loss_D_%s", kind).s, logits, real);
     gn_show(scope, gn_textf("logits_%s", kind).s, logits, 4);
     gn_add_loss(scope, recipe, gn_mul_const(loss, 0.5));
@@ -56,7 +56,8 @@ static void g_main(gn_scope *scope, const gn_recipe *recipe)
     pictures p = translated(scope, recipe, GN_BATCH_TRACKED);
     if (recipe->hands_on)
         gn_take_over(scope, mark);
-    gn_val logits = gn_translation_judge(scope, recipe, "D", gn_concat(p.real_a, p.fake_b, GN_C));
+    gn_val logits =
+        gn_translation_discriminate(scope, recipe, "D", gn_concat(p.real_a, p.fake_b, GN_C));
     gn_val fooling = gn_adversarial_loss(scope, recipe, "loss_G_GAN", logits, true);
     gn_val distance = gn_distance_loss(scope, "loss_G_L1", p.fake_b, p.real_b, s->lambda_l1);
     gn_show(scope, "fake_B", p.fake_b, 4);

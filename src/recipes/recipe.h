@@ -6,7 +6,7 @@
 #include "compile/target.h"
 #include "data/feed.h"
 #include "image/values.h"
-#include "models/scope.h"
+#include "nn/scope.h"
 
 typedef struct gn_recipe gn_recipe;
 
@@ -36,13 +36,13 @@ typedef struct {
     enum { GN_ADAM, GN_SGD } rule;
     double beta1, beta2;
     gn_rates rates; /* unless there is a schedule */
-    gn_rates (*schedule)(const gn_recipe *recipe, gn_moment at);
+    gn_rates (*schedule)(const gn_recipe *recipe, gn_progress_point at);
 } gn_optimizer;
 
 /* After each step, average = network + keep * (average - network). */
 typedef struct {
     const char *network, *name;
-    double (*keep)(const gn_recipe *recipe, gn_moment at);
+    double (*keep)(const gn_recipe *recipe, gn_progress_point at);
     bool with_buffers; /* else those are copied */
 } gn_average;
 

@@ -89,13 +89,13 @@ static fake generate_fake(gn_scope *scope, const gn_recipe *recipe, bool tracks)
 
 /* Judging. */
 
-static double blur_sigma(const void *recipe, gn_moment at)
+static double blur_sigma(const void *recipe, gn_progress_point at)
 {
     double batch = (double)((const gn_recipe *)recipe)->batch;
     return 10 * fmax(0, 1 - (double)at.images / (6250 * batch));
 }
 
-static double blur_reach(const void *recipe, gn_moment at)
+static double blur_reach(const void *recipe, gn_progress_point at)
 {
     return floor(3 * blur_sigma(recipe, at));
 }
@@ -103,10 +103,10 @@ static double blur_reach(const void *recipe, gn_moment at)
 static gn_val blurred(gn_scope *scope, const gn_recipe *recipe, gn_val image)
 {
     gn_graph *graph = gn_graph_of(scope);
-    gn_val sigma = gn_max(gn_knob(scope, "blur", blur_sigma, recipe), gn_constant(graph, 0.1));
+    gn_val sigma = gn_max(gn_scheduled(scope, "blur", blur_sigma, recipe), gn_constant(graph, 0.1));
     gn_val t = gn_abs(gn_add_const(gn_iota(graph, GN_W, 2 * BLUR_REACH + 1), -BLUR_REACH));
     gn_val bell =
-        gn_select(gn_less(gn_knob(scope, "blur_reach", blur_reach, recipe), t),
+        gn_select(gn_less(gn_scheduled(scope, "blur_reach", blur_reach, recipe), t),
                   gn_constant(graph, 0), gn_exp(gn_mul_const(gn_square(gn_div(t, sigma)), -M_LN2)));
     return gn_fir(image, gn_div(bell, gn_sum(bell, GN_COLUMNS)),
                   (gn_fir_spec){.pad0 = BLUR_REACH, .pad1 = BLUR_REACH});
@@ -230,7 +230,7 @@ static bool ada_due(int64_t step)
     return (step + 1) % ADA_EVERY == 0;
 }
 
-static double average_keep(const gn_recipe *recipe, gn_moment at)
+static double average_keep(const gn_recipe *recipe, gn_progress_point at)
 {
     double half_life = 312.5 * (double)recipe->batch;
     if (!settings_of(recipe)->fine_tuning)
@@ -450,7 +450,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->cycle = D_REG_EVERY;
     /* Without the clamp fp16 may overflow, and the original runs such networks in float32. */
     bool half = isfinite(nets->clamp) && !gn_option_on(options, "fp32");
-    recipe->gpu_precision = half ? GN_FP16 : GN_FP32;
+    recipe->gpu_precision = half ? GN_MIXED_F16 : GN_FP32;
     recipe->loss_scale = 0.25;
     return true;
 }

@@ -50,11 +50,11 @@ gn_val gn_translation_generate(gn_scope *scope, const gn_recipe *recipe, const c
                         recipe->feed.channels[to], statistics);
 }
 
-gn_val gn_translation_judge(gn_scope *scope, const gn_recipe *recipe, const char *network,
-                            gn_val picture)
+gn_val gn_translation_discriminate(gn_scope *scope, const gn_recipe *recipe, const char *network,
+                                   gn_val picture)
 {
-    return gn_judge_patches(gn_net_of(scope, network), &settings_of(recipe)->nets, picture,
-                            GN_BATCH_TRACKED);
+    return gn_patch_discriminator(gn_net_of(scope, network), &settings_of(recipe)->nets, picture,
+                                  GN_BATCH_TRACKED);
 }
 
 static gn_val reported(gn_scope *scope, const char *name, gn_val term)
@@ -88,7 +88,7 @@ void gn_add_gradient_penalty(gn_scope *scope, const gn_recipe *recipe, const cha
     if (s->gan != GN_GAN_WGANGP || s->lambda_gp == 0)
         return;
     gn_val x = gn_lerp(fake, real, gn_uniform(scope, gn_textf("%s.mix", network).s, 1, 1, 1));
-    gn_val logits = gn_judge_patches(gn_net_of(scope, network), &s->nets, x, GN_BATCH);
+    gn_val logits = gn_patch_discriminator(gn_net_of(scope, network), &s->nets, x, GN_BATCH);
     gn_val energy = gn_sum(gn_square(gn_grad(gn_masked(scope, logits), x)), GN_FEATURES);
     gn_val excess = gn_add_const(gn_sqrt(gn_add_const(energy, 1e-16)), -1);
     gn_val penalty = gn_mul_const(gn_square(excess), s->lambda_gp);
@@ -121,7 +121,7 @@ static double rate_factor(const gn_translation *s, int64_t epochs)
     }
 }
 
-static gn_rates schedule(const gn_recipe *recipe, gn_moment at)
+static gn_rates schedule(const gn_recipe *recipe, gn_progress_point at)
 {
     const gn_translation *s = settings_of(recipe);
     return (gn_rates){s->rate * rate_factor(s, at.images / s->epoch_images)};
@@ -189,7 +189,7 @@ void gn_translation_wants(const gn_options *options, gn_feed *feed)
 
 static int trainable_side(const gn_translator *nets, int side)
 {
-    while (gn_translator_nearest_side(nets, side) < gn_translator_least_judged(nets))
+    while (gn_translator_nearest_side(nets, side) < gn_patch_discriminator_least_side(nets))
         side++;
     return gn_translator_nearest_side(nets, side);
 }

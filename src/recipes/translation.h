@@ -59,8 +59,8 @@ gn_translation *gn_translation_configure(gn_recipe *recipe, gn_options *options,
 /* One pass of a network. A generator makes pictures of side `to`. */
 gn_val gn_translation_generate(gn_scope *scope, const gn_recipe *recipe, const char *network,
                                gn_val picture, int to, gn_statistics statistics);
-gn_val gn_translation_judge(gn_scope *scope, const gn_recipe *recipe, const char *network,
-                            gn_val picture);
+gn_val gn_translation_discriminate(gn_scope *scope, const gn_recipe *recipe, const char *network,
+                                   gn_val picture);
 
 /* Terms of a loss, [slots,1,1,1]. Each is reported under `name`, unless that is NULL. */
 gn_val gn_adversarial_loss(gn_scope *scope, const gn_recipe *recipe, const char *name,

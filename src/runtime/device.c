@@ -9,7 +9,7 @@
 #include "cluster/node.h"
 #include "cluster/watchdog.h"
 #include "cpu/cpu.h"
-#include "cuda/target.h"
+#include "cuda/plan/target.h"
 #include "runtime/cuda_module.h"
 
 /* What a rank keeps of a node's memory for all that lies outside its block. */

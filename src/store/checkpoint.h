@@ -1,12 +1,12 @@
 /* checkpoint.h: whole named float32 tensors and one JSON object in an HDF5 file.
  *
  * Nothing in the file depends on the rank count. Calls that take a `comm` are collective, have the
- * same path on every rank, and fail on all ranks alike. A trainer saves through train/folder.h. */
+ * same path on every rank, and fail on all ranks alike. A trainer saves through rundir/folder.h. */
 #ifndef GN_STORE_CHECKPOINT_H
 #define GN_STORE_CHECKPOINT_H
 
 #include "cluster/comm.h"
-#include "store/tensors.h"
+#include "weights/tensors.h"
 
 #define GN_CHECKPOINT_FORMAT "ganglion-checkpoint"
 enum { GN_CHECKPOINT_VERSION = 1 };

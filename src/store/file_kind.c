@@ -12,7 +12,7 @@
 #include "store/checkpoint_file.h"
 #include "store/dataset_file.h"
 #include "store/h5.h"
-#include "store/torch_file.h"
+#include "weights/torch_file.h"
 
 enum { SAMPLE_BYTES = 4096, TAR_MAGIC_AT = 257 };
 

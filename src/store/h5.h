@@ -6,7 +6,7 @@
 #include <hdf5.h>
 
 #include "cluster/comm.h"
-#include "store/tensors.h"
+#include "weights/tensors.h"
 
 /* Collective, through MPI-IO, if `comm` has several ranks. With NULL, this process acts alone. */
 hid_t gn_h5_open(const gn_comm *comm, const char *path);

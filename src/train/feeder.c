@@ -2,14 +2,14 @@
 
 #include "base/random.h"
 #include "cluster/watchdog.h"
-#include "train/samples.h"
+#include "eval/samples.h"
 
 void gn_feeder_start(gn_feeder *feeder, const gn_setup *setup)
 {
     const gn_trainer *trainer = setup->trainer;
     int threads = setup->spec.workers;
-    gn_loader_spec spec = {trainer->dealing.samples, trainer->dealing.first,
-                           (int)trainer->dealing.slots, trainer->at.images / setup->recipe->batch,
+    gn_loader_spec spec = {trainer->split.samples, trainer->split.first, (int)trainer->split.slots,
+                           trainer->at.images / setup->recipe->batch,
                            threads > 0 ? threads : GN_MAX(setup->device->target.threads, 1)};
     *feeder = (gn_feeder){setup->sampler, gn_loader_new(setup->sampler, &spec)};
 }
@@ -28,13 +28,13 @@ static void put_drawn_labels(const gn_feeder *feeder, gn_trainer *trainer,
     if (!gn_engine_has(trainer->engine, port.s))
         return;
     const gn_dataset *data = gn_sampler_data(feeder->sampler);
-    gn_dealing dealing = phase->dealing;
+    gn_batch_split split = phase->split;
     int classes = trainer->recipe->classes;
     uint64_t key = gn_random_key(trainer->seed, gn_textf("%s/%d", port.s, pass).s);
-    float *labels = GN_NEW(float, dealing.slots *classes);
-    for (int64_t slot = 0; slot < dealing.slots; slot++) {
-        int64_t place = GN_MIN(dealing.first + slot, dealing.samples - 1);
-        int64_t item = gn_random_below(key, (uint64_t)(trainer->at.step * dealing.samples + place),
+    float *labels = GN_NEW(float, split.slots *classes);
+    for (int64_t slot = 0; slot < split.slots; slot++) {
+        int64_t place = GN_MIN(split.first + slot, split.samples - 1);
+        int64_t item = gn_random_below(key, (uint64_t)(trainer->at.step * split.samples + place),
                                        gn_dataset_about(data)->domain[0].count);
         gn_dataset_label(data, item, labels + slot * classes);
     }

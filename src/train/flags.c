@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "metrics/metrics.h"
+#include "eval/metrics.h"
 #include "recipes/recipe.h"
 #include "runtime/device_flags.h"
 #include "train/parent.h"
@@ -108,7 +108,7 @@ bool gn_run_spec_from(gn_options *options, const gn_recipe *recipe, gn_run_spec 
 {
     /* Spelled out, so that a stored run keeps it if the family's default changes. */
     static const char *const precisions[] = {
-        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_FP16] = "fp16", [GN_BFP16] = "bf16"};
+        [GN_FP32] = "fp32", [GN_TF32] = "tf32", [GN_MIXED_F16] = "fp16", [GN_MIXED_BF16] = "bf16"};
     gn_option_suggest(options, "precision", "%s", precisions[recipe->gpu_precision]);
 
     double length = ceil(1000 * gn_option_real(options, "kimg") - 1e-6);

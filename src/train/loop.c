@@ -90,7 +90,7 @@ static bool end_tick(loop *l)
     if (snapshot) {
         double began = gn_now();
         save_sheet(l, GN_SHEET_FAKES, gn_series_name(GN_SAMPLE_SHEETS, images).s);
-        kind = gn_review_snapshot(&run->review, l->setup, run->folder, line);
+        kind = gn_snapshot_scores_take(&run->scoring, l->setup, run->folder, line);
         json_object_set_new(line, "snapshot_seconds", json_real(gn_now() - began));
         gn_tick_note_memory(line, l->setup->comm);
     }
@@ -98,7 +98,7 @@ static bool end_tick(loop *l)
     gn_report_tick(run->report, line);
     json_decref(line);
     if (snapshot && gn_run_save(run, kind, l->err))
-        gn_report_snapshot(run->report, images, run->review.best);
+        gn_report_snapshot(run->report, images, run->scoring.best);
     if (snapshot)
         malloc_trim(0); /* or the heap would keep the pictures' memory beside the arena's */
     gn_tick_begin(&l->tick, l->setup, &l->feeder);

@@ -1,6 +1,6 @@
 #include "train/optimizer.h"
 
-#include "models/factors.h"
+#include "nn/factors.h"
 
 enum {
     LANE = 16,
@@ -56,23 +56,23 @@ void gn_build_clearing(gn_scope *scope, const void *update)
              gn_broadcast(gn_constant(scope->graph, 0), shape));
 }
 
-static gn_rates rates_at(const void *bound, gn_moment at)
+static gn_rates rates_at(const void *bound, gn_progress_point at)
 {
     const gn_bound_optimizer *b = bound;
     return b->rule->schedule ? b->rule->schedule(b->recipe, at) : b->rule->rates;
 }
 
-static double rate_at(const void *bound, gn_moment at)
+static double rate_at(const void *bound, gn_progress_point at)
 {
     return rates_at(bound, at).rate;
 }
 
-static double momentum_at(const void *bound, gn_moment at)
+static double momentum_at(const void *bound, gn_progress_point at)
 {
     return rates_at(bound, at).momentum;
 }
 
-static double decay_at(const void *bound, gn_moment at)
+static double decay_at(const void *bound, gn_progress_point at)
 {
     return rates_at(bound, at).decay;
 }
@@ -149,9 +149,10 @@ static gn_val gradient(const context *c, const shard *s)
     return c->sound.graph ? raw_gradient(c, s) : gn_clean(raw_gradient(c, s), 1e5);
 }
 
-static gn_val knob(const context *c, const gn_bound_optimizer *b, const char *name, gn_knob_fn *fn)
+static gn_val scheduled(const context *c, const gn_bound_optimizer *b, const char *name,
+                        gn_schedule_fn *fn)
 {
-    return gn_knob(c->scope, gn_textf("%s/%s", name, b->rule->network).s, fn, b);
+    return gn_scheduled(c->scope, gn_textf("%s/%s", name, b->rule->network).s, fn, b);
 }
 
 /* moment = beta moment + (1 - beta) x */
@@ -174,7 +175,7 @@ static void adam(const context *c, const gn_update *u, int trained)
     double beta1 = b->rule->beta1, beta2 = b->rule->beta2;
     int64_t steps_at = 0;
     gn_val before = counter(c, gn_textf("adam_steps/%s", b->rule->network).s, &steps_at);
-    gn_val steps = gn_add_const(before, 1), rate = knob(c, b, "rate", rate_at);
+    gn_val steps = gn_add_const(before, 1), rate = scheduled(c, b, "rate", rate_at);
     replace(c, steps_at, before, steps);
     if (beta1 > 0)
         rate = gn_div(rate, unbiasing(steps, beta1));
@@ -199,10 +200,11 @@ static void sgd(const context *c, const gn_update *u, int trained)
         gn_val weights = gn_load(c->scope->graph, s->type, s->weights);
         gn_val old = gn_load(c->scope->graph, s->type, b->first_moments + s->moments);
         gn_val v = gradient(c, s);
-        v = gn_add(v, gn_mul(old, knob(c, b, "momentum", momentum_at)));
-        v = gn_add(v, gn_mul(weights, knob(c, b, "decay", decay_at)));
+        v = gn_add(v, gn_mul(old, scheduled(c, b, "momentum", momentum_at)));
+        v = gn_add(v, gn_mul(weights, scheduled(c, b, "decay", decay_at)));
         replace(c, b->first_moments + s->moments, old, v);
-        replace(c, s->weights, weights, gn_sub(weights, gn_mul(v, knob(c, b, "rate", rate_at))));
+        replace(c, s->weights, weights,
+                gn_sub(weights, gn_mul(v, scheduled(c, b, "rate", rate_at))));
     }
     free(shards.at);
 }
@@ -277,7 +279,7 @@ void gn_gather_weights(gn_program *program, const void *update)
     exchange_buckets(program, update, GN_OP_ALL_GATHER);
 }
 
-static double keep_at(const void *recipe, gn_moment at)
+static double keep_at(const void *recipe, gn_progress_point at)
 {
     return ((const gn_recipe *)recipe)->average.keep(recipe, at);
 }
@@ -294,7 +296,7 @@ void gn_build_average(gn_scope *scope, const void *recipe)
     gn_graph *graph = scope->graph;
     gn_val latest = gn_load(graph, run_of(averaged), from->offset);
     gn_val old = gn_load(graph, run_of(averaged), to);
-    gn_store(to, gn_lerp(latest, old, gn_knob(scope, "keep", keep_at, recipe)));
+    gn_store(to, gn_lerp(latest, old, gn_scheduled(scope, "keep", keep_at, recipe)));
     if (copied > 0)
         gn_store(to + averaged * FLOAT_BYTES,
                  gn_load(graph, run_of(copied), from->offset + averaged * FLOAT_BYTES));

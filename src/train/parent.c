@@ -4,9 +4,9 @@
 #include <xxhash.h>
 
 #include "base/files.h"
+#include "rundir/stats_file.h"
 #include "store/checkpoint_series.h"
 #include "train/recall.h"
-#include "train/stats_file.h"
 
 /* A sum, so that neither the file's format nor the order of its tensors counts. */
 static json_t *fingerprint(const gn_import *file)

@@ -34,7 +34,7 @@ static figures figures_of(const gn_setup *setup)
     const gn_state *state = gn_engine_state(trainer->engine);
     gn_footprint footprint = gn_engine_footprint(trainer->engine);
     figures f = {.gradients = gn_state_find_region(state, "gradient")->bytes,
-                 .micro_batch = trainer->dealing.slots};
+                 .micro_batch = trainer->split.slots};
     GN_EACH (network, state->networks)
         f.weights += (network->weight_floats + network->buffer_floats) * (int64_t)sizeof(float);
     for (const gn_bound_optimizer *o = trainer->optimizers;
@@ -48,7 +48,7 @@ static figures figures_of(const gn_setup *setup)
     for (int i = 0; gn_engine_routine(trainer->engine, i, &routine); i++) {
         add_work(&f, routine.program, routine.frequency);
         add_work(&f, routine.after, routine.frequency);
-        if (routine.slice < routine.dealing.slots)
+        if (routine.slice < routine.split.slots)
             f.micro_batch = GN_MIN(f.micro_batch, routine.slice);
     }
     f.activations = footprint.arena_bytes - f.workspace;
@@ -105,15 +105,15 @@ static void print_phase(gn_routine_plan plan)
 
 static void print_notices(const gn_setup *setup)
 {
-    gn_dealing dealing = setup->trainer->dealing;
-    int64_t busy = gn_ceil_div(dealing.samples, dealing.slots);
+    gn_batch_split split = setup->trainer->split;
+    int64_t busy = gn_ceil_div(split.samples, split.slots);
     if (busy < setup->ranks) {
         int64_t better = setup->ranks;
-        while (better < dealing.samples || better % GN_MAX(setup->recipe->group, 1) != 0)
+        while (better < split.samples || better % GN_MAX(setup->recipe->group, 1) != 0)
             better += setup->ranks;
         gn_warn("--batch=%lld leaves %lld of %d ranks without a sample. --batch=%lld would keep "
                 "all busy.",
-                (long long)dealing.samples, (long long)(setup->ranks - busy), setup->ranks,
+                (long long)split.samples, (long long)(setup->ranks - busy), setup->ranks,
                 (long long)better);
     }
     int64_t most = setup->spec.batch_gpu;
@@ -133,7 +133,7 @@ void gn_plan_print(const gn_setup *setup)
     gn_info("Plan: %s at %dx%d, batch %lld on %d rank%s of %s, %lld a rank", recipe->name,
             recipe->feed.width, recipe->feed.height, (long long)recipe->batch, setup->ranks,
             setup->ranks == 1 ? "" : "s", setup->device->target.name,
-            (long long)setup->trainer->dealing.slots);
+            (long long)setup->trainer->split.slots);
     GN_EACH (network, gn_engine_state(setup->trainer->engine)->networks)
         if (network->parameters > 0)
             gn_info("  %-12s %10s   parameters", network->name.s,
@@ -197,7 +197,7 @@ json_t *gn_plan_json(const gn_setup *setup)
     set_integer(plan, "data_bytes", f.data);
     set_integer(plan, "activation_bytes", f.activations);
     set_integer(plan, "workspace_bytes", f.workspace);
-    set_integer(plan, "slots", setup->trainer->dealing.slots);
+    set_integer(plan, "slots", setup->trainer->split.slots);
     set_integer(plan, "micro_batch", f.micro_batch);
     set_integer(plan, "images_per_step", gn_images_per_step(setup->recipe));
     json_object_update_new(plan, json_pack("{sf sf sf sf sf sf}", "recompute_overhead",

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "cluster/watchdog.h"
 #include "engine/variables.h"
-#include "train/data_match.h"
+#include "eval/data_match.h"
 #include "train/plan.h"
 #include "train/recall.h"
 
@@ -66,17 +66,17 @@ static bool check_data(const gn_run *run, gn_error *err)
                    gn_checkpoint_path(run->earlier));
 }
 
-static gn_moment stored_moment(const gn_run *run)
+static gn_progress_point stored_moment(const gn_run *run)
 {
-    return (gn_moment){json_integer_value(stored(run, "step")),
-                       json_integer_value(stored(run, "images"))};
+    return (gn_progress_point){json_integer_value(stored(run, "step")),
+                               json_integer_value(stored(run, "images"))};
 }
 
 /* Where the length is counted in steps, those so far may have had another batch. */
 static int64_t length_of(const gn_run *run)
 {
     const gn_recipe *recipe = run->setup.recipe;
-    gn_moment at = stored_moment(run);
+    gn_progress_point at = stored_moment(run);
     if (run->setup.spec.length >= 0)
         return run->setup.spec.length;
     if (recipe->steps == 0)
@@ -164,11 +164,11 @@ static bool begin_folder(gn_run *run, gn_error *err)
     json_object_update_new(options, json_pack("{ss ss si}", "version", GN_VERSION, "backend",
                                               setup->device->description, "ranks", setup->ranks));
     bool begun = gn_folder_begin(run->folder, options, setup->spec.keep, setup->trainer->at.images,
-                                 gn_review_best_images(&run->review), err);
+                                 gn_snapshot_scores_best_images(&run->scoring), err);
     json_decref(options);
     if (begun && !gn_folder_has(run->folder, "best.h5")) { /* no record without its network */
-        json_decref(run->review.best);
-        run->review.best = NULL;
+        json_decref(run->scoring.best);
+        run->scoring.best = NULL;
     }
     if (begun && setup->comm->rank == 0)
         run->report =
@@ -198,8 +198,8 @@ bool gn_run_start(gn_run *run, gn_error *err)
     gn_setup_plan(setup, comm->rank, GN_MAX(comm->size, gpus),
                   recipe_changed(run) ? NULL : stored(run, "plan"), err);
     if (!gn_comm_agree(comm, err) ||
-        !gn_review_begin(&run->review, setup, run->earlier ? gn_checkpoint_run(run->earlier) : NULL,
-                         err))
+        !gn_snapshot_scores_begin(&run->scoring, setup,
+                                  run->earlier ? gn_checkpoint_run(run->earlier) : NULL, err))
         return false;
     gn_plan_print(setup);
     gn_pace_print_disk(setup, run->pace, seen, GN_MAX(run->length, seen));
@@ -220,7 +220,7 @@ bool gn_run_start(gn_run *run, gn_error *err)
 bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err)
 {
     gn_setup *setup = &run->setup;
-    gn_moment at = setup->trainer->at;
+    gn_progress_point at = setup->trainer->at;
     gn_shares shares;
     gn_watchdog_phase("checkpoint");
     if (gn_shares_take(setup->trainer->engine, setup->comm, &shares, err)) {
@@ -232,10 +232,10 @@ bool gn_run_save(gn_run *run, gn_save_kind kind, gn_error *err)
         gn_remember_flags(setup->options, about);
         json_object_set(about, "changes", run->record);
         json_object_set(about, "parents", run->parent.fingerprints);
-        json_object_set(about, "best", run->review.best);
+        json_object_set(about, "best", run->scoring.best);
         json_object_set_new(about, "snapshot", json_boolean(kind != GN_NO_SNAPSHOT));
         if (kind != GN_NO_SNAPSHOT)
-            json_object_set(about, "scores", run->review.scores);
+            json_object_set(about, "scores", run->scoring.scores);
         gn_checkpoint_state state = {shares.parts, shares.count, about};
         gn_stop_saved(&run->stop, gn_folder_save(run->folder, at.images, state, kind));
         json_decref(about);
@@ -255,7 +255,7 @@ void gn_run_close(gn_run *run)
     json_decref(run->changes);
     json_decref(run->record);
     gn_setup_close(&run->setup);
-    gn_review_end(&run->review);
+    gn_snapshot_scores_end(&run->scoring);
     gn_folder_close(run->folder);
     *run = (gn_run){0};
 }

@@ -3,12 +3,12 @@
 #define GN_TRAIN_RUN_H
 
 #include "cluster/stop.h"
-#include "train/folder.h"
+#include "rundir/folder.h"
+#include "rundir/report.h"
 #include "train/pace.h"
 #include "train/parent.h"
-#include "train/report.h"
-#include "train/review.h"
 #include "train/setup.h"
+#include "train/snapshot_scores.h"
 
 /* Start from {.setup = {comm, options}}. Every call is collective and fails on all ranks alike. */
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
     json_t *changes; /* to its flags, at this start; see recall.h */
     json_t *record;  /* those, after the changes of all earlier starts */
     gn_report *report;
-    gn_review review;
+    gn_snapshot_scores scoring;
     gn_stop stop;
     gn_pace pace;
 

@@ -4,7 +4,7 @@
 #include "data/moments.h"
 
 /* Pictures that the metrics make at a time. Their ports must fit even the smallest arena. */
-enum { MOST_JUDGED = 16 };
+enum { MOST_EVALUATED = 16 };
 
 enum { MOST_MEASURED = 10000 };
 
@@ -66,15 +66,15 @@ static json_t *circumstances(const gn_setup *setup)
                      (json_int_t)setup->spec.batch_gpu);
 }
 
-static bool add_judge(gn_setup *setup, gn_error *err)
+static bool add_evaluator(gn_setup *setup, gn_error *err)
 {
     gn_engine *engine = setup->trainer->engine;
     int slots = gn_slots_for_pictures(setup->recipe, &setup->device->target,
-                                      GN_MIN(setup->trainer->dealing.slots, MOST_JUDGED));
-    if (!gn_judge_open(&setup->judge, setup->comm, setup->options, setup->recipe, setup->device,
-                       gn_engine_guest(engine), slots, err))
+                                      GN_MIN(setup->trainer->split.slots, MOST_EVALUATED));
+    if (!gn_evaluator_open(&setup->evaluator, setup->comm, setup->options, setup->recipe,
+                           setup->device, gn_engine_guest(engine), slots, err))
         return false;
-    gn_metrics *metrics = setup->judge.metrics;
+    gn_metrics *metrics = setup->evaluator.metrics;
     return !metrics || gn_metrics_add(metrics, engine, &setup->device->target, false, err);
 }
 
@@ -100,7 +100,7 @@ static bool try_handing_on(gn_setup *setup, int rank)
     bool room = trial && gn_engine_plan(trial->engine, setup->spec.batch_gpu, NULL, &err);
     gn_routine_plan plan;
     for (int i = 0; room && gn_engine_routine(trial->engine, i, &plan); i++)
-        room = plan.slice == plan.dealing.slots && plan.program->repeated_calls == 0;
+        room = plan.slice == plan.split.slots && plan.program->repeated_calls == 0;
     if (trial)
         setup->needed_flops = flops_without_repeats(trial->engine);
     gn_trainer_free(trial);
@@ -122,10 +122,10 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
         return false;
     setup->trainer->seed = setup->spec.seed;
     setup->sheets =
-        gn_sheets_new(setup->recipe, setup->trainer->engine, setup->trainer->dealing.slots);
+        gn_sheets_new(setup->recipe, setup->trainer->engine, setup->trainer->split.slots);
     bool planned =
-        add_judge(setup, err) && gn_engine_plan(setup->trainer->engine, setup->spec.batch_gpu,
-                                                json_object_get(earlier, "cuts"), err);
+        add_evaluator(setup, err) && gn_engine_plan(setup->trainer->engine, setup->spec.batch_gpu,
+                                                    json_object_get(earlier, "cuts"), err);
     if (!setup->recipe->can_hand_on)
         setup->needed_flops = flops_without_repeats(setup->trainer->engine);
     return planned;
@@ -140,7 +140,7 @@ json_t *gn_setup_choices(const gn_setup *setup)
 
 void gn_setup_close(gn_setup *setup)
 {
-    gn_judge_close(&setup->judge);
+    gn_evaluator_close(&setup->evaluator);
     gn_trainer_free(setup->trainer);
     gn_sheets_free(setup->sheets);
     gn_device_close(setup->device);

@@ -4,8 +4,8 @@
 #define GN_TRAIN_SETUP_H
 
 #include "data/sampler.h"
-#include "train/judge.h"
-#include "train/sheets.h"
+#include "eval/evaluator.h"
+#include "eval/sheets.h"
 #include "train/spec.h"
 #include "train/trainer.h"
 
@@ -24,7 +24,7 @@ typedef struct {
     int ranks;
     gn_trainer *trainer;
     gn_sheets *sheets;
-    gn_judge judge;
+    gn_evaluator evaluator;
     double needed_flops; /* of a rank's mean step, were memory no limit */
 } gn_setup;
 

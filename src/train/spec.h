@@ -3,8 +3,8 @@
 #define GN_TRAIN_SPEC_H
 
 #include "recipes/recipe.h"
+#include "rundir/folder.h"
 #include "runtime/device.h"
-#include "train/folder.h"
 
 /* Paths are NULL where there is none, and borrowed from the options. */
 typedef struct {

@@ -40,9 +40,9 @@ static void add_pass(gn_trainer *trainer, gn_bound_phase *bound)
 {
     const gn_recipe *recipe = trainer->recipe;
     const gn_phase *phase = bound->update.phase;
-    bound->dealing =
-        phase->samples > 0 ? gn_engine_deal(trainer->engine, phase->samples, 0) : trainer->dealing;
-    gn_routine routine = {phase->name, build_pass, &bound->update, bound->dealing, phase->draws};
+    bound->split =
+        phase->samples > 0 ? gn_engine_split(trainer->engine, phase->samples, 0) : trainer->split;
+    gn_routine routine = {phase->name, build_pass, &bound->update, bound->split, phase->draws};
     memcpy(routine.trains, phase->trains, sizeof routine.trains);
     routine.may_factor = recipe->factors && trains_alone(recipe, phase);
     routine.frequency = frequency_of(recipe, phase) * GN_MAX(phase->passes, 1);
@@ -109,7 +109,7 @@ gn_trainer *gn_trainer_new(const gn_recipe *recipe, gn_device *device, int rank,
     gn_trainer *trainer = GN_NEW(gn_trainer, 1);
     trainer->recipe = recipe;
     trainer->engine = gn_engine_new(device, rank, ranks, hooks);
-    trainer->dealing = gn_engine_deal(trainer->engine, recipe->batch, recipe->group);
+    trainer->split = gn_engine_split(trainer->engine, recipe->batch, recipe->group);
     for (const gn_phase *phase = recipe->phases; phase->name; phase++) {
         gn_bound_phase *bound = &trainer->phases[trainer->phase_count++];
         bound->update = (gn_update){recipe, phase, gn_engine_state(trainer->engine), .rank = rank,
@@ -142,7 +142,7 @@ void gn_trainer_backward(gn_trainer *trainer, const gn_bound_phase *phase, int p
 {
     run(trainer, phase->clear);
     for (int pass = 0; pass < passes; pass++) {
-        gn_engine_set_moment(trainer->engine, trainer->seed, trainer->at, pass);
+        gn_engine_set_progress(trainer->engine, trainer->seed, trainer->at, pass);
         supply.fill(supply.user, trainer, phase, pass);
         gn_watchdog_phase(phase->update.phase->name);
         run(trainer, phase->pass);

@@ -10,16 +10,16 @@
 /* A phase's routines; -1 for those that it lacks. */
 typedef struct {
     gn_update update;
-    gn_dealing dealing;
+    gn_batch_split split;
     int clear, pass, scatter, apply;
 } gn_bound_phase;
 
 typedef struct {
     const gn_recipe *recipe;
     gn_engine *engine;
-    gn_dealing dealing; /* of a batch of data */
+    gn_batch_split split; /* of a batch of data */
     uint64_t seed;
-    gn_moment at;
+    gn_progress_point at;
 
     gn_bound_phase phases[GN_MAX_PHASES];
     gn_bound_optimizer optimizers[GN_MAX_OPTIMIZERS];

@@ -14,8 +14,8 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "engine/variables.h"
+#include "rundir/folder.h"
 #include "train/flags.h"
-#include "train/folder.h"
 #include "train/setup.h"
 
 enum { ROUNDS = 9 };

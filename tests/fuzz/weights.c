@@ -1,6 +1,6 @@
 /* A libFuzzer target for the readers of weight files. tests/fuzz/weights.sh builds and runs it. */
-#include "store/safetensors.h"
-#include "store/torch_file.h"
+#include "weights/safetensors.h"
+#include "weights/torch_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

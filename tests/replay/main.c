@@ -5,8 +5,8 @@
 #include "engine/variables.h"
 #include "replay.h"
 #include "runtime/device_flags.h"
-#include "store/safetensors.h"
 #include "train/flags.h"
+#include "weights/safetensors.h"
 
 typedef struct {
     replay r;
@@ -49,7 +49,7 @@ static void reset(job *j, const char *phase)
     int64_t images = !seen                         ? 0
                      : seen->type == GN_STORED_I64 ? *(int64_t *)seen->data
                                                    : (int64_t)*gn_host_tensor_floats(seen);
-    j->trainer->at = (gn_moment){images / gn_images_per_step(j->recipe), images};
+    j->trainer->at = (gn_progress_point){images / gn_images_per_step(j->recipe), images};
 }
 
 static float *add_result(job *j, const char *phase, const char *kind, const gn_variable *v)
@@ -95,7 +95,7 @@ static void collect_gradients(job *j, const gn_phase *phase, const char *name)
     }
 
     double scale = j->recipe->loss_scale > 0 ? j->recipe->loss_scale
-                   : j->device->target.precision == GN_FP16
+                   : j->device->target.precision == GN_MIXED_F16
                        ? gn_variable_scalar(engine, GN_LOSS_SCALE)
                        : 1;
     double factor = gn_gradient_factor(j->recipe, phase) * GN_MAX(phase->passes, 1) / scale;
@@ -166,7 +166,7 @@ static void run_probe(job *j, const probe *p)
 {
     gn_engine *engine = j->trainer->engine;
     reset(j, p->phase->name);
-    gn_engine_set_moment(engine, 0, j->trainer->at, 0);
+    gn_engine_set_progress(engine, 0, j->trainer->at, 0);
     replay_feed(&j->r, engine, p->phase->name);
     gn_engine_run(engine, p->routine);
     replay_collect(&j->r, engine, p->phase->name);
@@ -196,7 +196,7 @@ static void run_listed(job *j, word_list phases)
             continue;
         probes[count] = (probe){j->recipe, phase};
         probes[count].routine = gn_engine_add(
-            engine, (gn_routine){phase->name, build_probe, &probes[count], j->trainer->dealing});
+            engine, (gn_routine){phase->name, build_probe, &probes[count], j->trainer->split});
         count++;
     }
     if (gn_engine_plan(engine, gn_option_int(j->options, "batch-gpu"), NULL, err) &&

@@ -9,7 +9,7 @@
 typedef struct {
     gn_text phase, name;
     gn_shape shape; /* of the whole batch, or of a shared value */
-    gn_dealing dealing;
+    gn_batch_split split;
     bool per_sample, is_result;
     int axes;
 } tap;

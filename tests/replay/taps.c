@@ -21,9 +21,9 @@ static gn_host_tensor *find_given(const replay *r, const char *phase, const char
 static gn_text remember(replay *r, const gn_scope *scope, tap t)
 {
     t.phase = gn_textf("%s", scope->spec.name);
-    t.dealing = scope->spec.dealing;
+    t.split = scope->spec.split;
     if (t.per_sample)
-        t.shape.d[GN_N] = t.dealing.samples;
+        t.shape.d[GN_N] = t.split.samples;
     gn_text region = region_of(&t);
     GN_EACH (known, r->taps)
         if (strcmp(region_of(known).s, region.s) == 0)
@@ -80,10 +80,10 @@ void replay_feed(replay *r, gn_engine *engine, const char *phase)
             gn_engine_put(engine, region_of(t).s, all);
             continue;
         }
-        int64_t row = gn_elements(t->shape) / t->dealing.samples;
-        float *rows = GN_NEW(float, row * t->dealing.slots);
-        for (int64_t slot = 0; slot < t->dealing.slots; slot++) {
-            int64_t sample = GN_MIN(t->dealing.first + slot, t->dealing.samples - 1);
+        int64_t row = gn_elements(t->shape) / t->split.samples;
+        float *rows = GN_NEW(float, row * t->split.slots);
+        for (int64_t slot = 0; slot < t->split.slots; slot++) {
+            int64_t sample = GN_MIN(t->split.first + slot, t->split.samples - 1);
             for (int64_t i = 0; i < row; i++)
                 rows[slot * row + i] = all[sample * row + planar(t->shape, i)];
         }
@@ -98,7 +98,7 @@ void replay_collect(replay *r, gn_engine *engine, const char *phase)
         if (!t->is_result || strcmp(t->phase.s, phase) != 0)
             continue;
         const int64_t *d = t->shape.d;
-        int64_t row = gn_elements(t->shape) / d[GN_N], held = row * t->dealing.slots;
+        int64_t row = gn_elements(t->shape) / d[GN_N], held = row * t->split.slots;
         float *mine = GN_NEW(float, held), *all = GN_NEW(float, held * r->comm->size);
         gn_engine_get(engine, region_of(t).s, mine);
         gn_comm_gather(r->comm, mine, (size_t)held * sizeof(float), all);

@@ -7,8 +7,8 @@
 
 extern "C" {
 #include "base/clock.h"
-#include "cuda/form.h"
 #include "cuda/gpu.h"
+#include "cuda/plan/form.h"
 
 decltype(gn_step_enqueue) __real_gn_step_enqueue, __wrap_gn_step_enqueue;
 decltype(gn_gpu_run) __real_gn_gpu_run, __wrap_gn_gpu_run;

@@ -1,49 +1,49 @@
 #include "op_rows.h"
 
-gn_val op_loss(sketch *s, gn_val y)
+gn_val op_loss(test_graph *s, gn_val y)
 {
-    gn_val weights = sketch_drawn(s, (gn_type){gn_shape_of(y), GN_F32}, 0.25, 1);
+    gn_val weights = test_graph_drawn(s, (gn_type){gn_shape_of(y), GN_F32}, 0.25, 1);
     return gn_sum(gn_mul(weights, gn_square(gn_add_const(y, 0.5))), GN_EVERY_AXIS);
 }
 
-static gn_val single(sketch *s, gn_shape shape)
+static gn_val single(test_graph *s, gn_shape shape)
 {
-    return gn_cast(sketch_samples(s, shape), GN_F32);
+    return gn_cast(test_graph_samples(s, shape), GN_F32);
 }
 
-static gn_val channel_weights(sketch *s, gn_val x)
+static gn_val channel_weights(test_graph *s, gn_val x)
 {
-    return sketch_weights(s, gn_nhwc(1, 1, 1, gn_dim(x, GN_C)));
+    return test_graph_weights(s, gn_nhwc(1, 1, 1, gn_dim(x, GN_C)));
 }
 
 /* Pointwise */
 
-static gn_val unary(sketch *s, const op_row *row)
+static gn_val unary(test_graph *s, const op_row *row)
 {
-    return row->unary(gn_mul_const(sketch_samples(s, row->x), 2));
+    return row->unary(gn_mul_const(test_graph_samples(s, row->x), 2));
 }
 
-static gn_val positive(sketch *s, const op_row *row)
+static gn_val positive(test_graph *s, const op_row *row)
 {
-    return row->unary(gn_add_const(sketch_samples(s, row->x), 1.25));
+    return row->unary(gn_add_const(test_graph_samples(s, row->x), 1.25));
 }
 
 /* Far into the tails, where a careless exponential overflows. */
-static gn_val wide(sketch *s, const op_row *row)
+static gn_val wide(test_graph *s, const op_row *row)
 {
-    return row->unary(gn_mul_const(sketch_samples(s, row->x), 128));
+    return row->unary(gn_mul_const(test_graph_samples(s, row->x), 128));
 }
 
 /* A step function gives no gradient itself, so it gates something that has one. */
-static gn_val gate(sketch *s, const op_row *row)
+static gn_val gate(test_graph *s, const op_row *row)
 {
-    return gn_mul(unary(s, row), sketch_samples(s, row->x));
+    return gn_mul(unary(s, row), test_graph_samples(s, row->x));
 }
 
-static gn_val binary(sketch *s, const op_row *row)
+static gn_val binary(test_graph *s, const op_row *row)
 {
-    gn_val x = sketch_samples(s, row->x);
-    return row->binary(x, sketch_samples(s, row->other));
+    gn_val x = test_graph_samples(s, row->x);
+    return row->binary(x, test_graph_samples(s, row->other));
 }
 
 static gn_val activation(gn_val x)
@@ -81,71 +81,72 @@ static gn_val lerp(gn_val x, gn_val y)
     return gn_lerp(x, y, gn_sigmoid(x));
 }
 
-static gn_val special_values(sketch *s, const op_row *row)
+static gn_val special_values(test_graph *s, const op_row *row)
 {
     const double values[] = {NAN, INFINITY, -INFINITY, 0, 0.5, 1.5, 2.5, -0.5, -1.5, 7, -3};
-    gn_val odd = sketch_given(s, (gn_type){row->x, GN_F32}, values, GN_COUNT(values));
+    gn_val odd = test_graph_given(s, (gn_type){row->x, GN_F32}, values, GN_COUNT(values));
     gn_val clean = gn_clean(odd, 9), x = gn_clean(single(s, row->x), 9);
     gn_val marks = gn_add(gn_is_finite(odd), gn_mul_const(gn_is_finite(gn_relu(odd)), 2));
     return gn_mul(x, gn_add(gn_add(gn_round(clean), gn_sign(clean)), marks));
 }
 
-static gn_val integers(sketch *s, const op_row *row)
+static gn_val integers(test_graph *s, const op_row *row)
 {
-    gn_val pixels = sketch_drawn(s, (gn_type){row->x, (gn_dtype)row->number}, 0, 256);
-    sketch_store(s, gn_cast(gn_affine(pixels, 0.75, 3.125), (gn_dtype)row->number));
-    return gn_mul(sketch_samples(s, row->x), gn_affine(pixels, 1 / 127.5, -1));
+    gn_val pixels = test_graph_drawn(s, (gn_type){row->x, (gn_dtype)row->number}, 0, 256);
+    test_graph_store(s, gn_cast(gn_affine(pixels, 0.75, 3.125), (gn_dtype)row->number));
+    return gn_mul(test_graph_samples(s, row->x), gn_affine(pixels, 1 / 127.5, -1));
 }
 
-static gn_val tables(sketch *s, const op_row *row)
+static gn_val tables(test_graph *s, const op_row *row)
 {
     gn_val ramp = gn_add(gn_iota(s->graph, GN_H, row->x.d[GN_H]), gn_constant(s->graph, -1.5));
     gn_val colour = gn_table(s->graph, gn_nhwc(1, 1, 1, 3), (const float[]){0.3F, -0.6F, 0.1F});
-    return gn_mul(gn_mul(sketch_samples(s, row->x), ramp), colour);
+    return gn_mul(gn_mul(test_graph_samples(s, row->x), ramp), colour);
 }
 
-static gn_val noise(sketch *s, const op_row *row)
+static gn_val noise(test_graph *s, const op_row *row)
 {
     gn_shape column = gn_nhwc(row->x.d[GN_N], 1, 1, 1);
-    gn_val places = gn_floor(sketch_drawn(s, (gn_type){column, GN_F32}, 0, 200));
-    gn_val clock =
-        sketch_given(s, (gn_type){gn_nhwc(1, 1, 1, 4), GN_U32}, (const double[]){7, 99, 2, 0}, 4);
+    gn_val places = gn_floor(test_graph_drawn(s, (gn_type){column, GN_F32}, 0, 200));
+    gn_val clock = test_graph_given(s, (gn_type){gn_nhwc(1, 1, 1, 4), GN_U32},
+                                    (const double[]){7, 99, 2, 0}, 4);
     gn_val draws = gn_random(places, clock, row->x, (gn_random_attrs){0xC0FFEE, row->number});
-    return gn_mul(sketch_samples(s, row->x), draws);
+    return gn_mul(test_graph_samples(s, row->x), draws);
 }
 
 /* Reductions and layout */
 
-static gn_val sum(sketch *s, const op_row *row)
+static gn_val sum(test_graph *s, const op_row *row)
 {
-    return gn_sum(sketch_samples(s, row->x), row->number);
+    return gn_sum(test_graph_samples(s, row->x), row->number);
 }
 
-static gn_val softmax(sketch *s, const op_row *row)
+static gn_val softmax(test_graph *s, const op_row *row)
 {
-    return gn_softmax(gn_mul_const(sketch_samples(s, row->x), 4), row->number);
+    return gn_softmax(gn_mul_const(test_graph_samples(s, row->x), 4), row->number);
 }
 
-static gn_val largest(sketch *s, const op_row *row)
+static gn_val largest(test_graph *s, const op_row *row)
 {
-    gn_val top = gn_largest(sketch_drawn(s, (gn_type){row->x, s->storage}, -3, -1), row->number);
-    return gn_mul(sketch_samples(s, row->x), top);
+    gn_val top =
+        gn_largest(test_graph_drawn(s, (gn_type){row->x, s->storage}, -3, -1), row->number);
+    return gn_mul(test_graph_samples(s, row->x), top);
 }
 
-static gn_val spread(sketch *s, const op_row *row)
+static gn_val spread(test_graph *s, const op_row *row)
 {
-    return gn_broadcast(sketch_samples(s, row->x), row->other);
+    return gn_broadcast(test_graph_samples(s, row->x), row->other);
 }
 
-static gn_val window(sketch *s, const op_row *row)
+static gn_val window(test_graph *s, const op_row *row)
 {
-    return gn_window(gn_cos(sketch_samples(s, row->x)), row->offset, row->other);
+    return gn_window(gn_cos(test_graph_samples(s, row->x)), row->offset, row->other);
 }
 
-static gn_val concat(sketch *s, const op_row *row)
+static gn_val concat(test_graph *s, const op_row *row)
 {
-    gn_val x = sketch_samples(s, row->x);
-    return gn_concat(x, sketch_samples(s, row->other), row->number);
+    gn_val x = test_graph_samples(s, row->x);
+    return gn_concat(x, test_graph_samples(s, row->other), row->number);
 }
 
 static gn_val reversed_axes(gn_val x)
@@ -169,19 +170,19 @@ static gn_conv_spec scaled(const op_row *row, int64_t channels)
     return spec;
 }
 
-static gn_val conv(sketch *s, const op_row *row)
+static gn_val conv(test_graph *s, const op_row *row)
 {
-    gn_val x = sketch_samples(s, row->x);
-    return gn_conv(x, sketch_weights(s, row->other), scaled(row, row->x.d[GN_C]));
+    gn_val x = test_graph_samples(s, row->x);
+    return gn_conv(x, test_graph_weights(s, row->other), scaled(row, row->x.d[GN_C]));
 }
 
-static gn_val transposed(sketch *s, const op_row *row)
+static gn_val transposed(test_graph *s, const op_row *row)
 {
-    gn_val y = sketch_samples(s, row->x);
-    return gn_conv_transposed(y, sketch_weights(s, row->other), scaled(row, row->x.d[GN_C]));
+    gn_val y = test_graph_samples(s, row->x);
+    return gn_conv_transposed(y, test_graph_weights(s, row->other), scaled(row, row->x.d[GN_C]));
 }
 
-static gn_val matmul(sketch *s, const op_row *row)
+static gn_val matmul(test_graph *s, const op_row *row)
 {
     gn_val a = single(s, row->x);
     return gn_matmul(a, single(s, row->other), row->matmul);
@@ -189,90 +190,91 @@ static gn_val matmul(sketch *s, const op_row *row)
 
 /* Resampling */
 
-static gn_val taps_of(sketch *s, op_filter filter)
+static gn_val taps_of(test_graph *s, op_pack_weights filter)
 {
     const double values[] = {0.31, -0.12, 0.56, 0.22, 0.08, -0.27, 0.41};
     gn_shape shape = gn_nhwc(1, filter.radial ? filter.taps : 1, filter.taps, 1);
-    gn_val taps = sketch_given(s, (gn_type){shape, GN_F32}, values, GN_COUNT(values));
+    gn_val taps = test_graph_given(s, (gn_type){shape, GN_F32}, values, GN_COUNT(values));
     return gn_mul_const(taps,
                         filter.radial ? 4.0 / filter.taps / filter.taps : 2 / sqrt(filter.taps));
 }
 
-static gn_val fir(sketch *s, const op_row *row)
+static gn_val fir(test_graph *s, const op_row *row)
 {
-    gn_val x = sketch_samples(s, row->x);
+    gn_val x = test_graph_samples(s, row->x);
     return gn_fir(x, taps_of(s, row->filter[0]), row->filter[0].spec);
 }
 
-static gn_val filtered(sketch *s, const op_row *row)
+static gn_val filtered(test_graph *s, const op_row *row)
 {
-    gn_val x = sketch_samples(s, row->x), up = taps_of(s, row->filter[0]);
+    gn_val x = test_graph_samples(s, row->x), up = taps_of(s, row->filter[0]);
     return gn_filtered_act(x, up, row->filter[0].spec, (gn_activation){0.2, sqrt(2), 0.5},
                            taps_of(s, row->filter[1]), row->filter[1].spec);
 }
 
-static gn_val reflect(sketch *s, const op_row *row)
+static gn_val reflect(test_graph *s, const op_row *row)
 {
-    return gn_reflect(sketch_samples(s, row->x), row->number);
+    return gn_reflect(test_graph_samples(s, row->x), row->number);
 }
 
-static gn_val pool(sketch *s, const op_row *row)
+static gn_val pool(test_graph *s, const op_row *row)
 {
-    return gn_max_pool(sketch_samples(s, row->x), row->pool);
+    return gn_max_pool(test_graph_samples(s, row->x), row->pool);
 }
 
 /* Zeros tie, and the first in row order must win. */
-static gn_val pool_ties(sketch *s, const op_row *row)
+static gn_val pool_ties(test_graph *s, const op_row *row)
 {
-    gn_val x = gn_relu(gn_add_const(sketch_samples(s, row->x), -0.5));
+    gn_val x = gn_relu(gn_add_const(test_graph_samples(s, row->x), -0.5));
     gn_val y = gn_max_pool(x, row->pool);
-    sketch_store(s, gn_grad(gn_sum(y, GN_EVERY_AXIS), x));
+    test_graph_store(s, gn_grad(gn_sum(y, GN_EVERY_AXIS), x));
     return y;
 }
 
 /* The plain case, a mirrored turn, a zoom out past the zeros, and a zoom in. */
-static gn_val warp(sketch *s, const op_row *row)
+static gn_val warp(test_graph *s, const op_row *row)
 {
     const double matrices[] = {1, 0,   -2,  0,    1,   -3,  -0.8, 0.7, 9.3, 0.5,  1.1, -6.6,
                                4, 0.6, -27, -0.9, 3.1, -14, 0.3,  0.1, 4.2, -0.1, 0.2, 5.9};
     gn_type type = {gn_nhwc(row->x.d[GN_N], 1, 1, 6), GN_F32};
-    gn_val x = single(s, row->x), matrix = sketch_given(s, type, matrices, GN_COUNT(matrices));
-    return gn_warp(x, matrix, taps_of(s, (op_filter){12}), row->other.d[GN_H], row->other.d[GN_W]);
+    gn_val x = single(s, row->x), matrix = test_graph_given(s, type, matrices, GN_COUNT(matrices));
+    return gn_warp(x, matrix, taps_of(s, (op_pack_weights){12}), row->other.d[GN_H],
+                   row->other.d[GN_W]);
 }
 
-static gn_val shift(sketch *s, const op_row *row)
+static gn_val shift(test_graph *s, const op_row *row)
 {
     const double moves[] = {0, 0, 1, 2, -3, 1, -1, 5, -1, -9, 12, 1};
     gn_type type = {gn_nhwc(row->x.d[GN_N], 1, 1, 3), GN_F32};
-    gn_val x = sketch_samples(s, row->x);
-    return gn_shift(x, sketch_given(s, type, moves, GN_COUNT(moves)), row->number,
+    gn_val x = test_graph_samples(s, row->x);
+    return gn_shift(x, test_graph_given(s, type, moves, GN_COUNT(moves)), row->number,
                     row->other.d[GN_H], row->other.d[GN_W]);
 }
 
 /* Chains, as the compiler meets them in the models */
 
-static gn_val modulated_layer(sketch *s, const op_row *row)
+static gn_val modulated_layer(test_graph *s, const op_row *row)
 {
-    gn_val x = sketch_samples(s, row->x), w = sketch_weights(s, row->other);
+    gn_val x = test_graph_samples(s, row->x), w = test_graph_weights(s, row->other);
     gn_val style = single(s, gn_nhwc(row->x.d[GN_N], 1, 1, row->x.d[GN_C]));
     gn_val energy = gn_sum(gn_square(w), GN_COLUMNS | GN_CHANNELS);
     gn_val variance = gn_conv(gn_square(style), energy, (gn_conv_spec){0});
     gn_val y = gn_conv(gn_mul(x, style), w, row->conv);
     y = gn_mul(y, gn_rsqrt(gn_add_const(variance, 1e-2)));
-    gn_val grain = sketch_samples(s, gn_with_axis(gn_shape_of(y), GN_C, 1));
-    y = gn_add(y, gn_mul(grain, sketch_weights(s, GN_SCALAR)));
+    gn_val grain = test_graph_samples(s, gn_with_axis(gn_shape_of(y), GN_C, 1));
+    y = gn_add(y, gn_mul(grain, test_graph_weights(s, GN_SCALAR)));
     return activation(gn_add(y, channel_weights(s, y)));
 }
 
-static gn_val filter_then_act(sketch *s, const op_row *row)
+static gn_val filter_then_act(test_graph *s, const op_row *row)
 {
     gn_val y = fir(s, row);
     return activation(gn_add(y, channel_weights(s, y)));
 }
 
-static gn_val norm(sketch *s, const op_row *row)
+static gn_val norm(test_graph *s, const op_row *row)
 {
-    gn_val x = sketch_samples(s, row->x), centred = gn_sub(x, gn_mean(x, row->number));
+    gn_val x = test_graph_samples(s, row->x), centred = gn_sub(x, gn_mean(x, row->number));
     gn_val scale = gn_rsqrt(gn_add_const(gn_mean(gn_square(centred), row->number), 1e-2));
     return gn_tanh(gn_mul(gn_mul(centred, scale), channel_weights(s, x)));
 }
@@ -310,7 +312,7 @@ static gn_val gathered(gn_val x)
     return gn_all_gather(gn_cast(x, GN_F32));
 }
 
-static gn_val scattered(sketch *s, const op_row *row)
+static gn_val scattered(test_graph *s, const op_row *row)
 {
     return gn_reduce_scatter(single(s, gn_with_axis(row->x, GN_N, 2 * (int64_t)s->graph->ranks)));
 }

@@ -20,8 +20,9 @@ static void gather_inputs(const evaluation *e, const gn_node *node, int rank, te
 
 static double *cell(const evaluation *e, int rank, const gn_node *node, gn_dtype dtype, int64_t i)
 {
-    gn_place place = node->attrs.state.place;
-    return &e->states[rank][place.offset + e->pass * place.pass_stride + i * gn_dtype_bytes(dtype)];
+    gn_location location = node->attrs.state.location;
+    return &e->states[rank]
+                     [location.offset + e->pass * location.pass_stride + i * gn_dtype_bytes(dtype)];
 }
 
 static double collective(const evaluation *e, const gn_node *node, int rank, int64_t i)

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "runtime/device_flags.h"
 #include "runtime/machine.h"
-#include "sketch.h"
+#include "test_graph.h"
 #include "unit.h"
 
 enum { UNUSED_BYTE = 0xFF }; /* NaN in every floating type, so a stray read shows too */
@@ -56,7 +56,7 @@ static double decode(gn_dtype dtype, const uint8_t *bytes)
     // clang-format on
 }
 
-static uint8_t *encode_state(const sketch *s, int rank)
+static uint8_t *encode_state(const test_graph *s, int rank)
 {
     uint8_t *bytes = memset(GN_NEW(uint8_t, s->bytes), UNUSED_BYTE, (size_t)s->bytes);
     GN_EACH (slot, s->slots) {
@@ -77,7 +77,7 @@ static void soil_arena(gn_machine *machine, int64_t bytes)
 }
 
 /* Twice: in an arena of zeros, and in one that holds what other programs may leave there. */
-static uint8_t *run(const sketch *s, gn_device *device, const gn_program *program,
+static uint8_t *run(const test_graph *s, gn_device *device, const gn_program *program,
                     const uint8_t *before)
 {
     gn_error err = {0};
@@ -102,16 +102,16 @@ static uint8_t *run(const sketch *s, gn_device *device, const gn_program *progra
     return after;
 }
 
-static void expect_close(const sketch *s, const sketch_slot *slot, double *expected,
+static void expect_close(const test_graph *s, const test_graph_slot *slot, double *expected,
                          const uint8_t *found, double tolerance)
 {
     int64_t count = gn_elements(slot->type.shape), size = gn_dtype_bytes(slot->type.dtype);
     double scale = 0.01; /* inputs are of order 1, so anything smaller comes of cancelling */
     for (int64_t i = 0; i < count; i++)
-        if (isfinite(*sketch_cell(expected, *slot, i)))
-            scale = fmax(scale, fabs(*sketch_cell(expected, *slot, i)));
+        if (isfinite(*test_graph_cell(expected, *slot, i)))
+            scale = fmax(scale, fabs(*test_graph_cell(expected, *slot, i)));
     for (int64_t i = 0; i < count; i++) {
-        double want = *sketch_cell(expected, *slot, i);
+        double want = *test_graph_cell(expected, *slot, i);
         double got = decode(slot->type.dtype, found + slot->offset + i * size);
         bool same = got == want || (isnan(got) && isnan(want));
         if (!same && !(fabs(got - want) <= tolerance * scale))
@@ -121,8 +121,8 @@ static void expect_close(const sketch *s, const sketch_slot *slot, double *expec
     }
 }
 
-void sketch_expect_state(const sketch *s, gn_device *device, const gn_program *program,
-                         double *expected, double tolerance)
+void test_graph_expect_state(const test_graph *s, gn_device *device, const gn_program *program,
+                             double *expected, double tolerance)
 {
     int rank = device->comm->rank;
     uint8_t *before = encode_state(s, rank), *after = run(s, device, program, before);
@@ -138,17 +138,17 @@ void sketch_expect_state(const sketch *s, gn_device *device, const gn_program *p
     free(after);
 }
 
-void sketch_expect_on_device(const sketch *s, gn_device *device, const gn_program *program,
-                             double tolerance)
+void test_graph_expect_on_device(const test_graph *s, gn_device *device, const gn_program *program,
+                                 double tolerance)
 {
-    double *expected[SKETCH_MAX_RANKS] = {0};
-    sketch_evaluate(s, expected);
-    sketch_expect_state(s, device, program, expected[device->comm->rank], tolerance);
-    for (int rank = 0; rank < SKETCH_MAX_RANKS; rank++)
+    double *expected[TEST_GRAPH_MAX_RANKS] = {0};
+    test_graph_evaluate(s, expected);
+    test_graph_expect_state(s, device, program, expected[device->comm->rank], tolerance);
+    for (int rank = 0; rank < TEST_GRAPH_MAX_RANKS; rank++)
         free(expected[rank]);
 }
 
-gn_device *sketch_open_device(int argc, char **argv)
+gn_device *test_graph_open_device(int argc, char **argv)
 {
     static const gn_option own[] = {{"only", GN_TEXT, NULL, "the tests to run, with * and ?"}, {0}};
     gn_comm *comm = gn_comm_start();
@@ -171,7 +171,7 @@ gn_device *sketch_open_device(int argc, char **argv)
     return device;
 }
 
-void sketch_close_device(gn_device *device)
+void test_graph_close_device(gn_device *device)
 {
     gn_comm *comm = device->comm;
     gn_device_close(device);

@@ -4,9 +4,9 @@
 
 #include "base/files.h"
 #include "base/random.h"
+#include "rundir/folder.h"
 #include "store/checkpoint_file.h"
 #include "store/checkpoint_series.h"
-#include "train/folder.h"
 
 static const float weight[] = {1, 2, 3, 4, 5, 6}, mean = 0.25F;
 static const gn_checkpoint_part parts[] = {

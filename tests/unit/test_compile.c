@@ -12,7 +12,7 @@ static const double TOLERANCE = 2e-4;
 static gn_device *device;
 
 typedef struct {
-    sketch s;
+    test_graph s;
     uint64_t draws;
     GN_LIST(gn_val) layers;
 } grower;
@@ -35,8 +35,8 @@ static gn_val convolved(grower *g, gn_val x)
     gn_conv_spec spec = {.pad = (int)side / 2, .gain = 1.5 / sqrt((double)(in * side * side))};
     spec.stride = (int)between(g, 1, 2);
     if (gn_dim(x, GN_H) < 4)
-        return gn_conv_transposed(x, sketch_weights(&g->s, gn_nhwc(in, out, side, side)), spec);
-    gn_val w = sketch_weights(&g->s, gn_nhwc(out, in, side, side)), y = gn_conv(x, w, spec);
+        return gn_conv_transposed(x, test_graph_weights(&g->s, gn_nhwc(in, out, side, side)), spec);
+    gn_val w = test_graph_weights(&g->s, gn_nhwc(out, in, side, side)), y = gn_conv(x, w, spec);
     return between(g, 0, 3) ? y : gn_sub(y, gn_conv(earlier(g, x), w, spec));
 }
 
@@ -57,7 +57,7 @@ static gn_val random_layer(grower *g, gn_val x)
     gn_val style = gn_cos(gn_mean(x, GN_PIXELS));
     // clang-format off
     switch (between(g, 0, 15)) {
-    case 0:  return gn_sin(gn_add(x, sketch_weights(&g->s, channels)));
+    case 0:  return gn_sin(gn_add(x, test_graph_weights(&g->s, channels)));
     case 1:  return gn_sin(gn_mul(x, gn_lrelu(x, 0.2))); /* squared, to soften the kink */
     case 2:  return gn_add(x, earlier(g, x));
     case 3:  return gn_mul(x, gn_cos(earlier(g, x)));
@@ -69,7 +69,7 @@ static gn_val random_layer(grower *g, gn_val x)
     case 9:  return gn_fir(x, taps, (gn_fir_spec){.pad0 = 1, .pad1 = 1});
     case 10: return gn_transpose(x, GN_N, GN_W, GN_H, GN_C);
     case 11: return gn_reshape(x, gn_nhwc(shape.d[0], shape.d[3], shape.d[1], shape.d[2]));
-    case 12: return gn_mul(x, sketch_samples(&g->s, gn_with_axis(shape, GN_C, 1)));
+    case 12: return gn_mul(x, test_graph_samples(&g->s, gn_with_axis(shape, GN_C, 1)));
     default: return convolved(g, x);
     }
     // clang-format on
@@ -81,17 +81,17 @@ static void grow(grower *g, int64_t samples)
     gn_shape shape = gn_nhwc(samples, 0, 0, 0);
     for (int axis = GN_H; axis <= GN_C; axis++)
         shape.d[axis] = between(g, 1, 8);
-    gn_val input = sketch_samples(&g->s, shape), x = input;
+    gn_val input = test_graph_samples(&g->s, shape), x = input;
     for (int64_t left = between(g, 3, MOST_LAYERS); left > 0; left--) {
         GN_PUSH(g->layers, x);
         x = random_layer(g, x);
         if (between(g, 0, 7) == 0)
-            sketch_store(&g->s, x);
+            test_graph_store(&g->s, x);
     }
     gn_val loss = op_loss(&g->s, x);
     if (between(g, 0, 2) == 0)
         loss = gn_add(loss, op_loss(&g->s, gn_grad(loss, input)));
-    sketch_accumulate(&g->s, loss);
+    test_graph_accumulate(&g->s, loss);
     gn_backward(loss);
 }
 
@@ -167,7 +167,7 @@ GN_TEST(no_plan_changes_a_result_or_overlaps_live_tensors)
     int smaller = 0, recomputed = 0;
     for (int number = 0; number < GRAPHS; number++) {
         gn_text name = gn_textf("graph %d", number);
-        grower g = {sketch_new(name.s, 1, GN_F32, 1 + number % 3)};
+        grower g = {test_graph_new(name.s, 1, GN_F32, 1 + number % 3)};
         int64_t samples = between(&g, 1, 6), unlimited = 0;
         grow(&g, samples);
         gn_compile_options options = {.passes = g.s.passes};
@@ -177,7 +177,7 @@ GN_TEST(no_plan_changes_a_result_or_overlaps_live_tensors)
             g.s.name = name.s;
             gn_program *program = gn_compile(g.s.graph, &device->target, options);
             expect_sound_places(program);
-            sketch_expect_on_device(&g.s, device, program, TOLERANCE);
+            test_graph_expect_on_device(&g.s, device, program, TOLERANCE);
             unlimited = plan == 0 ? program->arena_bytes : unlimited;
             smaller += program->arena_bytes < unlimited;
             recomputed += program->repeated_flops > 0;
@@ -186,7 +186,7 @@ GN_TEST(no_plan_changes_a_result_or_overlaps_live_tensors)
             options.arena_limit = unlimited * between(&g, 0, 9) / 10;
         }
         free(g.layers.at);
-        sketch_free(&g.s);
+        test_graph_free(&g.s);
     }
     print_message("%d plans were smaller than their graph's first; %d recomputed\n", smaller,
                   recomputed);
@@ -195,11 +195,11 @@ GN_TEST(no_plan_changes_a_result_or_overlaps_live_tensors)
 
 int main(int argc, char **argv)
 {
-    device = sketch_open_device(argc, argv);
+    device = test_graph_open_device(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_plan_changes_a_result_or_overlaps_live_tensors),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    sketch_close_device(device);
+    test_graph_close_device(device);
     return failed;
 }

@@ -1,7 +1,7 @@
 /* The CPU's kernels at sizes that reach their blocks, chunks and splits among threads, with each
  * instruction set that this machine has. test_ops covers the ops' geometries at small sizes. */
 #include "base/random.h"
-#include "sketch.h"
+#include "test_graph.h"
 #include "unit.h"
 
 /* Relative to a result's largest element. Winograd's method rounds ten times as much as a sum. */
@@ -22,22 +22,22 @@ static const struct {
 
 static gn_device *devices[GN_COUNT(settings)];
 
-/* Stores y and its gradients by all variables, and frees the sketch. */
-static void check(sketch *s, gn_val y)
+/* Stores y and its gradients by all variables, and frees the test_graph. */
+static void check(test_graph *s, gn_val y)
 {
-    sketch_store(s, y);
-    gn_val loss = gn_mul(y, sketch_drawn(s, (gn_type){gn_shape_of(y), GN_F32}, -1, 1));
+    test_graph_store(s, y);
+    gn_val loss = gn_mul(y, test_graph_drawn(s, (gn_type){gn_shape_of(y), GN_F32}, -1, 1));
     gn_backward(loss);
-    sketch_store(s, gn_grad(loss, s->variables.at[0]));
+    test_graph_store(s, gn_grad(loss, s->variables.at[0]));
     double *expected = NULL;
-    sketch_evaluate(s, &expected);
+    test_graph_evaluate(s, &expected);
     for (size_t i = 0; i < GN_COUNT(devices); i++) {
         gn_program *program = gn_compile(s->graph, &devices[i]->target, (gn_compile_options){0});
-        sketch_expect_state(s, devices[i], program, expected, tolerance);
+        test_graph_expect_state(s, devices[i], program, expected, tolerance);
         gn_program_free(program);
     }
     free(expected);
-    sketch_free(s);
+    test_graph_free(s);
 }
 
 typedef struct {
@@ -49,9 +49,9 @@ typedef struct {
 
 static void check_conv(conv_case c)
 {
-    sketch s = sketch_new(c.name, 1, GN_F32, 1);
-    gn_val x = sketch_samples(&s, c.x);
-    gn_val w = sketch_weights(&s, gn_nhwc(c.outputs, c.x.d[GN_C], c.size, c.size));
+    test_graph s = test_graph_new(c.name, 1, GN_F32, 1);
+    gn_val x = test_graph_samples(&s, c.x);
+    gn_val w = test_graph_weights(&s, gn_nhwc(c.outputs, c.x.d[GN_C], c.size, c.size));
     c.spec.gain = 0.125;
     check(&s, gn_conv(x, w, c.spec));
 }
@@ -110,24 +110,24 @@ GN_TEST(maps_broadcast_and_reduce_across_tiles_and_tasks)
                                {{700, 1, 2, 33}}};
     for (size_t i = 0; i < GN_COUNT(spaces); i++) {
         const int64_t *d = spaces[i].d;
-        sketch s = sketch_new("map", 1, GN_F32, 1);
-        gn_val x = sketch_samples(&s, spaces[i]);
-        gn_val style = sketch_samples(&s, gn_nhwc(d[GN_N], 1, 1, d[GN_C]));
-        gn_val noise = sketch_samples(&s, gn_with_axis(spaces[i], GN_C, 1));
-        gn_val bias = sketch_weights(&s, gn_nhwc(1, 1, 1, d[GN_C]));
+        test_graph s = test_graph_new("map", 1, GN_F32, 1);
+        gn_val x = test_graph_samples(&s, spaces[i]);
+        gn_val style = test_graph_samples(&s, gn_nhwc(d[GN_N], 1, 1, d[GN_C]));
+        gn_val noise = test_graph_samples(&s, gn_with_axis(spaces[i], GN_C, 1));
+        gn_val bias = test_graph_weights(&s, gn_nhwc(1, 1, 1, d[GN_C]));
         gn_val y = gn_tanh(gn_add(gn_mul(x, gn_exp(style)), gn_add(noise, bias)));
         y = gn_add(y, gn_window(x, gn_nhwc(0, -1, 0, d[GN_C] / 2), spaces[i]));
-        sketch_store(&s, gn_sum(gn_square(y), GN_PIXELS));
-        sketch_store(&s, gn_sum(gn_square(y), GN_CHANNELS));
-        sketch_store(&s, gn_largest(y, GN_PIXELS));
-        sketch_store(&s, gn_largest(y, GN_CHANNELS));
+        test_graph_store(&s, gn_sum(gn_square(y), GN_PIXELS));
+        test_graph_store(&s, gn_sum(gn_square(y), GN_CHANNELS));
+        test_graph_store(&s, gn_largest(y, GN_PIXELS));
+        test_graph_store(&s, gn_largest(y, GN_CHANNELS));
         check(&s, y);
     }
 }
 
-static gn_val taps_of(sketch *s, int rows, int columns)
+static gn_val taps_of(test_graph *s, int rows, int columns)
 {
-    return sketch_drawn(s, (gn_type){gn_nhwc(1, rows, columns, 1), GN_F32}, -0.3, 0.4);
+    return test_graph_drawn(s, (gn_type){gn_nhwc(1, rows, columns, 1), GN_F32}, -0.3, 0.4);
 }
 
 GN_TEST(filtered_activations_join_their_strips)
@@ -136,8 +136,8 @@ GN_TEST(filtered_activations_join_their_strips)
         int up, taps, pad, second_rows;
     } cases[] = {{2, 12, 9, 1}, {4, 24, -3, 1}, {2, 12, 11, 12}, {4, 24, 5, 12}, {3, 7, 2, 1}};
     for (size_t i = 0; i < GN_COUNT(cases); i++) {
-        sketch s = sketch_new("filtered", 1, GN_F32, 1);
-        gn_val x = sketch_samples(&s, gn_nhwc(1, 12, 150 / cases[i].up, 19));
+        test_graph s = test_graph_new("filtered", 1, GN_F32, 1);
+        gn_val x = test_graph_samples(&s, gn_nhwc(1, 12, 150 / cases[i].up, 19));
         gn_fir_spec up = {.up = cases[i].up, .pad0 = cases[i].pad, .pad1 = cases[i].pad - 1};
         gn_val first = taps_of(&s, 1, cases[i].taps),
                second = taps_of(&s, cases[i].second_rows, 12);
@@ -149,9 +149,9 @@ GN_TEST(filtered_activations_join_their_strips)
 GN_TEST(threads_share_filters_and_pixel_moves)
 {
     for (int channels = 3; channels < 200; channels += 130) {
-        sketch s = sketch_new("pixels", 1, GN_F32, 1);
+        test_graph s = test_graph_new("pixels", 1, GN_F32, 1);
         gn_val x =
-            sketch_samples(&s, channels < 10 ? gn_nhwc(2, 70, 66, 3) : gn_nhwc(2, 11, 14, 133));
+            test_graph_samples(&s, channels < 10 ? gn_nhwc(2, 70, 66, 3) : gn_nhwc(2, 11, 14, 133));
         gn_val y = gn_reflect(gn_max_pool(x, (gn_pool_attrs){2, 2, 0}), 2);
         y = gn_fir(y, taps_of(&s, 1, 4), (gn_fir_spec){.up = 2, .pad0 = 2, .pad1 = 1});
         check(&s, gn_channels_first(y));

@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "metrics/frechet.h"
-#include "metrics/pairwise.h"
+#include "eval/frechet.h"
+#include "eval/pairwise.h"
 
 enum { REALS = 1301, FAKES = 1100, WIDTH = 3, WIDE = 150 };
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "train/lock.h"
+#include "rundir/lock.h"
 
 /* Replaces the C library's. */
 int flock(int fd, int operation)

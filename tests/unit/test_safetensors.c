@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "store/safetensors.h"
+#include "weights/safetensors.h"
 
 static bool parse(const char *header, const void *body, size_t body_size, gn_tensors *out,
                   gn_error *err)

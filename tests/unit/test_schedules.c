@@ -46,7 +46,7 @@ GN_TEST(translators_follow_their_policy_through_each_epoch)
     for (size_t i = 0; i < GN_COUNT(rows); i++) {
         gn_recipe *recipe = RECIPE("cyclegan", rows[i].flag);
         for (int64_t image = 0; image < ITEMS; image += ITEMS - 1) {
-            gn_moment at = {.images = rows[i].epochs * ITEMS + image};
+            gn_progress_point at = {.images = rows[i].epochs * ITEMS + image};
             expect_near(recipe->optimizers[3].schedule(recipe, at).rate, 0.0002 * rows[i].factor);
         }
         gn_recipe_free(recipe);
@@ -65,10 +65,10 @@ GN_TEST(a_classifier_drops_its_velocity_at_each_change_of_rate)
     };
     gn_recipe *table = RECIPE("vgg-a", "--epochSize=10"), *constant = RECIPE("vgg-a", "--LR=0.3");
     for (size_t i = 0; i < GN_COUNT(rows); i++) {
-        gn_rates rates = table->optimizers[0].schedule(table, (gn_moment){rows[i].step});
+        gn_rates rates = table->optimizers[0].schedule(table, (gn_progress_point){rows[i].step});
         assert_memory_equal(&rates, &rows[i].rates, sizeof rates);
     }
-    gn_rates rates = constant->optimizers[0].schedule(constant, (gn_moment){180000});
+    gn_rates rates = constant->optimizers[0].schedule(constant, (gn_progress_point){180000});
     assert_memory_equal(&rates, (&(gn_rates){0.3, 0.9, 5e-4}), sizeof rates);
     gn_recipe_free(table);
     gn_recipe_free(constant);
@@ -80,7 +80,8 @@ GN_TEST(lightweight_copies_its_generator_until_it_starts_to_average)
                               {24002, 0}, {25002, 1}, {90000, 0.995}};
     gn_recipe *recipe = RECIPE("lightweight");
     for (size_t i = 0; i < GN_COUNT(rows); i++)
-        expect_near(recipe->average.keep(recipe, (gn_moment){(int64_t)rows[i][0]}), rows[i][1]);
+        expect_near(recipe->average.keep(recipe, (gn_progress_point){(int64_t)rows[i][0]}),
+                    rows[i][1]);
     gn_recipe_free(recipe);
 }
 

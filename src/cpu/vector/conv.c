@@ -11,7 +11,7 @@ static void clear_x(const void *context, gn_range lines, int thread)
     fill_run(conv->x + lines.first * line, 0, gn_length(lines) * line);
 }
 
-void conv_scatter(const convolution *conv, conv_split *split, int64_t tasks, gn_worker *worker,
+void conv_scatter(const convolution *conv, conv_split *split, int64_t tasks, gn_task_fn *worker,
                   const void *plan)
 {
     int64_t lines = conv->samples * conv->height;

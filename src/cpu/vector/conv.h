@@ -91,7 +91,7 @@ INLINE gn_range part_of(conv_split split, int64_t count, int64_t part)
 }
 
 /* Clears x, and runs the tasks for each half. `split` lies in `plan`. */
-void conv_scatter(const convolution *conv, conv_split *split, int64_t tasks, gn_worker *worker,
+void conv_scatter(const convolution *conv, conv_split *split, int64_t tasks, gn_task_fn *worker,
                   const void *plan);
 
 /* For dw, part 0 goes to w and the others to copies at the start of the scratch. */

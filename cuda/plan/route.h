@@ -1,0 +1,69 @@
+/* route.h: which kernels carry out an op, and how they divide its scratch. All of it is formula,
+ * shared by the memory plan and by the code that launches. */
+#ifndef GN_CUDA_PLAN_ROUTE_H
+#define GN_CUDA_PLAN_ROUTE_H
+
+#include "compile/target.h"
+#include "cuda/plan/walk.h"
+
+/* c[b,m,n] = sum_k a[b,m,k] b[b,k,n] in float32. Strides count elements; c is dense. */
+enum { GN_PRODUCT_ROWS = 32, GN_PRODUCT_COLUMNS = 64, GN_PRODUCT_DEPTH = 32 };
+typedef struct {
+    int64_t batch, m, n, k;
+    int64_t a_m, a_k, b_k, b_n;
+} gn_product;
+
+gn_product gn_matmul_product(const gn_kernel *kernel);
+gn_product gn_dense_product(const gn_conv_problem *conv); /* a and b are the kernel's inputs, */
+                                                          /* exchanged for GN_OP_CONV_DW */
+
+/* Into how many parts k is cut, so that a product with few tiles still fills the card. */
+int64_t gn_product_parts(gn_product product);
+int64_t gn_product_scratch_bytes(gn_product product);
+
+enum { GN_THIN_CHANNELS = 4, GN_THIN_WIDTH = 8 };
+typedef enum {
+    GN_BY_CUDNN,
+    GN_BY_PRODUCT, /* a dense layer on few samples */
+    GN_BY_THIN,    /* 1x1, with at most GN_THIN_CHANNELS on one side: to and from RGB */
+} gn_conv_way;
+
+typedef struct {
+    gn_conv_way by;
+    int64_t scratch_bytes;
+
+    /* GN_BY_THIN: the walk over the wide side. */
+    gn_walk walk;
+
+    /* GN_BY_CUDNN: one call's problem. It may hold fewer samples than the whole, and more channels.
+     * `w` is [O,KH,KW,I]. A staged x starts at `origin` (row, column) of the real one. */
+    gn_shape x, w, y;
+    int64_t pad_before[2], pad_after[2], origin[2];
+    bool stages_x, stages_y, packs_w;
+    bool tensor_cores;
+    int64_t x_at, y_at, w_at, workspace_at, workspace_bytes; /* in scratch */
+} gn_conv_route;
+
+gn_conv_route gn_route_conv(const gn_target *target, const gn_conv_problem *conv,
+                            gn_conv_attrs attrs);
+
+/* Long separable filters run along the rows into float32 scratch, then along the columns. */
+int64_t gn_fir_scratch_bytes(gn_shape x, gn_shape taps, gn_shape y, gn_fir_attrs attrs);
+
+/* The streaming kernel takes factors up to GN_STREAM_FACTOR, with GN_STREAM_TAPS taps for each
+ * phase. Otherwise the middle tensor is in scratch, followed by the filters' own at `fir_at`. */
+enum { GN_STREAM_FACTOR = 4, GN_STREAM_TAPS = 6 };
+typedef struct {
+    bool streams;
+    gn_shape middle;
+    int64_t fir_at, scratch_bytes;
+} gn_filtered_route;
+
+gn_filtered_route gn_route_filtered(const gn_kernel *kernel);
+
+static inline bool gn_taps_are_separable(gn_shape taps)
+{
+    return taps.d[GN_H] == 1;
+}
+
+#endif

@@ -1,0 +1,131 @@
+#include "infer/onnx_export.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "convert/onnx.h"
+#include "infer/generator.h"
+#include "infer/saved_model.h"
+#include "infer/translator.h"
+
+const gn_option gn_onnx_options[] = {
+    {"trunc", GN_REAL, "1", "ONNX: a generator's truncation", -100, 100},
+    {"noise-mode", GN_CHOICE, "const", "ONNX: a generator's noise", .values = "const|random|none"},
+    {"direction", GN_CHOICE, NULL, "ONNX: a translator's; default the one that it was trained with",
+     .values = "AtoB|BtoA"},
+    {"eval", GN_SWITCH, "true", "ONNX: a translator uses running statistics, and no dropout"},
+    {0},
+};
+
+typedef struct {
+    const gn_recipe *recipe;
+    const gn_options *flags;
+    const gn_import *weights;
+    gn_registry registry;
+    gn_onnx_port inputs[2];
+    gn_onnx_source source;
+} model;
+
+static gn_val add_input(model *m, gn_scope *scope, const char *name, gn_shape shape)
+{
+    gn_val value = gn_input(scope, name, (gn_type){shape, GN_F32});
+    m->inputs[m->source.input_count++] = (gn_onnx_port){name, value};
+    return value;
+}
+
+static gn_onnx_port build(model *m, gn_scope *scope)
+{
+    const gn_recipe *r = m->recipe;
+    if (r->uses.synthesize) {
+        gn_val z = add_input(m, scope, "z", gn_nhwc(1, 1, 1, r->uses.z_dim));
+        gn_val label =
+            r->classes ? add_input(m, scope, "label", gn_nhwc(1, 1, 1, r->classes)) : GN_NONE;
+        gn_val psi = gn_constant(gn_graph_of(scope), gn_option_real(m->flags, "trunc"));
+        gn_val w = r->uses.map(scope, r, z, label, psi);
+        return (gn_onnx_port){"image", gn_synthesize(scope, r, w, gn_noise_mode_of(m->flags))};
+    }
+    bool backwards = r->uses.translate && gn_option_given(m->flags, "direction") &&
+                     gn_option_is(m->flags, "direction", "BtoA") != r->feed.swap;
+    gn_shape shape = gn_nhwc(1, r->feed.height, r->feed.width, r->feed.channels[backwards]);
+    gn_val picture = add_input(m, scope, "input", shape);
+    if (!r->uses.translate)
+        return (gn_onnx_port){"logits", r->uses.classify(scope, r, picture)};
+    gn_translate_mode mode = {backwards, gn_option_on(m->flags, "eval")};
+    return (gn_onnx_port){"image", gn_translation_of(scope, r, picture, mode)};
+}
+
+static gn_scope *trace(model *m)
+{
+    gn_scope *scope =
+        gn_scope_new((gn_scope_spec){"export", "export", &m->registry, .ranks = 1, .split = {1, 1},
+                                     .micro_batch = 1, .half = GN_F32});
+    m->source.input_count = 0;
+    m->source.output = build(m, scope);
+    return scope;
+}
+
+static void read_state(void *context, int64_t offset, void *to, int64_t bytes)
+{
+    const model *m = context;
+    const gn_state *state = &m->registry.state;
+    const char *pose = m->recipe->uses.pose;
+    GN_EACH (v, state->variables) {
+        if (v->offset != offset)
+            continue;
+        if (pose && strcmp(v->name.s, pose) == 0) /* upright, as `generate` has it */
+            gn_state_initial_values(state, v, 0, to);
+        else
+            memcpy(to, gn_tensors_find(&m->weights->tensors, v->name.s)->data, (size_t)bytes);
+        return;
+    }
+    /* Besides variables and inputs, a forward graph loads only the mask of real samples. */
+    GN_ASSERT(bytes == sizeof(float));
+    *(float *)to = 1;
+}
+
+static bool check_weights(const model *m, gn_error *err)
+{
+    GN_EACH (v, m->registry.state.variables) {
+        const gn_host_tensor *stored = gn_tensors_find(&m->weights->tensors, v->name.s);
+        if (!stored || !gn_dims_equal(stored->shape, v->dims))
+            return gn_fail(err, "it has no tensor %s of the shape %s.", v->name.s,
+                           gn_dims_text(v->dims).s);
+    }
+    return true;
+}
+
+static bool write_model(model *m, const char *path, gn_error *err)
+{
+    gn_scope *scope = trace(m);
+    bool sound = gn_graph_check(scope->graph, err) && check_weights(m, err);
+    gn_scope_free(scope);
+    if (!sound)
+        return gn_error_prefix(err, "cannot export %s", m->weights->path);
+    gn_state_lay_out(&m->registry.state, 1, NULL, NULL);
+    scope = trace(m);
+    if (gn_onnx_export(&m->source, path, err))
+        gn_info("Wrote %s, from %s%s to %s. In pictures black is %g and white is %g.", path,
+                m->inputs[0].name, m->source.input_count > 1 ? " and label" : "",
+                m->source.output.name, m->recipe->low, m->recipe->high);
+    gn_scope_free(scope);
+    return !gn_failed(err);
+}
+
+bool gn_export_onnx(const gn_import *weights, const char *path, const gn_options *flags,
+                    gn_error *err)
+{
+    model m = {.flags = flags, .weights = weights};
+    m.source = (gn_onnx_source){m.inputs, .read_state = read_state, .context = &m};
+    gn_options *options = NULL;
+    gn_recipe *recipe = gn_recipe_from_json(weights->options, &options, err);
+    m.recipe = recipe;
+    if (recipe)
+        write_model(&m, path, err);
+    else
+        gn_error_prefix(err, "cannot export %s", weights->path);
+    gn_state_free(&m.registry.state);
+    free(m.registry.schedules.at);
+    gn_recipe_free(recipe);
+    gn_options_free(options);
+    return !gn_failed(err);
+}

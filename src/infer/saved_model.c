@@ -1,0 +1,83 @@
+#include "infer/saved_model.h"
+
+#include "engine/variables.h"
+#include "runtime/device_flags.h"
+
+gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_error *err)
+{
+    const char *cfg = json_string_value(json_object_get(stored, "cfg"));
+    *options = gn_options_new();
+    if (!cfg) {
+        gn_fail(err, "it does not say which model it holds.");
+        return NULL;
+    }
+    if (!gn_recipe_declare(*options, cfg, err) || !gn_options_adopt(*options, stored, err))
+        return NULL;
+    gn_data_facts facts;
+    return gn_data_facts_from_json(stored, &facts, err) ? gn_recipe_new(*options, &facts, err)
+                                                        : NULL;
+}
+
+gn_saved_model *gn_saved_model_open(gn_comm *comm, const char *path, const gn_options *flags,
+                                    bool together, gn_error *err)
+{
+    gn_saved_model *network = GN_NEW(gn_saved_model, 1);
+    network->checkpoint = gn_checkpoint_open_sound(comm, path, err);
+    if (network->checkpoint) {
+        const json_t *stored = json_object_get(gn_checkpoint_run(network->checkpoint), "options");
+        network->recipe = gn_recipe_from_json(stored, &network->options, err);
+        if (!network->recipe)
+            gn_error_prefix(err, "cannot use %s", path);
+    }
+    if (network->recipe)
+        network->device =
+            gn_device_open(comm, gn_device_spec_from(flags, network->recipe->gpu_precision), err);
+    if (!network->device) {
+        gn_saved_model_close(network);
+        return NULL;
+    }
+    network->engine =
+        gn_engine_new(network->device, together ? comm->rank : 0, together ? comm->size : 1, NULL);
+    return network;
+}
+
+bool gn_saved_model_start(gn_saved_model *network, gn_error *err)
+{
+    gn_comm *comm = network->device->comm;
+    gn_engine_plan(network->engine, 0, NULL, err);
+    if (!gn_comm_agree(comm, err) || !gn_engine_start(network->engine, err))
+        return false;
+    gn_variables_restore(network->engine, network->checkpoint, err);
+    return gn_comm_agree(comm, err);
+}
+
+bool gn_saved_model_check_generates(const gn_saved_model *network, gn_error *err)
+{
+    const gn_recipe *recipe = network->recipe;
+    return recipe->uses.synthesize ||
+           gn_fail_usage(err,
+                         "%s is a %s network, which takes pictures and not latents. Use "
+                         "`ganglion %s`.",
+                         gn_checkpoint_path(network->checkpoint), recipe->name,
+                         recipe->uses.translate ? "translate" : "eval");
+}
+
+bool gn_saved_model_fail_non_finite(const gn_saved_model *network, gn_error *err)
+{
+    return gn_fail(err,
+                   "%s gives pixels that are no numbers. If its training diverged, take an earlier "
+                   "snapshot; in 16 bits, try --precision=fp32.",
+                   gn_checkpoint_path(network->checkpoint));
+}
+
+void gn_saved_model_close(gn_saved_model *network)
+{
+    if (!network)
+        return;
+    gn_engine_free(network->engine);
+    gn_device_close(network->device);
+    gn_recipe_free(network->recipe);
+    gn_options_free(network->options);
+    gn_checkpoint_close(network->checkpoint);
+    free(network);
+}

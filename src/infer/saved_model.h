@@ -1,0 +1,37 @@
+/* saved_model.h: a trained model, opened for use.
+ *
+ * Open it, add routines to its engine (built with recipe->uses), then start it. Only the tensors
+ * that those routines use are read. All three calls are collective, and fail on every rank alike.
+ */
+#ifndef GN_INFER_SAVED_MODEL_H
+#define GN_INFER_SAVED_MODEL_H
+
+#include "engine/engine.h"
+#include "recipes/recipe.h"
+
+typedef struct {
+    gn_checkpoint *checkpoint;
+    gn_options *options; /* those of the run that made it */
+    gn_recipe *recipe;
+    gn_device *device;
+    gn_engine *engine;
+} gn_saved_model;
+
+/* `path` is a checkpoint or a run's folder, and `flags` has gn_device_options. With `together` the
+ * ranks share each routine's samples; else each rank has an engine of its own. */
+gn_saved_model *gn_saved_model_open(gn_comm *comm, const char *path, const gn_options *flags,
+                                    bool together, gn_error *err);
+bool gn_saved_model_start(gn_saved_model *network, gn_error *err);
+void gn_saved_model_close(gn_saved_model *network); /* accepts NULL */
+
+/* Refuses a network that makes no pictures from latents, and names the command for it. */
+bool gn_saved_model_check_generates(const gn_saved_model *network, gn_error *err);
+
+/* Fails with the message for pictures that hold NaN or infinity. Not collective. */
+bool gn_saved_model_fail_non_finite(const gn_saved_model *network, gn_error *err);
+
+/* The recipe that stored options describe, and those options, which the caller frees too.
+ * Not collective. */
+gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_error *err);
+
+#endif

@@ -1,0 +1,444 @@
+#include "weights/pickle.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* The largest networks take a tenth of these. */
+enum { MOST_VALUES = 1 << 20, MOST_STEPS = 1 << 23, MOST_MEMO = 1 << 21 };
+
+/* The opcodes of protocols 2 to 5, under the names of Python's pickletools. */
+typedef enum {
+    PROTO = 0x80,
+    FRAME = 0x95,
+    STOP = '.',
+    MARK = '(',
+    POP = '0',
+    NONE = 'N',
+    NEWTRUE = 0x88,
+    NEWFALSE = 0x89,
+    BININT = 'J',
+    BININT1 = 'K',
+    BININT2 = 'M',
+    LONG1 = 0x8a,
+    BINFLOAT = 'G',
+    SHORT_BINSTRING = 'U',
+    BINSTRING = 'T',
+    SHORT_BINUNICODE = 0x8c,
+    BINUNICODE = 'X',
+    BINUNICODE8 = 0x8d,
+    SHORT_BINBYTES = 'C',
+    BINBYTES = 'B',
+    BINBYTES8 = 0x8e,
+    BYTEARRAY8 = 0x96,
+    EMPTY_TUPLE = ')',
+    TUPLE1 = 0x85,
+    TUPLE2 = 0x86,
+    TUPLE3 = 0x87,
+    TUPLE = 't',
+    EMPTY_LIST = ']',
+    EMPTY_SET = 0x8f,
+    EMPTY_DICT = '}',
+    APPEND = 'a',
+    APPENDS = 'e',
+    ADDITEMS = 0x90,
+    SETITEM = 's',
+    SETITEMS = 'u',
+    MEMOIZE = 0x94,
+    BINPUT = 'q',
+    LONG_BINPUT = 'r',
+    BINGET = 'h',
+    LONG_BINGET = 'j',
+    GLOBAL = 'c',
+    STACK_GLOBAL = 0x93,
+    REDUCE = 'R',
+    NEWOBJ = 0x81,
+    BUILD = 'b',
+    BINPERSID = 'Q',
+} opcode;
+
+/* After a failure every operation still works, on a dummy value, and the main loop stops. */
+typedef struct {
+    gn_unpickler *owner;
+    gn_bytes *input;
+    gn_error *err;
+    GN_LIST(gn_pickled *) stack, memo;
+    GN_LIST(int) marks;
+} machine;
+
+static gn_pickled *make(machine *m, gn_pickled value)
+{
+    gn_pickled *made = gn_clone(&value, sizeof value);
+    GN_PUSH(m->owner->values, made);
+    return made;
+}
+
+static gn_pickled *damaged(machine *m, const char *how)
+{
+    gn_fail(m->err, "the pickle is damaged: %s.", how);
+    return make(m, (gn_pickled){GN_PICKLED_NONE});
+}
+
+static gn_bytes take(machine *m, uint64_t size)
+{
+    if (size > m->input->size) {
+        gn_fail(m->err, "the file is cut short. Copy it again.");
+        size = 0;
+    }
+    gn_bytes taken = {m->input->at, size};
+    m->input->at += size;
+    m->input->size -= size;
+    return taken;
+}
+
+/* Little-endian. */
+static uint64_t take_number(machine *m, uint64_t width)
+{
+    uint64_t number = 0;
+    gn_bytes bytes = take(m, width);
+    memcpy(&number, bytes.at, GN_MIN(bytes.size, sizeof number));
+    return number;
+}
+
+static int64_t take_signed(machine *m, uint64_t width)
+{
+    uint64_t number = take_number(m, width);
+    bool negative = width > 0 && width < 8 && number >> (8 * width - 1);
+    return (int64_t)(negative ? number | UINT64_MAX << 8 * width : number);
+}
+
+static gn_bytes take_line(machine *m)
+{
+    const char *end = memchr(m->input->at, '\n', m->input->size);
+    gn_bytes line = take(m, end ? (uint64_t)(end - m->input->at) : UINT64_MAX);
+    take(m, 1);
+    return line;
+}
+
+static void push(machine *m, gn_pickled value)
+{
+    GN_PUSH(m->stack, make(m, value));
+}
+
+static void push_int(machine *m, int64_t integer)
+{
+    push(m, (gn_pickled){GN_PICKLED_INT, .integer = integer});
+}
+
+static void push_text(machine *m, uint64_t width)
+{
+    push(m, (gn_pickled){GN_PICKLED_TEXT, .text = take(m, take_number(m, width))});
+}
+
+static gn_pickled *top(machine *m)
+{
+    return m->stack.count > 0 ? m->stack.at[m->stack.count - 1] : damaged(m, "its stack runs out");
+}
+
+static gn_pickled *pop(machine *m)
+{
+    gn_pickled *value = top(m);
+    m->stack.count -= m->stack.count > 0;
+    return value;
+}
+
+/* How many values lie above the last mark, which is removed. */
+static int pop_mark(machine *m)
+{
+    return m->marks.count > 0 ? m->stack.count - m->marks.at[--m->marks.count] : -1;
+}
+
+static void move_items(machine *m, int count, gn_pickled *container)
+{
+    m->stack.count -= count;
+    for (int i = 0; i < count; i++)
+        GN_PUSH(container->items, m->stack.at[m->stack.count + i]);
+}
+
+static void make_tuple(machine *m, int count)
+{
+    gn_pickled *tuple = make(m, (gn_pickled){GN_PICKLED_LIST});
+    if (count < 0 || count > m->stack.count)
+        damaged(m, "a tuple lacks its items");
+    else
+        move_items(m, count, tuple);
+    GN_PUSH(m->stack, tuple);
+}
+
+/* Moves the top `count` values into the container beneath them. */
+static void extend(machine *m, int count, gn_pickled_kind kind)
+{
+    bool fits = count >= 0 && count < m->stack.count && (kind == GN_PICKLED_LIST || count % 2 == 0);
+    if (fits && m->stack.at[m->stack.count - count - 1]->kind == kind)
+        move_items(m, count, m->stack.at[m->stack.count - count - 1]);
+    else
+        damaged(m, "items lack their container");
+}
+
+static void remember(machine *m, uint64_t index)
+{
+    if (index >= MOST_MEMO) {
+        damaged(m, "its memo is too large");
+        return;
+    }
+    for (; (uint64_t)m->memo.count <= index; m->owner->steps++)
+        GN_PUSH(m->memo, NULL);
+    m->memo.at[index] = top(m);
+}
+
+static void recall(machine *m, uint64_t index)
+{
+    gn_pickled *value = index < (uint64_t)m->memo.count ? m->memo.at[index] : NULL;
+    GN_PUSH(m->stack, value ? value : damaged(m, "it recalls what it never stored"));
+}
+
+static void push_global(machine *m, gn_bytes module, gn_bytes name)
+{
+    gn_text full = gn_textf("%.*s.%.*s", (int)GN_MIN(module.size, 90), module.at,
+                            (int)GN_MIN(name.size, 90), name.at);
+    for (const char *const *known = m->owner->globals; *known; known++)
+        if (strcmp(*known, full.s) == 0) {
+            push(m, (gn_pickled){GN_PICKLED_GLOBAL, .global = *known});
+            return;
+        }
+    for (char *c = full.s; *c; c++)
+        *c = isprint((unsigned char)*c) ? *c : '?';
+    gn_fail(m->err,
+            "the pickle asks for %s, which is not plain weights; nothing of it was run. "
+            "Save the network's state_dict() instead.",
+            full.s);
+}
+
+static gn_bytes pop_text(machine *m)
+{
+    const gn_pickled *value = pop(m);
+    if (value->kind == GN_PICKLED_TEXT)
+        return value->text;
+    damaged(m, "a global has no name");
+    return (gn_bytes){"", 0};
+}
+
+static void push_with_items(machine *m, gn_pickled value, const gn_pickled *tuple)
+{
+    if (tuple->kind != GN_PICKLED_LIST)
+        damaged(m, "arguments are missing");
+    GN_EACH (item, tuple->items)
+        GN_PUSH(value.items, *item);
+    m->owner->steps += tuple->items.count;
+    push(m, value);
+}
+
+/* Python 2 passes an ordered dict its contents, as a list of pairs. */
+static void push_dict(machine *m, const gn_pickled *pairs)
+{
+    gn_pickled dict = {GN_PICKLED_DICT};
+    for (int i = 0; gn_pickled_item(gn_pickled_item(pairs, i), 1); i++, m->owner->steps += 2) {
+        GN_PUSH(dict.items, pairs->items.at[i]->items.at[0]);
+        GN_PUSH(dict.items, pairs->items.at[i]->items.at[1]);
+    }
+    push(m, dict);
+}
+
+static void record_call(machine *m)
+{
+    const gn_pickled *arguments = pop(m), *callee = pop(m);
+    if (callee->kind != GN_PICKLED_GLOBAL)
+        damaged(m, "it calls what is no function");
+    else if (strcmp(callee->global, "collections.OrderedDict") == 0 ||
+             gn_ends_with(callee->global, "EasyDict"))
+        push_dict(m, gn_pickled_item(arguments, 0));
+    else
+        push_with_items(m, (gn_pickled){GN_PICKLED_CALL, .global = callee->global}, arguments);
+}
+
+static bool step_value(machine *m, opcode code)
+{
+    switch (code) {
+    case NONE:
+        push(m, (gn_pickled){GN_PICKLED_NONE});
+        return true;
+    case NEWTRUE:
+    case NEWFALSE:
+        push_int(m, code == NEWTRUE);
+        return true;
+    case BININT1:
+    case BININT2:
+        push_int(m, (int64_t)take_number(m, code == BININT1 ? 1 : 2));
+        return true;
+    case BININT:
+    case LONG1:
+        push_int(m, take_signed(m, code == BININT ? 4 : take_number(m, 1)));
+        return true;
+    case BINFLOAT: /* big-endian; the bits reach `real` through the union */
+        push(m, (gn_pickled){GN_PICKLED_REAL,
+                             .integer = (int64_t)__builtin_bswap64(take_number(m, 8))});
+        return true;
+    case SHORT_BINSTRING:
+    case SHORT_BINUNICODE:
+    case SHORT_BINBYTES:
+        push_text(m, 1);
+        return true;
+    case BINSTRING:
+    case BINUNICODE:
+    case BINBYTES:
+        push_text(m, 4);
+        return true;
+    case BINUNICODE8:
+    case BINBYTES8:
+    case BYTEARRAY8:
+        push_text(m, 8);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool step_container(machine *m, opcode code)
+{
+    switch (code) {
+    case EMPTY_TUPLE:
+    case EMPTY_LIST:
+    case EMPTY_SET:
+        make_tuple(m, 0);
+        return true;
+    case TUPLE1:
+    case TUPLE2:
+    case TUPLE3:
+    case TUPLE:
+        make_tuple(m, code == TUPLE ? pop_mark(m) : (int)code - TUPLE1 + 1);
+        return true;
+    case EMPTY_DICT:
+        push_dict(m, NULL);
+        return true;
+    case APPEND:
+    case APPENDS:
+    case ADDITEMS:
+        extend(m, code == APPEND ? 1 : pop_mark(m), GN_PICKLED_LIST);
+        return true;
+    case SETITEM:
+    case SETITEMS:
+        extend(m, code == SETITEM ? 2 : pop_mark(m), GN_PICKLED_DICT);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool step_object(machine *m, opcode code)
+{
+    switch (code) {
+    case GLOBAL: {
+        gn_bytes module = take_line(m);
+        push_global(m, module, take_line(m));
+        return true;
+    }
+    case STACK_GLOBAL: {
+        gn_bytes name = pop_text(m);
+        push_global(m, pop_text(m), name);
+        return true;
+    }
+    case REDUCE:
+    case NEWOBJ:
+        record_call(m);
+        return true;
+    case BINPERSID:
+        push_with_items(m, (gn_pickled){GN_PICKLED_PERSISTENT}, pop(m));
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool step_bookkeeping(machine *m, opcode code)
+{
+    switch (code) {
+    case PROTO:
+    case FRAME:
+        take(m, code == PROTO ? 1 : 8);
+        return true;
+    case MARK:
+        GN_PUSH(m->marks, m->stack.count);
+        return true;
+    case POP:
+    case BUILD: /* no attribute set this way matters to a weight */
+        pop(m);
+        return true;
+    case MEMOIZE:
+        remember(m, (uint64_t)m->memo.count);
+        return true;
+    case BINPUT:
+    case LONG_BINPUT:
+        remember(m, take_number(m, code == BINPUT ? 1 : 4));
+        return true;
+    case BINGET:
+    case LONG_BINGET:
+        recall(m, take_number(m, code == BINGET ? 1 : 4));
+        return true;
+    default:
+        return false;
+    }
+}
+
+const gn_pickled *gn_unpickle(gn_unpickler *unpickler, gn_bytes *input, gn_error *err)
+{
+    machine m = {unpickler, input, err};
+    const gn_pickled *result = NULL;
+    while (!result && !gn_failed(err)) {
+        opcode code = (opcode)take_number(&m, 1);
+        if (++unpickler->steps > MOST_STEPS || unpickler->values.count > MOST_VALUES)
+            gn_fail(err, "the pickle holds far more objects than any network does.");
+        else if (code == STOP)
+            result = top(&m);
+        else if (!step_value(&m, code) && !step_container(&m, code) && !step_object(&m, code) &&
+                 !step_bookkeeping(&m, code))
+            gn_fail(err, "the pickle is damaged, or holds more than weights (opcode %#x).", code);
+    }
+    free(m.stack.at);
+    free(m.memo.at);
+    free(m.marks.at);
+    return gn_failed(err) ? NULL : result;
+}
+
+void gn_unpickler_free(gn_unpickler *unpickler)
+{
+    GN_EACH (value, unpickler->values) {
+        free((*value)->items.at);
+        free(*value);
+    }
+    free(unpickler->values.at);
+}
+
+bool gn_pickled_is(const gn_pickled *value, gn_pickled_kind kind)
+{
+    return value && value->kind == kind;
+}
+
+const gn_pickled *gn_pickled_item(const gn_pickled *value, int index)
+{
+    return value && index < value->items.count ? value->items.at[index] : NULL;
+}
+
+const gn_pickled *gn_pickled_get(const gn_pickled *dict, const char *key)
+{
+    for (int i = gn_pickled_is(dict, GN_PICKLED_DICT) ? dict->items.count : 0; i > 0; i -= 2)
+        if (gn_pickled_says(dict->items.at[i - 2], key))
+            return dict->items.at[i - 1];
+    return NULL;
+}
+
+bool gn_pickled_says(const gn_pickled *value, const char *text)
+{
+    return gn_pickled_is(value, GN_PICKLED_TEXT) && value->text.size == strlen(text) &&
+           memcmp(value->text.at, text, value->text.size) == 0;
+}
+
+bool gn_pickled_calls(const gn_pickled *value, const char *global)
+{
+    return gn_pickled_is(value, GN_PICKLED_CALL) && strcmp(value->global, global) == 0;
+}
+
+int64_t gn_pickled_int(const gn_pickled *value, int64_t fallback)
+{
+    return gn_pickled_is(value, GN_PICKLED_INT) ? value->integer : fallback;
+}
