@@ -98,6 +98,15 @@ static void share_entries(gn_source *source, gn_comm *comm)
     free(names);
 }
 
+/* Whether the file is known to be something else, such as a network. */
+static bool holds_no_pictures(const char *path)
+{
+    gn_file_kind kind = gn_file_kind_of(path);
+    return kind == GN_FILE_DATASET || kind == GN_FILE_CHECKPOINT || kind == GN_FILE_IMPORTED ||
+           kind == GN_FILE_EXPORTED || kind == GN_FILE_EXPORTED_ONNX || kind == GN_FILE_LATENT ||
+           kind == GN_FILE_FEATURES || kind == GN_FILE_SAFETENSORS || kind == GN_FILE_TORCH;
+}
+
 static const gn_source_kind *find_kind(const char *path, gn_error *err)
 {
     struct stat info;
@@ -107,6 +116,8 @@ static const gn_source_kind *find_kind(const char *path, gn_error *err)
         return &gn_folder_source;
     else if (!S_ISREG(info.st_mode))
         gn_fail(err, "%s is neither a file nor a folder. Save what it gives to a file.", path);
+    else if (holds_no_pictures(path))
+        gn_fail_wrong_kind(path, "a folder or archive of images", err);
     else
         return gn_is_idx_file(path) ? &gn_idx_source : &gn_archive_source;
     return NULL;

@@ -186,6 +186,7 @@ def test_a_file_of_the_wrong_kind_is_named_as_what_it_is(here, tmp_path):
         here(f"generate --network={name} --seeds=0 --outdir=out", saying=f"{name} is {kind}")
     here("inspect x.safetensors", saying="is a safetensors export, not a data set or checkpoint")
     here("eval --images=data.h5 --data=network.h5", saying="is a run's checkpoint, not a data set")
+    here("pack new.pth y.h5", saying="is a PyTorch file, not a folder or archive")
     here("import data.h5 y.h5", saying="data.h5 is a data set")
 
 

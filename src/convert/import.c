@@ -60,7 +60,11 @@ static bool read_safetensors(gn_weight_file *file, gn_error *err)
 static bool read_any(gn_weight_file *file, gn_import *out, gn_error *err)
 {
     out->path = gn_strdup(file->path);
-    switch (gn_file_kind_of(file->path)) {
+    gn_file_kind kind = gn_file_kind_of(file->path);
+    if (kind == GN_FILE_ARCHIVE &&
+        (gn_ends_with(file->path, ".pth") || gn_ends_with(file->path, ".pt")))
+        kind = GN_FILE_TORCH; /* zipped again, in another order */
+    switch (kind) {
     case GN_FILE_MISSING: /* the checkpoint's reader says why it cannot be opened */
     case GN_FILE_UNREADABLE:
     case GN_FILE_FOLDER:

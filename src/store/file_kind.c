@@ -89,6 +89,17 @@ static bool is_archive(const sample *head)
            HAS_AT(head, TAR_MAGIC_AT, "ustar");
 }
 
+/* PyTorch's zip begins with its pickle. A zip's first header gives the length of the first name. */
+static bool is_torch_zip(const sample *head)
+{
+    enum { LENGTH_AT = 26, NAME_AT = 30 };
+    uint16_t length = 0;
+    memcpy(&length, head->bytes + LENGTH_AT, sizeof length);
+    size_t ending = strlen("/data.pkl");
+    return HAS_AT(head, 0, "PK") && length >= ending &&
+           HAS_AT(head, NAME_AT + length - ending, "/data.pkl");
+}
+
 static gn_file_kind kind_of_contents(const char *path, const sample *head, const sample *tail)
 {
     if (HAS_AT(head, 0, "\x89HDF") || HAS_AT(head, 512, "\x89HDF")) /* MATLAB's has a preface */
@@ -97,8 +108,8 @@ static gn_file_kind kind_of_contents(const char *path, const sample *head, const
         return kind_of_safetensors(head);
     if (HAS_AT(head, 0, "\x08") && HAS_AT(head, 2, "\x12\x08ganglion")) /* version, producer */
         return GN_FILE_EXPORTED_ONNX;
-    if (is_archive(head)) /* PyTorch's zip begins with its pickle */
-        return HAS_AT(head, 0, "PK") && HAS(head, "data.pkl") ? GN_FILE_TORCH : GN_FILE_ARCHIVE;
+    if (is_archive(head))
+        return is_torch_zip(head) ? GN_FILE_TORCH : GN_FILE_ARCHIVE;
     if (gn_is_torch_file((gn_bytes){head->bytes, head->size}))
         return GN_FILE_TORCH;
     return gn_image_sniff(head->bytes, head->size) ? kind_of_picture(head, tail) : GN_FILE_UNKNOWN;
