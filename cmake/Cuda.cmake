@@ -1,5 +1,6 @@
 # Finds the CUDA Toolkit, cuDNN and NCCL. A part that the user names is taken from there or not at
-# all. The result is the CUDA language and the target cuda_includes, or else `missing`.
+# all. The result is the CUDA language, the target cuda_includes and nvidia_run_path, or else
+# `missing`.
 
 # The folder that the first of these CMake or environment variables names, and that variable.
 function(named_folder)
@@ -111,3 +112,13 @@ endforeach()
 add_library(cuda_includes INTERFACE)
 target_include_directories(cuda_includes SYSTEM INTERFACE
     ${links}-${choice} ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+
+# CMake leaves the Toolkit's folder out of a run path, though the loader may not know it. A folder
+# that holds a second copy of the other library goes last.
+get_filename_component(cudnn_folder ${CUDNN_LIBRARY} DIRECTORY)
+get_filename_component(nccl_folder ${NCCL_LIBRARY} DIRECTORY)
+set(nvidia_run_path ${cudnn_folder} ${nccl_folder})
+if(EXISTS ${cudnn_folder}/libnccl.so.2)
+    list(REVERSE nvidia_run_path)
+endif()
+list(REMOVE_ITEM nvidia_run_path ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} "")

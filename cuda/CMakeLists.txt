@@ -74,7 +74,8 @@ target_link_libraries(cuda_host PUBLIC cuda_headers)
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
 add_library(ganglion_cuda MODULE ${kernels} ${generated})
 add_dependencies(ganglion_cuda generated_maps)
-set_target_properties(ganglion_cuda PROPERTIES OUTPUT_NAME ganglion-cuda CUDA_STANDARD 17)
+set_target_properties(ganglion_cuda PROPERTIES OUTPUT_NAME ganglion-cuda CUDA_STANDARD 17
+    BUILD_RPATH "${nvidia_run_path}" INSTALL_RPATH "${nvidia_run_path}")
 target_compile_options(ganglion_cuda PRIVATE ${cuda_flags})
 target_link_options(ganglion_cuda PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined,--as-needed)

@@ -252,8 +252,11 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
 static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
 {
     (void)count, (void)words, (void)err;
+    static const gn_option less_patient[] = {
+        {"watchdog", GN_REAL, "120", "longest wait for other ranks", 0.1, .values = "SECONDS"},
+        {0}};
     gn_options_add(options, gn_device_options);
-    gn_option_suggest(options, "watchdog", "120");
+    gn_options_add(options, less_patient);
     return true;
 }
 
