@@ -147,7 +147,7 @@ def test_a_full_disk_costs_only_the_steps_since_the_last_checkpoint(run, small_d
     assert process.poll() is None, process.communicate()
     run.kill(process)
 
-    process = run.start(ranks=ranks)
+    process = run.start("--checkpoint-minutes=30", ranks=ranks)
     before = run.saved()
     fill(small_disk)
     os.kill(run.ranks()[0], signal.SIGUSR1)
