@@ -3,7 +3,7 @@
 #ifndef GN_TESTS_OP_ROWS_H
 #define GN_TESTS_OP_ROWS_H
 
-#include "test_graph.h"
+#include "graphs.h"
 
 /* Taps are random, so that a wrong flip shows. */
 typedef struct {

@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "graphs.h"
 #include "runtime/device_flags.h"
 #include "runtime/machine.h"
-#include "test_graph.h"
 #include "unit.h"
 
 enum { UNUSED_BYTE = 0xFF }; /* NaN in every floating type, so a stray read shows too */

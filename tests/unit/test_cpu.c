@@ -1,7 +1,7 @@
 /* The CPU's kernels at sizes that reach their blocks, chunks and splits among threads, with each
  * instruction set that this machine has. test_ops covers the ops' geometries at small sizes. */
 #include "base/random.h"
-#include "test_graph.h"
+#include "graphs.h"
 #include "unit.h"
 
 /* Relative to a result's largest element. Winograd's method rounds ten times as much as a sum. */

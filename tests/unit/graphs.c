@@ -1,4 +1,4 @@
-#include "test_graph.h"
+#include "graphs.h"
 
 #include <string.h>
 

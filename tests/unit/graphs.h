@@ -1,7 +1,7 @@
-/* test_graph.h: a small graph with state of its own, to run on the reference and on a device.
+/* graphs.h: a small graph with state of its own, to run on the reference and on a device.
  * Its inputs are a function of the seed and the rank, so every rank knows every rank's. */
-#ifndef GN_TESTS_SKETCH_H
-#define GN_TESTS_SKETCH_H
+#ifndef GN_TESTS_GRAPHS_H
+#define GN_TESTS_GRAPHS_H
 
 #include "compile/program.h"
 #include "reference.h"
