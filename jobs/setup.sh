@@ -90,7 +90,7 @@ install_libraries() {
     local packages=("${DEBIAN_PACKAGES[@]}" "$@") source=${GANGLION_PACKAGES:-}
     [[ -z $source && -f $CONDA_FOLDER/environment.yml ]] && source=conda
     case $source in
-    none) return ;;
+    none) return 0 ;;
     apt) install_debian_packages "${packages[@]}" && return ;;
     conda) use_conda_environment && return ;;
     "") install_debian_packages "${packages[@]}" || libraries_are_present ||
