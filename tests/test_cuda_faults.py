@@ -29,6 +29,14 @@ FAULTS = {
         None,
         "FAILED",
     ),
+    "a read of shared memory that nothing wrote": (
+        "kernels/product.cu",
+        "Floats<EACH> sums[EACH] = {};",
+        "Floats<EACH> sums[EACH] = {{{0 * a_tile[0][0][0]}}};",
+        "matmul",
+        None,
+        "FAILED",
+    ),
     "a missing stream wait": (
         "nccl.c",
         "GN_CUDA(gpu, cudaStreamWaitEvent(nccl->stream, nccl->ready, 0));",
@@ -89,9 +97,9 @@ def build_faulty_rig(file, right, wrong, folder):
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     entry = next(e for e in entries if e["file"] == str(source) and "nvcc" not in e["command"])
     words = shlex.split(entry["command"])
-    words = [*words[: words.index("-o")], "-w", "-o", folder / "faulty.o", "-c", copy]
+    words = [*words[: words.index("-o")], "-w", "-o", folder / f"{source.name}.o", "-c", copy]
     subprocess.run(words, cwd=entry["directory"], check=True)
-    link = ["c++", "-o", module, folder / "faulty.o", "@link.rsp"]
+    link = ["c++", "-o", module, folder / f"{source.name}.o", "@link.rsp"]
     subprocess.run(link, cwd=RIG_BUILD, check=True)
     return module
 

@@ -4,6 +4,8 @@
 #include <cuda_fp16.h>
 #include <string.h>
 
+#include <algorithm>
+
 namespace rig
 {
 namespace
@@ -41,19 +43,23 @@ void write(const Tensor &t, size_t i, float value)
         ((float *)t.at)[i] = value;
 }
 
-/* One pixel of x, one tap of one filter and one element of y: adds two's product to the third. */
-void couple(int result, double *x, double *w, double &y, long channels)
+/* One pixel of y, the filters, and the patch of x under them: adds two's product to the third. */
+[[gnu::target_clones("avx2", "default")]] void
+couple(int result, double *patch, double *w, double *y, long outputs, long size)
 {
-    double sum = 0, factor = y, *to = result == X ? x : w, *from = result == X ? w : x;
-    if (result == Y) {
+    for (long o = 0; o < outputs; o++, w += size) {
+        double sum = 0, factor = y[o];
+        double *to = result == X ? patch : w, *from = result == X ? w : patch;
+        if (result == Y) {
 #pragma omp simd reduction(+ : sum)
-        for (long c = 0; c < channels; c++)
-            sum += x[c] * w[c];
-        y += sum;
-    } else {
+            for (long i = 0; i < size; i++)
+                sum += patch[i] * w[i];
+            y[o] = sum;
+        } else {
 #pragma omp simd
-        for (long c = 0; c < channels; c++)
-            to[c] += factor * from[c];
+            for (long i = 0; i < size; i++)
+                to[i] += factor * from[i];
+        }
     }
 }
 
@@ -67,17 +73,22 @@ void Convolution::run() const
     for (int i : {X, W, Y})
         values[i] = i == result ? Values(out.elements()) : read(tensors[i], tensor_cores);
 
+    Values patch(w.h * w.w * x.c);
     for (long pixel = 0; pixel < y.n * y.h * y.w; pixel++) {
-        long n = pixel / (y.h * y.w), p = pixel / y.w % y.h, q = pixel % y.w;
-        for (long tap = 0; tap < w.h * w.w; tap++) {
-            long row = p * stride[0] + tap / w.w - pad[0],
-                 column = q * stride[1] + tap % w.w - pad[1];
-            if (row < 0 || row >= x.h || column < 0 || column >= x.w)
-                continue;
-            for (long o = 0; o < y.c; o++)
-                couple(result, &values[X][((n * x.h + row) * x.w + column) * x.c],
-                       &values[W][(o * w.h * w.w + tap) * w.c], values[Y][pixel * y.c + o], x.c);
-        }
+        long n = pixel / (y.h * y.w);
+        long top = pixel / y.w % y.h * stride[0] - pad[0], left = pixel % y.w * stride[1] - pad[1];
+        auto for_each_pair = [&](auto visit) { /* of the patch and x; padding has none */
+            long first = std::max(-left, 0L) * x.c, end = std::min<long>(w.w, x.w - left) * x.c;
+            for (long r = std::max(-top, 0L); r < std::min<long>(w.h, x.h - top); r++)
+                for (long i = first, row = ((n * x.h + top + r) * x.w + left) * x.c; i < end; i++)
+                    visit(patch[r * w.w * x.c + i], values[X][row + i]);
+        };
+        std::fill(patch.begin(), patch.end(), 0);
+        if (result != X)
+            for_each_pair([](double &in_patch, double in_x) { in_patch = in_x; });
+        couple(result, patch.data(), values[W].data(), &values[Y][pixel * y.c], y.c, patch.size());
+        if (result == X)
+            for_each_pair([](double in_patch, double &in_x) { in_x += in_patch; });
     }
     Values old = beta != 0 ? read(out, false) : Values(out.elements());
     for (size_t i = 0; i < old.size(); i++)

@@ -1,5 +1,6 @@
 /* Runs a kernel. One warp goes on through its shuffles to the next barrier before another starts,
  * which is the schedule that punishes a missing barrier most. */
+#include <string.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,6 +8,9 @@
 #include "rig.h"
 
 uint3 threadIdx, blockIdx, blockDim;
+
+/* Every __shared__ array lies between these; see shared.ld. */
+extern "C" char rig_shared_begin[], rig_shared_end[];
 
 /* Saves the callee's registers and the stack pointer, and goes on with another stack's. */
 extern "C" void rig_switch(void **save, void *resume);
@@ -100,6 +104,9 @@ void run_warp(unsigned first)
 
 void run_block(unsigned threads)
 {
+    /* A block finds anything in shared memory, so here it finds NaN. This memset is the C
+     * library's, not ASan's, and passes over the red zones between the arrays. */
+    memset(rig_shared_begin, 0xFF, rig_shared_end - rig_shared_begin);
     do {
         std::for_each(fibers, fibers + threads, [](Fiber &fiber) { fiber.state = READY; });
         for (unsigned warp = 0; warp < threads / WARP; warp++)
