@@ -28,6 +28,11 @@ def test_the_profile_accounts_for_the_planned_work(ganglion):
     assert profile["interpreted_maps"] == 0
 
 
+def test_a_loss_that_is_not_finite_fails_the_benchmark(ganglion):
+    flags = "--cfg=stylegan2", *TINY, "--device=cpu", "--threads=1", "--aug=noaug", "--glr=1e9"
+    ganglion.refuses("bench", *flags, saying="not finite", ranks=2)
+
+
 def test_long_exchanges_divide_unevenly_among_three_ranks():
     Program(BUILD / "unit/test_exchange")(ranks=3)
 

@@ -74,6 +74,19 @@ static json_int_t gpu_bytes(const gn_device *device)
     return device->backend->used_bytes ? device->backend->used_bytes(device->state) : 0;
 }
 
+/* The time of a step that computes NaN proves nothing. Collective. */
+static void check_losses(gn_engine *engine, gn_error *err)
+{
+    gn_reading readings[GN_MAX_METERS];
+    int count = gn_engine_take_readings(engine, readings);
+    for (int i = 0; i < count && !gn_failed(err); i++)
+        if (readings[i].not_finite > 0)
+            gn_fail(err,
+                    "%s was not finite in these steps, so they are not those of a sound run. Check "
+                    "the rates and weights, and the device with `ganglion doctor`.",
+                    readings[i].name);
+}
+
 static void measure(const gn_setup *setup, gn_roofline roofline)
 {
     gn_trainer *trainer = setup->trainer;
@@ -130,6 +143,7 @@ static bool bench(gn_comm *comm, gn_options *options, gn_error *err)
     if (planned && !gn_failed(err) && gn_engine_start(setup.trainer->engine, err)) {
         gn_plan_print(&setup);
         measure(&setup, roofline);
+        check_losses(setup.trainer->engine, err);
     }
     gn_setup_close(&setup);
     return !gn_failed(err);
