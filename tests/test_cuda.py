@@ -1,16 +1,17 @@
-"""The CUDA backend on the rig: its ops, the reference cases, and whole runs."""
+"""The CUDA backend on the rig: its ops, and whole runs."""
 
 import h5py
 import numpy as np
 import pytest
 
-from reference_harness import CASES, expect_case
+from harness import write_pictures
+from reference.cases import ROUNDED_GRADIENTS
 from rig_harness import OnRig, counts, needs_rig
+from tiny_models import MODELS
 
 pytestmark = needs_rig
 slow = pytest.mark.slow
 
-QUICK_CASES = ["stylegan2", "stylegan2-cond", "ada", "pix2pix"]
 TINY = "--cfg=stylegan2 --batch=4 --cbase=128 --cmax=8 --map-depth=1 --z-dim=8 --w-dim=8 --seed=3"
 
 
@@ -37,14 +38,6 @@ def test_convolutions_match_when_a_small_card_takes_them_in_parts(tmp_path):
 @pytest.mark.parametrize("order", ["forward", "reverse"])
 def test_collectives_match_the_reference(order):
     assert "all-gather" in OnRig("unit/test_ops", order=order)(ranks=3).stdout
-
-
-@pytest.mark.parametrize(
-    "case", [case if case in QUICK_CASES else pytest.param(case, marks=slow) for case in CASES]
-)
-@pytest.mark.parametrize(("ranks", "order"), [(None, "forward"), (2, "reverse")])
-def test_a_reference_case_passes(case, ranks, order, tmp_path):
-    expect_case(OnRig("replay", order=order), case, tmp_path, ranks=ranks)
 
 
 def weights(folder):
@@ -110,6 +103,52 @@ def test_a_step_on_layers_large_enough_for_the_generated_vector_kernels(
     expected = weights(train(ganglion, *wide, "--device=cpu", steps=1))
     assert counts(tmp_path / "counts")["generated_large_maps"] > 0
     assert moments_differ_by(found, expected) <= TOLERANCES["fp16"]
+
+
+def one_step(program, name, data, folder, *flags):
+    """The checkpoint after one step of a tiny model."""
+    words = MODELS[name][0].split()
+    batch = int(next(word for word in words if word.startswith("--batch="))[8:])
+    words += [f"--data={data}", f"--outdir={folder}", f"--kimg={batch / 1000}", "--metrics=none"]
+    program("train", *words, "--threads=1", *flags)
+    return weights(folder)
+
+
+@pytest.fixture(scope="module")
+def pairs(ganglion, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pairs")
+    for seed, side in enumerate("AB"):
+        write_pictures(folder / "pictures" / side, 2, (36, 32), 3, 0, seed)
+    ganglion("pack", folder / "pictures", folder / "pairs.h5", "--layout=paired")
+    return folder / "pairs.h5"
+
+
+def gradients(checkpoint):
+    """After one step, SGD's velocity is the gradient, and Adam's second moment its square."""
+    moments = [np.sqrt(t) for name, t in checkpoint.items() if name.startswith("adam_v/")]
+    moments += [t for name, t in checkpoint.items() if name.startswith("velocity/")]
+    return np.concatenate([tensor.ravel() for tensor in moments])
+
+
+@slow
+@pytest.mark.parametrize("name", ["cyclegan", "alexnet-bn"])
+def test_the_optimiser_takes_the_loss_scale_out(name, ganglion, make_data, pairs, tmp_path):
+    data = pairs if name == "cyclegan" else make_data(12, MODELS[name][1], classes=3)
+    expected = gradients(one_step(ganglion, name, data, tmp_path / "cpu", "--device=cpu"))
+    found = one_step(OnRig("ganglion", trials=0), name, data, tmp_path / "gpu", "--precision=fp16")
+    assert found["loss_scale"] == 4096
+    gap = np.linalg.norm(gradients(found) - expected) / np.linalg.norm(expected)
+    assert gap <= ROUNDED_GRADIENTS
+
+
+@slow
+def test_an_overflow_in_fp16_skips_the_update_and_halves_the_loss_scale(pairs, tmp_path):
+    flags = "--precision=fp16", "--lambda-A=1e6"
+    found = one_step(OnRig("ganglion", trials=0), "cyclegan", pairs, tmp_path, *flags)
+    assert found["loss_scale"] == 2048
+    assert all(np.isfinite(tensor).all() for tensor in found.values())
+    moved = {name[7] for name in found if name.startswith("adam_v/") and found[name].any()}
+    assert moved == {"D"}
 
 
 def test_factored_gradients_match_the_stored_ones_of_the_cpu(ganglion, tiny_data, tmp_path):
