@@ -12,6 +12,8 @@ needs_rig = pytest.mark.skipif(
     not (RIG_BUILD / "libganglion-rig.so").exists(), reason="built without the CUDA backend"
 )
 
+FAST = RIG_BUILD / "libganglion-rig-fast.so"  # ASan and UBSan watch only its generated kernels
+
 
 class OnRig(Program):
     """Keywords are the RIG_ settings that tests/cuda-on-host lists, in lower case."""

@@ -118,7 +118,7 @@ def one_step(program, name, data, folder, *flags):
 def pairs(ganglion, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
     for seed, side in enumerate("AB"):
-        write_pictures(folder / "pictures" / side, 2, (36, 32), 3, 0, seed)
+        write_pictures(folder / "pictures" / side, 2, MODELS["pix2pix"][1], 3, 0, seed)
     ganglion("pack", folder / "pictures", folder / "pairs.h5", "--layout=paired")
     return folder / "pairs.h5"
 
@@ -131,9 +131,9 @@ def gradients(checkpoint):
 
 
 @slow
-@pytest.mark.parametrize("name", ["cyclegan", "alexnet-bn"])
+@pytest.mark.parametrize("name", ["pix2pix", "alexnet-bn"])
 def test_the_optimiser_takes_the_loss_scale_out(name, ganglion, make_data, pairs, tmp_path):
-    data = pairs if name == "cyclegan" else make_data(12, MODELS[name][1], classes=3)
+    data = pairs if name == "pix2pix" else make_data(12, MODELS[name][1], classes=3)
     expected = gradients(one_step(ganglion, name, data, tmp_path / "cpu", "--device=cpu"))
     found = one_step(OnRig("ganglion", trials=0), name, data, tmp_path / "gpu", "--precision=fp16")
     assert found["loss_scale"] == 4096
@@ -143,8 +143,8 @@ def test_the_optimiser_takes_the_loss_scale_out(name, ganglion, make_data, pairs
 
 @slow
 def test_an_overflow_in_fp16_skips_the_update_and_halves_the_loss_scale(pairs, tmp_path):
-    flags = "--precision=fp16", "--lambda-A=1e6"
-    found = one_step(OnRig("ganglion", trials=0), "cyclegan", pairs, tmp_path, *flags)
+    flags = "--precision=fp16", "--lambda-L1=1e7"
+    found = one_step(OnRig("ganglion", trials=0), "pix2pix", pairs, tmp_path, *flags)
     assert found["loss_scale"] == 2048
     assert all(np.isfinite(tensor).all() for tensor in found.values())
     moved = {name[7] for name in found if name.startswith("adam_v/") and found[name].any()}

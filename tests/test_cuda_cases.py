@@ -3,29 +3,39 @@
 import pytest
 
 from reference_harness import CASES, expect_case
-from rig_harness import OnRig, counts, needs_rig
+from rig_harness import FAST, OnRig, counts, needs_rig
 
 pytestmark = needs_rig
 
 # The others of each family differ from these in their layers, not in how they use 16 bits.
 FAMILIES = "stylegan2 ada stylegan3-t stylegan3-r pix2pix cyclegan lightweight alexnet-bn vgg-a"
 
+# This case takes a minute, so its run in fp16 must do. lightweight-512 has the same layers.
+IN_FP32 = [name for name in CASES if name != "lightweight"]
+
+
+def replay_for(case, **settings):
+    """Under the sanitizers, the attention of the lightweight cases would take minutes."""
+    if case.startswith("lightweight"):
+        settings["module"] = FAST
+    return OnRig("replay", trials=0, **settings)
+
 
 def cases(names, quick):
     return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
-@pytest.mark.parametrize("case", cases(CASES, quick=["stylegan2", "pix2pix"]))
+@pytest.mark.parametrize("case", cases(IN_FP32, quick=["stylegan2", "pix2pix"]))
 def test_a_case_passes_on_two_ranks(case, tmp_path):
-    expect_case(OnRig("replay", order="reverse", trials=0), case, tmp_path, "--nobench", ranks=2)
+    expect_case(replay_for(case, order="reverse"), case, tmp_path, "--nobench", ranks=2)
 
 
 @pytest.mark.parametrize("case", cases(FAMILIES.split(), quick=["cyclegan"]))
 def test_a_case_passes_in_fp16_with_its_loss_scale(case, tmp_path):
-    expect_case(OnRig("replay", trials=0), case, tmp_path, "--nobench", precision="fp16")
+    expect_case(replay_for(case), case, tmp_path, "--nobench", precision="fp16")
 
 
 def test_a_case_passes_in_tf32(tmp_path):
-    replay = OnRig("replay", trials=0, report=tmp_path / "counts")
+    replay = replay_for("pix2pix", report=tmp_path / "counts")
     expect_case(replay, "pix2pix", tmp_path, "--nobench", precision="tf32")
     assert counts(tmp_path / "counts")["tf32_plans"] > 0

@@ -44,3 +44,14 @@ file(GENERATE OUTPUT link.rsp CONTENT "'${link}'\n")
 add_custom_command(OUTPUT libganglion-rig.so DEPENDS rig_parts ganglion_core
     COMMAND ${CMAKE_CXX_COMPILER} -o libganglion-rig.so @link.rsp)
 add_custom_target(rig ALL DEPENDS libganglion-rig.so)
+
+# The same with the hand-written kernels optimised and not instrumented, for whole models.
+file(GLOB by_hand CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cuda/kernels/*.cu)
+add_library(rig_fast_kernels OBJECT ${by_hand})
+target_link_libraries(rig_fast_kernels PRIVATE rig_settings)
+target_compile_options(rig_fast_kernels PRIVATE -O3 -include cuda_runtime.h)
+add_custom_command(OUTPUT libganglion-rig-fast.so COMMAND_EXPAND_LISTS
+    DEPENDS rig_parts ganglion_core rig_fast_kernels $<TARGET_OBJECTS:rig_fast_kernels>
+    COMMAND ${CMAKE_CXX_COMPILER} -o libganglion-rig-fast.so $<TARGET_OBJECTS:rig_fast_kernels>
+        @link.rsp)
+add_custom_target(rig_fast ALL DEPENDS libganglion-rig-fast.so)

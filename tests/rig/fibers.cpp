@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "rig.h"
 
@@ -36,7 +37,7 @@ enum { STACK_BYTES = 128 << 10, GUARD_BYTES = 4096, SAVED_REGISTERS = 6 };
 enum State { READY, AT_SHUFFLE, AT_BARRIER, DONE };
 
 struct Fiber {
-    void *stack_pointer;
+    void *stack_pointer; /* NULL before it begins and after it ends */
     State state;
     int tag; /* a barrier's line, or a shuffle's distance */
     float offered, received;
@@ -44,6 +45,7 @@ struct Fiber {
 
 Fiber fibers[MOST_THREADS], *current;
 void *scheduler;
+std::vector<void *> idle_stacks; /* the last to be left is still in the cache, so it goes first */
 std::function<void()> body;
 
 void park(State state, int tag)
@@ -61,21 +63,37 @@ void park(State state, int tag)
     }
 }
 
-void *new_stack(int thread)
+void *new_stack()
 {
+    static int made;
     auto *low = (char *)mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (low == MAP_FAILED || mprotect(low, GUARD_BYTES, PROT_NONE) != 0)
         broken("no memory for a thread's stack");
-    int stagger = thread % 64 * 64; /* or all stacks would compete for one set of the cache */
+    int stagger = made++ % 64 * 64; /* or all stacks would compete for one set of the cache */
     auto **top = (void **)(low + STACK_BYTES - stagger) - 2;
     *top = (void *)fiber_main;
     return top - SAVED_REGISTERS;
 }
 
+/* Until it parks. */
+void run_current()
+{
+    if (!current->stack_pointer) {
+        if (idle_stacks.empty())
+            idle_stacks.push_back(new_stack());
+        current->stack_pointer = idle_stacks.back();
+        idle_stacks.pop_back();
+    }
+    rig_switch(&scheduler, current->stack_pointer);
+    if (current->state == DONE)
+        idle_stacks.push_back(std::exchange(current->stack_pointer, nullptr));
+}
+
 unsigned in_order(unsigned i, unsigned count)
 {
-    return settings().reverse ? count - 1 - i : i;
+    static const bool reverse = settings().reverse;
+    return reverse ? count - 1 - i : i;
 }
 
 /* Until each of its threads has ended or reached a barrier. */
@@ -88,7 +106,7 @@ void run_warp(unsigned first)
             threadIdx.x = first + in_order(i, WARP);
             current = &fibers[threadIdx.x];
             if (current->state == READY)
-                rig_switch(&scheduler, current->stack_pointer);
+                run_current();
             shuffling += current->state == AT_SHUFFLE;
         }
         if (shuffling == 0)
@@ -120,9 +138,6 @@ void run_block(unsigned threads)
 
 void run_grid(unsigned blocks, unsigned threads)
 {
-    for (unsigned i = 0; i < threads; i++)
-        if (!fibers[i].stack_pointer)
-            fibers[i].stack_pointer = new_stack((int)i);
     blockDim = {threads, 1, 1};
     for (unsigned i = 0; i < blocks; i++) {
         blockIdx.x = in_order(i, blocks);
