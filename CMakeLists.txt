@@ -40,5 +40,6 @@ add_subdirectory(cuda)
 add_executable(ganglion src/cli/main.c)
 target_link_libraries(ganglion PRIVATE ganglion_core)
 
+enable_testing()
 add_subdirectory(tests)
 include(cmake/Install.cmake)

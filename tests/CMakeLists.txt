@@ -23,12 +23,21 @@ list(REMOVE_ITEM support ${programs})
 add_library(unit_support STATIC ${support})
 target_link_libraries(unit_support PUBLIC ganglion_core PkgConfig::CMOCKA)
 
+set(test_environment OMP_WAIT_POLICY=passive OMPI_MCA_pml=ob1 OMPI_MCA_btl=self
+    OMPI_MCA_oob_tcp_if_include=lo)
 foreach(source ${programs})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE unit_support)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT "${test_environment}")
 endforeach()
+
+# The tests of the whole program. The script installs pytest where it is missing.
+add_test(NAME pytest COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pytest.sh --ignore=tests/test_units.py)
+set_tests_properties(pytest PROPERTIES RUN_SERIAL ON TIMEOUT 3600
+    ENVIRONMENT GANGLION_BUILD=${PROJECT_BINARY_DIR})
 
 add_executable(bench_loader EXCLUDE_FROM_ALL bench/loader.c)
 target_link_libraries(bench_loader PRIVATE ganglion_core)

@@ -10,8 +10,8 @@ source jobs/setup.sh
 maps=$GANGLION_BUILD/cuda/maps0.cu toolkit=$GANGLION_BUILD/cuda12
 manager=$(command -v micromamba || command -v mamba || command -v conda || true)
 if [[ ! -f $maps || -z $manager ]]; then
-    say "Skipped CUDA 12: it needs a build with the CUDA backend, and micromamba, mamba or conda"
-    exit 0
+    say "Cannot check CUDA 12 without a build with the CUDA backend, and micromamba, mamba or conda"
+    exit 1
 fi
 [[ -x $toolkit/bin/nvcc ]] || "$manager" create --yes --quiet --prefix "$toolkit" -c conda-forge \
     cuda-version=12.4 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-nvtx-dev cuda-cccl >&2

@@ -7,10 +7,6 @@ cd "$(dirname "$0")/.."
 source jobs/setup.sh
 
 install_libraries libcmocka-dev python3-venv dataset-fashion-mnist
-use_python_tools tests/requirements.txt
 configure -DGANGLION_TESTS=ON -UGANGLION_CUDA
 build
-
-# A test may start several ranks, so more workers than this would only queue for the cores.
-workers=$(($(nproc) < 8 ? $(nproc) : 8))
-exec pytest --quiet --numprocesses=$workers --dist=loadfile "$@"
+exec tests/pytest.sh "$@"
