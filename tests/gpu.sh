@@ -1,178 +1,174 @@
 #!/usr/bin/env bash
-# Proves the CUDA backend on a real card, in under 8 minutes. It goes on after a failure, and writes
-# one result file, with a verdict for each step and then all that the steps printed.
+# Proves the CUDA backend on a real card, in ten minutes. The stages come in the order of their
+# worth. Each has a share of the time, and gets what the earlier ones left. It goes on after a
+# failure, and all output reaches the result file at once, so a run that is cut short loses nothing.
 set -uo pipefail
 
 usage() {
     cat <<END
 usage: tests/gpu.sh [OPTION]...
   --from=DIR        a build folder, or a bundle with env.sh and bin/. Default: build
-  --out=FILE        default: gpu-results.txt
+  --out=NAME.txt    default: gpu-results.txt. Beside it go NAME-doctor.json, NAME-tuning.json
+                    and NAME-sheet.png
+  --only=STAGE,...  of ${stages[*]}. Default: all
+  --minutes=N       for all that is run. Default: 10
   --ranks=N         default: one for each GPU, up to 8
+  --data=FILE.h5    pictures to train on. Default: a data set beside the bundle, or else noise
   --stylegan3=DIR   a checkout of the original, to time beside us
   --python=PROGRAM  with NumPy for the reference cases, and PyTorch for the original
-  --rehearse        tiny sizes, for: tests/cuda-on-host tests/gpu.sh --rehearse
+  --rehearse        at tiny sizes on the rig, which needs no GPU
 END
 }
 
+refuse() {
+    echo "tests/gpu.sh: $*" >&2
+    exit 2
+}
+
+stages=(doctor speed models training sanitizers)
+declare -A share=([doctor]=15 [speed]=42 [models]=18 [training]=15 [sanitizers]=10)
+
 tests=$(cd "$(dirname "$0")" && pwd)
-from=${GANGLION_BUILD:-$tests/../build} out=gpu-results.txt ranks='' original='' rehearse=''
-python=python3
+from=${GANGLION_BUILD:-$tests/../build} out=gpu-results.txt python=python3
+only='' minutes='' ranks='' data='' original='' rehearse=''
 for word; do
     case $word in
     --from=*) from=${word#*=} ;;
     --out=*) out=${word#*=} ;;
+    --only=?*) only=${word#*=} ;;
+    --minutes=[1-9] | --minutes=[1-9][0-9]) minutes=${word#*=} ;;
     --ranks=[1-9] | --ranks=[1-9][0-9]) ranks=${word#*=} ;;
+    --data=*) data=${word#*=} ;;
     --stylegan3=*) original=${word#*=} ;;
     --python=*) python=${word#*=} ;;
     --rehearse) rehearse=1 ;;
     --help) usage && exit 0 ;;
-    *) echo "tests/gpu.sh: cannot use '$word'" >&2 && usage >&2 && exit 2 ;;
+    *) refuse "cannot use '$word'"$'\n'"$(usage)" ;;
     esac
 done
 
+[[ -z $only ]] || IFS=, read -ra stages <<<"$only"
+shares=0
+for stage in "${stages[@]}"; do
+    [[ $stage && ${share[$stage]:-} ]] || refuse "there is no stage '$stage'. --help lists them."
+    shares=$((shares + share[$stage]))
+done
+[[ -x $from/ganglion || -f $from/env.sh ]] ||
+    refuse "$from has no ganglion. Build first, or give --from."
+[[ -z $data || -f $data ]] || refuse "$data is not a file. Give a data set that pack wrote."
+[[ -z $original || -f $original/train.py ]] ||
+    refuse "$original has no train.py. Copy it there from the top of the original's checkout."
+
+if [[ $rehearse && ${GANGLION_CUDA_MODULE:-} != *rig* ]]; then
+    [[ -f $from/env.sh ]] || export GANGLION_BUILD=$from
+    exec "$tests/cuda-on-host" "$0" "$@" --from="$from"
+fi
+from=$(cd "$from" && pwd)
 if [[ -f $from/env.sh ]]; then
     # shellcheck source=/dev/null
-    source "$from/env.sh"
+    source "$from/env.sh" || exit 2
+    [[ $data ]] || data=$(compgen -G "$from/../*.h5" | head -n 1)
     from=$from/bin
 fi
-if [[ ! -x $from/ganglion ]]; then
-    echo "tests/gpu.sh: $from has no ganglion. Build first, or give --from." >&2
-    exit 2
-fi
+
 : >"$out" || exit 2
-from=$(cd "$from" && pwd)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-export PATH=$from:$from/unit:$PATH GANGLION_BUILD=$from work tests python
+work=$(mktemp -d) stem=${out%.txt}
+rm -f "$stem"-{doctor.json,tuning.json,sheet.png}
+trap 'jobs -pr | xargs -r kill; wait; rm -rf "$work"' EXIT
+export PATH=$from:$from/unit:$PATH GANGLION_BUILD=$from
+export XDG_CACHE_HOME=$work/cache TORCH_EXTENSIONS_DIR=$work/plugins # as on a first start
+export CUDNN_LOGLEVEL_DBG=2 CUDNN_LOGDEST_DBG=stderr NCCL_DEBUG=WARN NCCL_DEBUG_FILE=/dev/stderr
 
 if [[ -z $ranks ]]; then
     ranks=$(nvidia-smi -L 2>/dev/null | grep -c '^GPU')
     [[ -v CUDA_VISIBLE_DEVICES ]] && ranks=$(tr , '\n' <<<"$CUDA_VISIBLE_DEVICES" | wc -l)
     ranks=$((ranks < 1 ? 1 : ranks > 8 ? 8 : ranks))
 fi
-export launch="mpirun --oversubscribe --bind-to none -n $ranks"
+launch="mpirun --oversubscribe --bind-to none -n $ranks"
 ((ranks > 1)) || launch=
-
-export small='--cfg=stylegan2 --device=cuda --batch=16 --cbase=2048 --cmax=64' cases='*' steps=100
-large=(--resolution=1024 --batch=4 --aug=ada)
-deadline=460 patience=1
-if [[ $rehearse ]]; then
-    small='--cfg=stylegan2 --device=cuda --batch=4 --cbase=64 --cmax=8 --z-dim=8 --w-dim=8'
-    small+=' --map-depth=1 --aug=noaug' cases=stylegan2 steps=1
-    large=(--resolution=8 --batch=4 --cbase=64 --cmax=8 --map-depth=1 --aug=noaug)
-    deadline=4600 patience=10
-fi
+export tests work stem python data original rehearse launch ranks
 
 verdict() {
-    printf '%-5s %-28s %s\n' "$@" | tee -a "$work/verdicts"
+    printf '%-5s %-36s %s\n' "$@" | tee -a "$work/verdicts" "$out"
 }
 
-# step NAME SECONDS COMMAND...: the command may be a function of this file. Status 77 is a skip.
+# step NAME SECONDS FUNCTION [ARGUMENT]...: runs a function of gpu-steps.sh, which ends at its first
+# error. Status 77 is a skip. SECONDS grows with the stage's time, and is cut to what it has left.
 step() {
-    local name=$1 limit=$(($2 * patience)) begun=$SECONDS status=0
+    local name=$1 limit=$(($2 * seconds * 100 / (600 * shares))) begun=$SECONDS status=0
+    local left=$((deadline - SECONDS))
     shift 2
-    ((limit <= deadline - SECONDS)) || limit=$((deadline - SECONDS))
-    ((limit > 0)) || { verdict FAIL "$name" "no time was left" && return; }
-    timeout --kill-after=5 "$limit" bash -ec '"$@"' step "$@" </dev/null >"$work/step" 2>&1 ||
-        status=$?
-    { printf '\n===== %s\n' "$name" && cat "$work/step"; } >>"$work/log"
-    case $status in
-    0) verdict pass "$name" "$((SECONDS - begun)) s" ;;
-    77) verdict skip "$name" "$(tail -n 1 "$work/step")" ;;
-    124 | 137) verdict FAIL "$name" "stopped after $limit s" ;;
-    *) verdict FAIL "$name" "status $status" ;;
-    esac
+    ((left > 3)) || { verdict late "$name" "no time was left for it: --only=$stage" && return; }
+    ((limit <= left)) || limit=$left
+    printf '\n===== %s\n' "$name" >>"$out"
+    # shellcheck disable=SC2016 # for the inner shell
+    timeout --kill-after=3 "$limit" env limit="$limit" bash -eo pipefail \
+        -c 'source "$tests/gpu-steps.sh" && "$@"' step "$@" </dev/null >>"$out" 2>&1 &
+    wait $! || status=$?
+    if ((status == 0)); then
+        verdict pass "$name" "$((SECONDS - begun)) s"
+    elif ((status == 77)); then
+        verdict skip "$name" "$(tail -n 1 "$out")"
+    elif ((SECONDS - begun < limit)); then
+        verdict FAIL "$name" "status $status"
+    elif ((limit == left)); then
+        verdict late "$name" "stopped after $limit s: --only=$stage"
+    else
+        verdict FAIL "$name" "stopped after $limit s"
+    fi
 }
 
-needs() {
-    command -v "$1" >/dev/null || { echo "needs $1" && exit 77; }
+doctor_stage() {
+    step "machine" 10 machine
+    step "doctor" 120 doctor
 }
 
-machine() {
-    date -u && ganglion --version
-    needs nvidia-smi
-    nvidia-smi
+speed_stage() {
+    step "profile of stylegan2" 90 profile stylegan2
+    step "profile of stylegan3-t" 90 profile stylegan3-t
+    step "stylegan2 beside the original" 180 beside stylegan2
+    step "profile of stylegan3-r" 90 profile stylegan3-r
+    step "stylegan3-t beside the original" 120 beside stylegan3-t
+    step "stylegan2 beside it, both in TF32" 120 beside stylegan2 --tf32
 }
 
-doctor() {
-    $launch ganglion doctor --device=cuda --outdir="$work"
-}
-
-op_suite() {
-    needs test_ops
-    for precision in fp32 fp16; do
-        test_ops --device=cuda --precision=$precision >"$work/ops" || { cat "$work/ops" && exit 1; }
+models_stage() {
+    step "StyleGAN's cases in fp16" 40 reference_cases fp16 'stylegan*' 'ada*'
+    step "the other cases in tf32" 40 reference_cases tf32 '!(stylegan*|ada*)'
+    step "all cases in fp32" 60 reference_cases fp32 '*'
+    for cfg in pix2pix cyclegan lightweight alexnet-bn vgg-a; do
+        step "$cfg at its own size" 30 own_size $cfg
+    done
+    for precision in fp16 tf32 fp32 bf16; do
+        step "op suite in $precision" 30 op_suite $precision
     done
 }
 
-reference_cases() {
-    "$python" -c 'import numpy' || { echo "needs a --python with NumPy" && exit 77; }
-    # shellcheck disable=SC2086 # $cases is a pattern
-    "$python" "$tests/reference/cases.py" check "$launch replay {in} {out} --device=cuda" \
-        "$tests"/reference/cases/$cases.safetensors
+training_stage() {
+    step "continued run" 45 continued_run
+    step "flat memory" 20 flat_memory
+    step "training" 600 training
 }
 
-# Races and barriers are checked in our kernels alone, as the libraries' give false alarms.
-sanitize() {
-    needs compute-sanitizer
-    local only=(--kernel-name kns=_GLOBAL__N_ --kernel-name kns=map_)
-    [[ $1 != memcheck ]] || only=()
-    compute-sanitizer --tool "$1" "${only[@]}" --report-api-errors no --error-exitcode 1 \
-        ganglion doctor --device=cuda --outdir="$work"
-}
-
-# shellcheck disable=SC2086 # $small is a list of flags
-flat_memory() {
-    local json pattern='"gpu_bytes_in_use":\[([0-9]+),([0-9]+)\]'
-    json=$($launch ganglion bench $small --resolution=8 --iterations=$steps --json | tr -d ' \n')
-    [[ $json =~ $pattern ]]
-    echo "In use on the GPU: ${BASH_REMATCH[1]} bytes after one step, ${BASH_REMATCH[2]} at the end"
-    ((BASH_REMATCH[2] <= BASH_REMATCH[1]))
-}
-
-# One run goes straight through as CUDA Graphs. The other stops, goes on, and uses neither graphs
-# nor overlap.
-# shellcheck disable=SC2086
-continued_run() {
-    { printf '\0\0\10\3\0\0\0\100\0\0\0\10\0\0\0\10' && head -c 4096 /dev/urandom; } >"$work/a-idx3-ubyte"
-    ganglion pack "$work/a-idx3-ubyte" "$work/data.h5"
-    local train="$launch ganglion train $small --data=$work/data.h5 --metrics=none"
-    local end=0.32 stop=0.112
-    ((steps > 1)) || end=0.012 stop=0.004
-    $train --outdir="$work/straight" --kimg=$end
-    $train --outdir="$work/continued" --kimg=$stop --cuda-graphs=0 --overlap=0
-    $train --outdir="$work/continued" --kimg=$end --cuda-graphs=0 --overlap=0
-    for run in straight continued; do
-        ganglion export "$work/$run" "$work/all.safetensors"
-        header=$(($(od -An -tu8 -N8 "$work/all.safetensors") + 8)) # it has the flags, which differ
-        tail -c +$((header + 1)) "$work/all.safetensors" >"$work/$run.weights"
+sanitizers_stage() {
+    for tool in memcheck racecheck synccheck; do
+        step $tool 60 sanitize $tool
     done
-    cmp "$work/straight.weights" "$work/continued.weights"
 }
-export -f needs machine doctor op_suite reference_cases sanitize flat_memory continued_run
 
-step machine 10 machine
-step doctor 45 doctor
-step "op suite" 40 op_suite
-step "reference cases" 120 reference_cases
-for tool in memcheck racecheck synccheck; do
-    step "$tool" 40 sanitize $tool
-done
-step "flat memory" 30 flat_memory
-step "continued run" 60 continued_run
-for cfg in stylegan2 stylegan3-t stylegan3-r; do
-    step "profile of $cfg" 45 ganglion bench --cfg=$cfg --device=cuda "${large[@]}" --profile
-    [[ $rehearse ]] && break
-done
-if [[ $original ]]; then
-    step "beside the original" 300 "$python" "$tests/bench/compare.py" --device=cuda --rounds=1 \
-        --python="$python" --stylegan3="$original" stylegan2 -- --cbase=32768 --cmax=512 \
-        --map-depth=8 "${large[@]}" --aug=noaug
-else
-    verdict skip "beside the original" "needs --stylegan3"
+# The original compiles its kernels for minutes, so that starts now.
+if [[ $original && -z $rehearse && ${stages[*]} == *speed* ]]; then
+    timeout 600 flock "$work/plugins.lock" nice "$python" "$tests/bench/original.py" \
+        --checkout="$original" --plugins </dev/null >"$work/plugins.log" 2>&1 &
 fi
 
-cat "$work/verdicts" "$work/log" >"$out"
+[[ $minutes ]] || minutes=$((rehearse ? 600 : 10))
+seconds=$((minutes * 60 - 15)) used=0
+for stage in "${stages[@]}"; do
+    used=$((used + share[$stage])) deadline=$((seconds * used / shares))
+    "${stage}_stage"
+done
+
+{ printf '\n===== verdicts\n' && cat "$work/verdicts"; } >>"$out"
 echo "The results are in $out ($SECONDS s)."
-! grep -q ^FAIL "$work/verdicts"
+! grep -qE '^(FAIL|late)' "$work/verdicts"

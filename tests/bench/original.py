@@ -1,6 +1,7 @@
 """Times an original's training step on random images, and prints one JSON object.
 
     original.py --checkout=PATH --device=cpu --steps=16 --cfg=stylegan2 --resolution=64 --batch=16
+    original.py --checkout=PATH --plugins     # only compiles StyleGAN's CUDA kernels, for later
 
 The networks, losses and updates are the checkout's own, unchanged. Two of the originals insist on
 a GPU, so on a CPU their requests for one are answered with the CPU. The first step is not timed.
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -34,7 +36,10 @@ class Stopwatch:
         self.args, self.times = args, []
 
     def step_begins(self):
-        if self.args.device == "cuda":
+        if self.args.tf32:  # here, because StyleGAN's loop forbids it as it starts
+            torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+        # Between the two ends the host may run ahead, as it does in training.
+        if self.args.device == "cuda" and len(self.times) in (1, self.args.steps + 1):
             torch.cuda.synchronize()
         self.times.append(time.perf_counter())
         if len(self.times) == self.args.steps + 2:
@@ -67,14 +72,41 @@ def random_images(args, channels=3):
     return torch.rand(args.batch, channels, args.resolution, args.resolution, device=args.device)
 
 
+def restore_what_stylegan_expects():
+    """PyTorch once left a compiled plugin in sys.modules, and setuptools had pkg_resources."""
+    from torch.torch_version import TorchVersion
+    from torch.utils import cpp_extension  # its setuptools also supplies distutils
+
+    load = cpp_extension.load
+
+    def load_and_register(name, **how):
+        sys.modules[name] = load(name=name, **how)
+        return sys.modules[name]
+
+    cpp_extension.load = load_and_register
+    sys.modules["pkg_resources"] = types.ModuleType("pkg_resources")
+    sys.modules["pkg_resources"].parse_version = TorchVersion
+
+
+def compile_plugins():
+    restore_what_stylegan_expects()
+    from torch_utils.ops import bias_act, filtered_lrelu, upfirdn2d
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda op: op._init(), [bias_act, filtered_lrelu, upfirdn2d]))
+
+
 def stylegan(args, flags, watch, folder):
+    restore_what_stylegan_expects()
     import train
     from training import loss, training_loop
 
     pixels = np.random.default_rng(0).integers(0, 256, (args.resolution, args.resolution, 3))
-    Image.fromarray(pixels.astype(np.uint8)).save(folder / "image.png")
+    # Uncompressed, or decoding would hold a GPU back.
+    Image.fromarray(pixels.astype(np.uint8)).save(folder / "image.bmp")
+    workers = 3 if args.device == "cuda" else 1
     words = [f"--outdir={folder}", f"--data={folder}", f"--cfg={args.cfg}", f"--batch={args.batch}"]
-    words += ["--gpus=1", "--gamma=1", "--metrics=none", "--workers=1", *flags]
+    words += ["--gpus=1", "--gamma=1", "--metrics=none", f"--workers={workers}", *flags]
     with mock.patch.object(train, "launch_training") as launch:
         train.main(words, standalone_mode=False)
     config = launch.call_args.kwargs["c"]
@@ -176,17 +208,22 @@ ORIGINALS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--checkout", type=Path)
-    parser.add_argument("--cfg", choices=ORIGINALS, required=True)
+    parser.add_argument("--plugins", action="store_true")
+    parser.add_argument("--cfg", choices=ORIGINALS, default="stylegan2")
+    parser.add_argument("--tf32", action="store_true", help="allow it wherever PyTorch can")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    for name in "steps", "batch", "resolution":
-        parser.add_argument(f"--{name}", type=int, required=True)
+    for name, default in ("steps", 16), ("batch", 4), ("resolution", 256):
+        parser.add_argument(f"--{name}", type=int, default=default)
     parser.set_defaults(passes=1)
     args, flags = parser.parse_known_args()
     torch.set_num_threads(args.threads)
     if args.checkout:
         sys.dont_write_bytecode = True
         sys.path.insert(0, str(args.checkout.resolve()))
+    if args.plugins:
+        compile_plugins()
+        return
 
     watch = Stopwatch(args)
     with (

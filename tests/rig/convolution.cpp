@@ -44,8 +44,8 @@ void write(const Tensor &t, size_t i, float value)
 }
 
 /* One pixel of y, the filters, and the patch of x under them: adds two's product to the third. */
-[[gnu::target_clones("avx2", "default")]] void
-couple(int result, double *patch, double *w, double *y, long outputs, long size)
+[[gnu::target_clones("avx2", "default")]] void couple(int result, double *patch, double *w,
+                                                      double *y, long outputs, long size)
 {
     for (long o = 0; o < outputs; o++, w += size) {
         double sum = 0, factor = y[o];
@@ -77,12 +77,17 @@ void Convolution::run() const
     for (long pixel = 0; pixel < y.n * y.h * y.w; pixel++) {
         long n = pixel / (y.h * y.w);
         long top = pixel / y.w % y.h * stride[0] - pad[0], left = pixel % y.w * stride[1] - pad[1];
-        auto for_each_pair = [&](auto visit) { /* of the patch and x; padding has none */
-            long first = std::max(-left, 0L) * x.c, end = std::min<long>(w.w, x.w - left) * x.c;
-            for (long r = std::max(-top, 0L); r < std::min<long>(w.h, x.h - top); r++)
-                for (long i = first, row = ((n * x.h + top + r) * x.w + left) * x.c; i < end; i++)
-                    visit(patch[r * w.w * x.c + i], values[X][row + i]);
-        };
+        auto for_each_pair =
+            [&](auto visit) { /* of the patch and x; padding has none */
+                              long first = std::max(-left, 0L) * x.c,
+                                   end = std::min<long>(w.w, x.w - left) * x.c;
+                              for (long r = std::max(-top, 0L); r < std::min<long>(w.h, x.h - top);
+                                   r++)
+                                  for (long i = first,
+                                            row = ((n * x.h + top + r) * x.w + left) * x.c;
+                                       i < end; i++)
+                                      visit(patch[r * w.w * x.c + i], values[X][row + i]);
+            };
         std::fill(patch.begin(), patch.end(), 0);
         if (result != X)
             for_each_pair([](double &in_patch, double in_x) { in_patch = in_x; });
