@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 void gn_error_set(gn_error *err, gn_status status, const char *format, ...)
 {
     if (gn_failed(err))
@@ -34,12 +36,13 @@ bool gn_error_prefix(gn_error *err, const char *format, ...)
 
 void gn_die(const char *format, ...)
 {
-    char message[2048];
+    char message[2048], safe[GN_ESCAPED_SIZE(sizeof message)];
     va_list args;
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    fprintf(stderr, "ganglion: %s\n", message);
+    gn_escape(safe, message, strlen(message));
+    fprintf(stderr, "ganglion: %s\n", safe);
     _exit(GN_EXIT_FAILED);
 }
 

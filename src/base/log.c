@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 enum { BAR_WIDTH = 24 };
 
@@ -27,11 +28,41 @@ static void erase_bar(void)
     state.bar_shown = false;
 }
 
+/* The length of what `format` gives up to `end`. */
+static size_t length_until(const char *format, const char *end, va_list args)
+{
+    char *head = gn_format("%.*s", (int)(end - format), format);
+    va_list copy;
+    va_copy(copy, args);
+    int length = vsnprintf(NULL, 0, head, copy);
+    va_end(copy);
+    free(head);
+    return (size_t)GN_MAX(length, 0);
+}
+
+/* The format is ours, so its line breaks stay. The rest may hold names, and is escaped. */
+static char *format_safely(const char *format, va_list args)
+{
+    size_t length = length_until(format, strchr(format, '\0'), args), done = 0;
+    char *raw = GN_NEW(char, length + 1), *safe = GN_NEW(char, GN_ESCAPED_SIZE(length)), *to = safe;
+    va_list copy;
+    va_copy(copy, args);
+    vsnprintf(raw, length + 1, format, copy);
+    va_end(copy);
+    for (const char *at = strchr(format, '\n'); at; at = strchr(at + 1, '\n')) {
+        size_t next = length_until(format, at, args);
+        to = gn_escape(to, raw + done, next - done);
+        *to++ = '\n';
+        done = next + 1;
+    }
+    gn_escape(to, raw + done, length - done);
+    free(raw);
+    return safe;
+}
+
 static void emit(FILE *stream, const char *prefix, const char *format, va_list args)
 {
-    char *line = NULL;
-    if (vasprintf(&line, format, args) < 0)
-        return;
+    char *line = format_safely(format, args);
     pthread_mutex_lock(&state.lock);
     erase_bar();
     fprintf(stream, "%s%s\n", prefix, line);
@@ -110,10 +141,10 @@ void gn_progress(double share, const char *format, ...)
 {
     if (state.silent || !isatty(STDERR_FILENO))
         return;
-    char caption[128], bar[BAR_WIDTH + 1] = {0};
+    char bar[BAR_WIDTH + 1] = {0};
     va_list args;
     va_start(args, format);
-    vsnprintf(caption, sizeof caption, format, args);
+    char *caption = format_safely(format, args);
     va_end(args);
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i + 0.5 < share * BAR_WIDTH ? '#' : '.';
@@ -126,6 +157,7 @@ void gn_progress(double share, const char *format, ...)
         state.bar_time = now;
     }
     pthread_mutex_unlock(&state.lock);
+    free(caption);
 }
 
 void gn_progress_end(void)

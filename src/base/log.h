@@ -1,5 +1,6 @@
 /* log.h: what the user reads. Every rank may call these; only the speaking rank prints, so a
- * message appears once. Safe from any thread. Lines get their newline here. */
+ * message appears once. Safe from any thread. Lines get their newline here, and whatever the
+ * arguments hold goes through gn_escape, so names need no care. */
 #ifndef GN_BASE_LOG_H
 #define GN_BASE_LOG_H
 

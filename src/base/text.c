@@ -54,6 +54,42 @@ gn_text gn_count_text(int64_t count)
     return text;
 }
 
+/* The bytes of the UTF-8 character at `text`, or 0 if there is none or it is a control. */
+static size_t printable_bytes(const unsigned char *text, size_t left)
+{
+    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    if (text[0] < 0x80)
+        return (text[0] >= ' ' && text[0] != 0x7f) || text[0] == '\t';
+    size_t bytes = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+    if (text[0] < 0xc2 || text[0] > 0xf4 || bytes > left)
+        return 0;
+    uint32_t code = text[0] & (0x7fU >> bytes);
+    for (size_t i = 1; i < bytes; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    bool layout = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    bool invalid = code < least[bytes] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff);
+    return layout || invalid ? 0 : bytes;
+}
+
+char *gn_escape(char *to, const char *text, size_t length)
+{
+    for (const char *end = text + length; text < end;) {
+        size_t left = (size_t)(end - text);
+        bool continues = left > 2 && gn_starts_with(text, "\n  ");
+        size_t bytes = continues ? 1 : printable_bytes((const unsigned char *)text, left);
+        if (bytes > 0)
+            to = mempcpy(to, text, bytes);
+        else
+            to += snprintf(to, sizeof "\\xff", "\\x%02x", (unsigned char)*text);
+        text += GN_MAX(bytes, 1);
+    }
+    *to = '\0';
+    return to;
+}
+
 bool gn_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -3,6 +3,22 @@
  * keeps the cheapest that fits. */
 #include "engine/internal.h"
 
+/* A routine is unrolled over the parts of a rank's batch, in the host's memory. */
+enum { MOST_UNROLLED_NODES = 1 << 25, MOST_SLICES = 1024 };
+
+static bool can_unroll(const gn_routine_entry *entry, const gn_scope *scope, gn_cut cut,
+                       gn_error *err)
+{
+    int64_t slots = entry->spec.split.slots, parts = gn_ceil_div(slots, cut.slice);
+    if (parts * gn_scope_mark(scope) <= MOST_UNROLLED_NODES &&
+        cut.micro_batch / cut.slice <= MOST_SLICES)
+        return true;
+    return gn_fail(err,
+                   "%s samples on a rank are too many: to fit, %s would have to be cut into %s "
+                   "parts. Lower --batch, or take more ranks.",
+                   gn_count_text(slots).s, entry->name.s, gn_count_text(parts).s);
+}
+
 static gn_program *compile_cut(gn_engine *engine, const gn_routine_entry *entry, gn_cut cut,
                                bool hasty, gn_error *err)
 {
@@ -12,7 +28,9 @@ static gn_program *compile_cut(gn_engine *engine, const gn_routine_entry *entry,
     gn_compile_options options = {(int)(entry->spec.split.slots / cut.micro_batch),
                                   cut.slice < cut.micro_batch ? cut.slice : 0, cut.arena_limit,
                                   hasty};
-    gn_program *program = gn_compile(scope->graph, &engine->device->target, options);
+    gn_program *program = can_unroll(entry, scope, cut, err)
+                              ? gn_compile(scope->graph, &engine->device->target, options)
+                              : NULL;
     gn_scope_free(scope);
     return program;
 }
@@ -48,6 +66,8 @@ static bool search(gn_engine *engine, gn_routine_entry *entry, int64_t most_slot
     int64_t width = entry->spec.split.slots;
     if (most_slots > 0 && !entry->whole_batch)
         width = GN_MIN(width, most_slots);
+    if (limit <= 0 && !entry->whole_batch)
+        width = 1; /* nothing will fit, so only the smallest is wanted */
     keep(entry, NULL, (gn_cut){0});
     for (bool last = false; !last;) {
         gn_cut cut = cut_to(entry, width);

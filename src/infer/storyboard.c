@@ -167,7 +167,7 @@ static bool read_grid(gn_storyboard *board, const char *text, gn_error *err)
     int64_t count = latent_count(board);
     uint64_t columns = 0, rows = 0;
     const char *at = read_number(text, &columns);
-    if (strcmp(text, "true") == 0 || strcmp(text, "1") == 0)
+    if (strcmp(text, "true") == 0)
         columns = board->classes.count > 1 && !board->saved_count
                       ? (uint64_t)board->seeds.count
                       : (uint64_t)ceil(sqrt((double)count));

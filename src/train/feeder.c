@@ -1,5 +1,7 @@
 #include "train/feeder.h"
 
+#include <string.h>
+
 #include "base/random.h"
 #include "cluster/watchdog.h"
 #include "eval/samples.h"
@@ -17,7 +19,38 @@ void gn_feeder_start(gn_feeder *feeder, const gn_setup *setup)
 void gn_feeder_stop(gn_feeder *feeder)
 {
     gn_loader_free(feeder->loader);
-    feeder->loader = NULL;
+    GN_EACH (copy, feeder->copies)
+        gn_samples_free(copy);
+    free(feeder->copies.at);
+    *feeder = (gn_feeder){0};
+}
+
+static void copy_last(gn_feeder *feeder, int index, int64_t slots)
+{
+    if (index == feeder->copies.count)
+        GN_PUSH(feeder->copies, gn_samples_new(feeder->sampler, slots));
+    const gn_samples *from = &feeder->last, *to = &feeder->copies.at[index];
+    for (int side = 0; side < 2 && from->images[side]; side++) {
+        gn_image shape = gn_sampler_shape(feeder->sampler, side);
+        memcpy(to->images[side], from->images[side], (size_t)slots * gn_image_bytes(&shape));
+    }
+    int width = gn_dataset_about(gn_sampler_data(feeder->sampler))->label_width;
+    if (from->labels)
+        memcpy(to->labels, from->labels, (size_t)(slots * width) * sizeof(float));
+}
+
+bool gn_feeder_fetch(gn_feeder *feeder, const gn_trainer *trainer, gn_error *err)
+{
+    gn_watchdog_phase("loading data");
+    feeder->fetched = (int)(gn_images_per_step(trainer->recipe) / trainer->recipe->batch);
+    feeder->used = 0;
+    for (int i = 0; i < feeder->fetched; i++) {
+        if (i > 0)
+            copy_last(feeder, i - 1, trainer->split.slots);
+        if (!gn_loader_next(feeder->loader, &feeder->last, &feeder->waited, err))
+            return false;
+    }
+    return true;
 }
 
 /* Generated images take the labels of items drawn at random. */
@@ -46,12 +79,12 @@ static void fill(void *user, gn_trainer *trainer, const gn_bound_phase *phase, i
 {
     gn_feeder *feeder = user;
     put_drawn_labels(feeder, trainer, phase, pass);
-    if (!phase->update.phase->takes_data || gn_failed(&feeder->error))
+    if (!phase->update.phase->takes_data)
         return;
-    gn_samples samples;
-    gn_watchdog_phase("loading data");
-    if (gn_loader_next(feeder->loader, &samples, &feeder->waited, &feeder->error))
-        gn_put_samples(trainer->engine, &samples);
+    int index = feeder->used++;
+    GN_ASSERT(index < feeder->fetched);
+    gn_put_samples(trainer->engine,
+                   feeder->used < feeder->fetched ? &feeder->copies.at[index] : &feeder->last);
 }
 
 gn_supply gn_feeder_supply(gn_feeder *feeder)

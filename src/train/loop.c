@@ -5,12 +5,9 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cluster/watchdog.h"
-#include "engine/variables.h"
 #include "store/checkpoint_series.h"
 #include "train/run.h"
 #include "train/tick.h"
-
-enum { MOST_SKIPS = 20, GPU_CHECK_EVERY = 10 };
 
 typedef struct {
     gn_run *run;
@@ -28,29 +25,25 @@ static void save_sheet(const loop *l, gn_sheet_kind kind, const char *name)
     free(path);
 }
 
-/* Reading the count makes the host wait for a GPU, so there it is done only now and then. */
-static bool check_skips(const loop *l)
+/* A fault in the data ends the run between two steps, with its work saved. */
+static bool fetch(loop *l, bool unsaved)
 {
-    const gn_trainer *trainer = l->setup->trainer;
-    if (l->setup->device->target.gpu && trainer->at.step % GPU_CHECK_EVERY != 0)
+    gn_error fault = {0};
+    gn_feeder_fetch(&l->feeder, l->setup->trainer, &fault);
+    double began = gn_now();
+    bool fetched = gn_comm_agree(l->setup->comm, &fault);
+    l->tick.polling += gn_now() - began;
+    if (fetched)
         return true;
-    for (const gn_phase *phase = trainer->recipe->phases; phase->name; phase++) {
-        gn_text counter = gn_skips_name(phase);
-        if (!gn_state_variable(gn_engine_state(trainer->engine), counter.s) ||
-            gn_variable_scalar(trainer->engine, counter.s) < MOST_SKIPS)
-            continue;
-        gn_reading readings[GN_MAX_METERS];
-        gn_text losses =
-            gn_failed_losses(readings, gn_engine_take_readings(trainer->engine, readings));
-        return gn_fail(
-            l->err,
-            "the gradients of loss_%s were not finite %d times in a row, at %g kimg%s%s. "
-            "The last checkpoint is kept. Lower the learning rate, or use "
-            "--precision=fp32.",
-            phase->name, MOST_SKIPS, (double)trainer->at.images / 1000,
-            losses.s[0] ? "; not finite: " : "", losses.s);
-    }
-    return true;
+    gn_error saving = {0};
+    if (unsaved && gn_health_check(&l->tick.health, l->setup, true, &saving) &&
+        gn_run_save(l->run, GN_NO_SNAPSHOT, &saving) && gn_folder_wait(l->run->folder, &saving))
+        gn_info("Saved at %g kimg, before the fault below.",
+                (double)l->setup->trainer->at.images / 1000);
+    if (gn_failed(&saving))
+        gn_warn("%s", saving.message);
+    *l->err = fault;
+    return false;
 }
 
 static gn_verdict step(loop *l)
@@ -63,8 +56,6 @@ static gn_verdict step(loop *l)
 
     double began = gn_now();
     gn_watchdog_phase("the end of a step");
-    *l->err = l->feeder.error;
-    gn_comm_agree(l->setup->comm, l->err);
     gn_verdict verdict = gn_stop_poll(&l->run->stop, l->setup->comm);
     l->tick.polling += gn_now() - began;
     return verdict;
@@ -113,12 +104,15 @@ static void train(loop *l)
     gn_tick_begin(&l->tick, l->setup, &l->feeder);
     if (run->length == 0)
         gn_run_save(run, GN_NO_SNAPSHOT, l->err);
-    while (trainer->at.images < run->length && verdict != GN_SAVE_AND_STOP) {
+    bool unsaved = false;
+    while (trainer->at.images < run->length && verdict != GN_SAVE_AND_STOP && fetch(l, unsaved)) {
         int64_t before = trainer->at.images;
         verdict = step(l);
-        if (gn_failed(l->err) || !check_skips(l))
+        bool over = tick_is_over(l, before);
+        if (!gn_health_check(&l->tick.health, l->setup, over || verdict != GN_GO_ON, l->err))
             return;
-        bool saved = tick_is_over(l, before) && end_tick(l);
+        bool saved = over && end_tick(l);
+        unsaved = !saved && verdict == GN_GO_ON;
         if (verdict != GN_GO_ON && !saved)
             gn_run_save(run, GN_NO_SNAPSHOT, l->err);
         if (gn_failed(l->err))

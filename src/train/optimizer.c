@@ -6,6 +6,7 @@ enum {
     LANE = 16,
     CALM_UPDATES = 2000,
     PIECE_FLOATS = 2 << 20, /* of a factored gradient: used while it is still in the cache */
+    MOST_PIECES = 64,       /* or the update's graph would grow with the width of a layer */
 };
 
 static const int64_t FLOAT_BYTES = sizeof(float);
@@ -105,7 +106,9 @@ static shard_list shards_of(const gn_update *u, int trained)
         int64_t own = bucket->count / u->ranks, rows = 1;
         if (bucket->factored >= 0)
             rows = gn_rows_per_rank(&u->state->variables.at[bucket->factored], u->ranks);
-        int64_t row = own / rows, piece = gn_round_up(gn_ceil_div(PIECE_FLOATS, row), LANE);
+        int64_t row = own / rows;
+        int64_t piece =
+            gn_round_up(gn_ceil_div(GN_MAX(PIECE_FLOATS, own / MOST_PIECES), row), LANE);
         for (int64_t first = 0; first < rows; first += piece) {
             int64_t count = GN_MIN(piece, rows - first);
             int64_t start = (bucket->first + u->rank * own + first * row) * FLOAT_BYTES;

@@ -3,17 +3,19 @@
 #define GN_TRAIN_TICK_H
 
 #include "train/feeder.h"
+#include "train/health.h"
 
 typedef struct {
     int64_t images;
     double began, comm_seconds; /* clocks at its start */
     double polling;             /* seconds in the ranks' vote after each step */
     bool warned_of_data;
+    gn_health health; /* has the tick's readings */
 } gn_tick;
 
 void gn_tick_begin(gn_tick *tick, const gn_setup *setup, gn_feeder *feeder);
 
-/* Waits for the device and gives the tick's line for stats.jsonl, which the caller owns. Warns of
+/* After gn_health_check, gives the tick's line for stats.jsonl, which the caller owns. Warns of
  * starving and of losses that are not finite. Collective. */
 json_t *gn_tick_end(gn_tick *tick, const gn_setup *setup, const gn_feeder *feeder, int64_t number,
                     double run_seconds);
@@ -22,8 +24,5 @@ json_t *gn_tick_end(gn_tick *tick, const gn_setup *setup, const gn_feeder *feede
 void gn_tick_note_memory(json_t *line, gn_comm *comm);
 
 void gn_tick_print(const json_t *line, const gn_recipe *recipe, int64_t length);
-
-/* The names of the readings that had values that were not finite, or "". */
-gn_text gn_failed_losses(const gn_reading *readings, int count);
 
 #endif
