@@ -74,7 +74,7 @@ static void try_collectives(gn_gpu *gpu)
         gn_launch launch = {.in = {gathers ? mine : all}, .out = {scatters ? mine : all}};
         gn_step_enqueue(gpu, &(gn_step){.kernel = &kernel, .launch = &launch});
     }
-    gn_gpu_wait(gpu);
+    gn_gpu_await(gpu, gpu->nccl->done);
     gn_nccl_seconds(gpu);
     gpu->nccl->seconds = 0;
     GN_CUDA(gpu, cudaFree(all));
