@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "engine/variables.h"
 #include "nn/net.h"
+#include "runtime/device_flags.h"
 #include "train/trainer.h"
 #include "unit.h"
 
@@ -76,7 +77,7 @@ GN_TEST(overflows_halve_the_scale_a_calm_doubles_it_and_adam_never_sees_it)
     gn_options_add(options, gn_device_options);
     gn_options_parse(options, 2, (char *[]){"--device=cpu", "--threads=1"}, &err);
     gn_log_set_speaker(false);
-    gn_device *device = gn_device_open(&comm, options, GN_MIXED_F16, &err);
+    gn_device *device = gn_device_open(&comm, gn_device_spec_from(options, GN_MIXED_F16), &err);
     GN_ASSERT(device);
     device->target.precision = GN_MIXED_F16;
     gn_recipe recipe = {
