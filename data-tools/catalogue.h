@@ -17,11 +17,24 @@ typedef struct {
     gn_items lists[2];  /* side by side, the first serves both domains */
     size_t class_depth; /* how much of every entry's name comes before its class folder */
     int skipped;
+    bool has_held_out; /* the lists are of a train/ that has a val/ or test/ beside it */
 } gn_catalogue;
 
 static inline int gn_catalogue_lists(const gn_catalogue *catalogue)
 {
     return catalogue->layout == GN_LAYOUT_PAIRED || catalogue->layout == GN_LAYOUT_UNPAIRED ? 2 : 1;
+}
+
+static inline const gn_items *gn_catalogue_items(const gn_catalogue *catalogue, int domain)
+{
+    return &catalogue->lists[catalogue->layout == GN_LAYOUT_SIDE_BY_SIDE ? 0 : domain];
+}
+
+static inline gn_fit_part gn_catalogue_part(const gn_catalogue *catalogue, int domain)
+{
+    return catalogue->layout != GN_LAYOUT_SIDE_BY_SIDE ? GN_WHOLE
+           : domain == 0                               ? GN_LEFT_HALF
+                                                       : GN_RIGHT_HALF;
 }
 
 /* Goes by the names alone, so every rank gets the same result. Free it after a failure too. */

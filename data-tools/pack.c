@@ -47,9 +47,17 @@ static gn_origin origin_of(const gn_pack_spec *spec, const gn_source *source)
     if (!source)
         stat(spec->source, &file);
     int64_t whole[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
-    int64_t settings[] = {spec->width,  spec->height,      spec->channels,       spec->depth,
-                          spec->layout, spec->want_labels, spec->encode_if_large};
+    int64_t settings[] = {spec->width,       spec->height,          spec->layout,
+                          spec->want_labels, spec->encode_if_large, spec->range_scope,
+                          spec->has_no_data, spec->no_data_settled, spec->held_out,
+                          spec->widen_mixed};
     gn_origin origin = {XXH3_64bits(whole, sizeof whole), XXH3_64bits(settings, sizeof settings)};
+    for (const gn_domain_spec *d = spec->domain; d < spec->domain + 2; d++) {
+        double more[] = {d->channels,    d->depth,     d->range.black,
+                         d->range.white, d->label_map, spec->no_data};
+        origin.settings = XXH3_64bits_withSeed(more, sizeof more, origin.settings);
+        origin.settings = XXH3_64bits_withSeed(d->folder.s, strlen(d->folder.s), origin.settings);
+    }
     for (int i = 0; source && i < source->entries.count; i++) {
         const gn_entry *entry = &source->entries.at[i];
         int64_t facts[] = {entry->size, entry->modified, entry->label};

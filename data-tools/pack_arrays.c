@@ -61,11 +61,14 @@ bool gn_pack_arrays(gn_comm *comm, const gn_pack_spec *spec, gn_origin origin, g
     gn_dataset *data = gn_dataset_open(comm, spec->source, err);
     if (!data)
         return false;
-    if (gn_dataset_about(data)->encoded || spec->width || spec->channels || spec->depth ||
-        spec->folder_labels || spec->layout || spec->split || spec->encoded || spec->skip_bad)
+    gn_pack_apply(spec, data);
+    if (gn_dataset_about(data)->encoded || spec->width || spec->domain[0].channels ||
+        spec->domain[0].depth || spec->has_no_data || spec->folder_labels || spec->layout ||
+        spec->split || spec->encoded || spec->skip_bad)
         gn_fail_usage(err,
                       "%s is an HDF5 file. `pack` only copies such arrays as they are, and "
-                      "takes no flag but --max-images. Pack from the images themselves.",
+                      "takes no flags but --max-images, --range and --label-maps. Pack from the "
+                      "images themselves.",
                       spec->source);
     else
         copy(data, comm, spec, origin, err);

@@ -1,10 +1,12 @@
 /* pack_pictures.c: catalogue, survey, lay the file out, then decode and write on every core. */
-#include "base/log.h"
 #include "data-tools/labels.h"
+#include "data-tools/look.h"
 #include "data-tools/packing.h"
 #include "store/dataset_writer.h"
 
 enum { LARGE_PIXELS = 512 * 512 };
+
+static const int64_t most_image_bytes = (int64_t)1 << 31;
 
 typedef struct {
     gn_source *source;
@@ -21,7 +23,7 @@ static bool side_by_side(const packer *p)
 
 static const gn_items *items_of(const packer *p, int d)
 {
-    return &p->catalogue.lists[side_by_side(p) ? 0 : d];
+    return gn_catalogue_items(&p->catalogue, d);
 }
 
 static gn_box fitted_size(const gn_fit *fit, const gn_image *header)
@@ -35,13 +37,9 @@ static void plan_domain(packer *p, int d)
     const gn_pack_spec *spec = p->spec;
     const gn_items *items = items_of(p, d);
     gn_domain_plan *plan = &p->plan.domain[d];
-    bool colour = false;
-    GN_EACH (item, *items)
-        colour |= item->entry->header.channels >= 3;
-    gn_fit_part part = !side_by_side(p) ? GN_WHOLE : d == 0 ? GN_LEFT_HALF : GN_RIGHT_HALF;
-    int channels = spec->channels ? spec->channels : colour ? 3 : 1;
+    gn_fit_part part = gn_catalogue_part(&p->catalogue, d);
     plan->fit = (gn_fit){
-        part, spec->width, spec->height, spec->transform, channels, spec->depth ? spec->depth : 8};
+        .part = part, .width = spec->width, .height = spec->height, .transform = spec->transform};
     plan->names = GN_NEW(const char *, items->count);
     plan->sizes = GN_NEW(int32_t, 2 * (int64_t)items->count);
     plan->offsets = part == GN_RIGHT_HALF ? NULL : GN_NEW(int64_t, items->count + 1);
@@ -54,8 +52,8 @@ static void plan_domain(packer *p, int d)
         if (plan->offsets)
             plan->offsets[i + 1] = plan->offsets[i] + entry->size;
     }
-    p->plan.info.domain[d] = (gn_domain_info){items->count, plan->sizes[1], plan->sizes[0],
-                                              channels, gn_plain_values(plan->fit.depth)};
+    p->plan.info.domain[d] =
+        (gn_domain_info){.count = items->count, .width = plan->sizes[1], .height = plan->sizes[0]};
 }
 
 /* The first picture that would come out in another size than the very first, or NULL. */
@@ -77,6 +75,8 @@ static bool make_plan(packer *p, gn_error *err)
     gn_dataset_info *info = &p->plan.info;
     info->domains = p->catalogue.layout == GN_LAYOUT_SINGLE ? 1 : 2;
     info->paired = info->domains == 2 && p->catalogue.layout != GN_LAYOUT_UNPAIRED;
+    info->side_by_side = side_by_side(p);
+    info->held_out = p->spec->earlier && !p->spec->held_out && p->catalogue.has_held_out;
     for (int d = 0; d < info->domains; d++)
         plan_domain(p, d);
 
@@ -107,9 +107,13 @@ static void store(void *context, const gn_errand *errand, const void *bytes, siz
         gn_dataset_put(p->writer, errand->domain, errand->item, bytes, err);
     } else {
         for (int d = errand->domain; d <= errand->domain + side_by_side(p); d++) {
-            gn_image fitted = gn_image_fit(&image, &p->plan.domain[d].fit);
+            /* Fitting converts in place, and the other half may have another type. */
+            bool last = d == errand->domain + side_by_side(p);
+            gn_image copy = last ? (gn_image){0} : gn_image_crop(&image, gn_image_box(&image));
+            gn_image fitted = gn_image_fit(last ? &image : &copy, &p->plan.domain[d].fit);
             gn_dataset_put(p->writer, d, errand->item, fitted.pixels, err);
             gn_image_free(&fitted);
+            gn_image_free(&copy);
         }
     }
     gn_image_free(&image);
@@ -130,20 +134,30 @@ static bool write_file(packer *p, gn_comm *comm, gn_error *err)
     return gn_dataset_finish(p->writer, err);
 }
 
-/* Says what the defaults throw away. */
-static void mention_losses(const packer *p)
+/* What can be refused from the headers is, before every picture is decoded. */
+static bool finish_plan(packer *p, gn_comm *comm, gn_error *err)
 {
-    int deep = 0, clear = 0;
-    for (int d = 0; d < gn_catalogue_lists(&p->catalogue); d++) {
-        GN_EACH (item, *items_of(p, d)) {
-            deep += item->entry->header.depth == 16;
-            clear += item->entry->header.channels % 2 == 0;
-        }
+    const gn_pack_spec *spec = p->spec;
+    gn_comm_broadcast(comm, &p->plan.info.label_width, sizeof(int), 0);
+    if (spec->layout == GN_LAYOUT_ANY_PAIRED && side_by_side(p) && !spec->trust_halves &&
+        !gn_look_for_halves(p->source, comm, &p->catalogue, spec->threads, err))
+        return false;
+    if (spec->check && !spec->check(&p->plan.info, spec->context, err))
+        return false;
+    if (!gn_pack_choose_values(comm, p->source, &p->catalogue, spec, &p->plan, err))
+        return false;
+    for (int d = 0; d < p->plan.info.domains; d++) {
+        const gn_domain_plan *plan = &p->plan.domain[d];
+        for (int64_t i = 0; i < p->plan.info.domain[d].count; i++)
+            if ((int64_t)plan->sizes[2 * i] * plan->sizes[2 * i + 1] * plan->fit.channels *
+                    (plan->fit.depth / 8) >
+                most_image_bytes)
+                return gn_fail(
+                    err,
+                    "%s of %s would take over %s, which is the limit. Give a lower --resolution.",
+                    plan->names[i], p->source->path, gn_bytes_text(most_image_bytes).s);
     }
-    if (deep > 0 && p->plan.domain[0].fit.depth == 8)
-        gn_info("Images with 16 bits (%d) are scaled to 8; `pack --depth=16` keeps them.", deep);
-    if (clear > 0 && p->spec->channels != 4)
-        gn_info("Images with transparency (%d) are laid over white; --channels=4 keeps it.", clear);
+    return true;
 }
 
 bool gn_pack_pictures(gn_comm *comm, gn_source *source, const gn_pack_spec *spec, gn_origin origin,
@@ -160,8 +174,8 @@ bool gn_pack_pictures(gn_comm *comm, gn_source *source, const gn_pack_spec *spec
     p.plan.info.label_vectors = labels.vectors;
     p.plan.labels = labels.values;
     p.plan.class_names = (const char *const *)labels.class_names.at;
-    if (gn_comm_agree(comm, err) && write_file(&p, comm, err))
-        mention_losses(&p);
+    if (gn_comm_agree(comm, err) && finish_plan(&p, comm, err))
+        write_file(&p, comm, err);
 
     *skipped = p.catalogue.skipped;
     for (gn_domain_plan *domain = p.plan.domain; domain < p.plan.domain + 2; domain++) {

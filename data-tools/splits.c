@@ -29,6 +29,14 @@ static bool spells(const char *word, size_t length, const char *name)
     return false;
 }
 
+bool gn_split_is_plainly(const char *name, gn_split split)
+{
+    for (const char *const *known = gn_split_names(split); *known; known++)
+        if (spells(name, strlen(name), *known))
+            return true;
+    return false;
+}
+
 gn_split gn_split_named(const char *name)
 {
     for (size_t length = 0; *name; name += GN_MAX(length, 1)) {

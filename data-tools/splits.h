@@ -9,6 +9,9 @@ typedef enum { GN_NO_SPLIT, GN_SPLIT_TRAIN, GN_SPLIT_VAL, GN_SPLIT_TEST } gn_spl
 /* By a folder's name, in any case: "Train", "training_set", "seg_test", "val2017". */
 gn_split gn_split_named(const char *name);
 
+/* Whether the whole name, in any case, is one of the split's plain ones. */
+bool gn_split_is_plainly(const char *name, gn_split split);
+
 /* The usual plain names of a split, in lower case, ending with NULL. */
 const char *const *gn_split_names(gn_split split);
 

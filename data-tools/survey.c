@@ -4,7 +4,8 @@
 #include "data-tools/catalogue.h"
 
 /* What is known of an entry, as one number that the ranks can merge by its maximum. */
-enum { UNSEEN = 0, FIELD_BITS = 15 };
+enum { UNSEEN = 0, FIELDS = 8 };
+static const int field_bits[FIELDS] = {15, 15, 13, 6, 3, 4, 1, 1};
 static const int64_t damaged = INT64_MAX;
 
 typedef struct {
@@ -17,16 +18,29 @@ typedef struct {
 
 static int64_t finding_of(const gn_image *header)
 {
-    int64_t size = (int64_t)header->width << FIELD_BITS | header->height;
-    return (size << FIELD_BITS | header->channels) << FIELD_BITS | header->depth;
+    const gn_meaning *meaning = &header->meaning;
+    int field[FIELDS] = {header->width,  header->height,        header->channels,
+                         header->depth,  (int)meaning->integer, meaning->bits,
+                         meaning->bands, meaning->has_no_data};
+    int64_t finding = 0;
+    for (int i = 0; i < FIELDS; i++)
+        finding = finding << field_bits[i] | field[i];
+    return finding;
 }
 
 static gn_image header_of(int64_t finding)
 {
-    int field[4];
-    for (int i = 3; i >= 0; i--, finding >>= FIELD_BITS)
-        field[i] = (int)(finding & ((1 << FIELD_BITS) - 1));
-    return (gn_image){field[0], field[1], field[2], field[3]};
+    int field[FIELDS];
+    for (int i = FIELDS - 1; i >= 0; finding >>= field_bits[i--])
+        field[i] = (int)(finding & ((1 << field_bits[i]) - 1));
+    return (gn_image){.width = field[0],
+                      .height = field[1],
+                      .channels = field[2],
+                      .depth = field[3],
+                      .meaning = {.integer = (gn_integer)field[4],
+                                  .bits = field[5],
+                                  .bands = field[6],
+                                  .has_no_data = field[7]}};
 }
 
 static int64_t *finding(const survey *s, const gn_entry *entry)

@@ -134,7 +134,7 @@ static bool bench(gn_comm *comm, gn_options *options, gn_error *err)
     gn_parent_preview(options, err);
     if (gn_comm_agree(comm, err) &&
         gn_launch_check(comm, (int)gn_option_int(options, "gpus"), err) &&
-        gn_open_training_data(&setup, NULL, NULL, false, err) && gn_setup_recipe(&setup, err))
+        gn_open_training_data(&setup, NULL, false, err) && gn_setup_recipe(&setup, err))
         setup.device = gn_device_open(comm, setup.spec.device, err);
     bool planned = setup.device && gn_setup_plan(&setup, comm->rank, comm->size, NULL, err);
     gn_roofline roofline = {0};

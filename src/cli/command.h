@@ -11,7 +11,7 @@ typedef struct {
     const char *operands; /* "SOURCE OUT.h5", or NULL; main() checks their number */
     const char *example;
     const gn_option *options;
-    const gn_option *shared_options[2]; /* tables of other folders, such as gn_device_options */
+    const gn_option *shared_options[3]; /* tables of other folders, such as gn_device_options */
     bool saves_on_signal;               /* polls cluster/stop.h, so signals must not end it */
 
     /* Optional: declares flags that depend on the command line, such as those of a --cfg. */

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/training.h"
+#include "data-tools/training_data.h"
+#include "data/flags.h"
 #include "eval/data_match.h"
 #include "eval/evaluator.h"
 #include "infer/saved_model.h"
@@ -11,8 +13,10 @@
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "the checkpoint, or run's folder, to score", .values = "FILE"},
-    {"images", GN_TEXT, NULL, "packed pictures to score in place of a network's", .values = "FILE"},
-    {"data", GN_TEXT, NULL, "the real pictures", .values = "FILE", .required = true},
+    {"images", GN_TEXT, NULL, "pictures to score in place of a network's", .values = "FILE"},
+    {"data", GN_TEXT, NULL,
+     "the real pictures, as train takes them; of a classifier or translator, their val/ or test/",
+     .values = "FILE", .required = true},
     {"metrics", GN_TEXT, NULL,
      "such as swd, fid50k_full, fd_dinov2, l1 or top1; default as in train", .values = "A,B"},
     {"features", GN_TEXT, NULL, "also write both sets' features to this safetensors file",
@@ -83,11 +87,56 @@ static void score_pictures(gn_comm *comm, const gn_options *options, gn_metrics 
     gn_device_close(device);
 }
 
-static void score_images(gn_comm *comm, gn_options *options, const gn_dataset *data, json_t *scores,
-                         gn_error *err)
+/* An HDF5 file of any layout as it is, or else one list of pictures at their own sizes. */
+static gn_dataset *open_set(gn_comm *comm, const gn_options *options, const char *flag,
+                            gn_error *err)
+{
+    gn_data_request request = {.path = gn_option_text(options, flag),
+                               .temporary = true,
+                               .any_domains = true,
+                               .feed = {.crop = GN_CROP_CENTER}};
+    if (!gn_pack_take_flags(options, &request.how, err))
+        return NULL;
+    if (strcmp(flag, "images") == 0) /* the layout is that of the real pictures */
+        request.how.layout = GN_LAYOUT_SINGLE;
+    else if (!request.how.layout && gn_option_given(options, "domains"))
+        request.how.layout = GN_LAYOUT_PAIRED;
+    return gn_data_open(comm, &request, err);
+}
+
+/* Reads --data as the network's run read its own, unless flags say otherwise. */
+static gn_dataset *open_data_for(const gn_saved_model *n, gn_comm *comm, gn_options *options,
+                                 gn_error *err)
+{
+    static const char *const inherited[] = {"no-data", "layout", "domains"};
+    const gn_recipe *recipe = n->recipe;
+    const json_t *stored = json_object_get(gn_checkpoint_run(n->checkpoint), "options");
+    gn_data_request request = {.path = gn_option_text(options, "data"),
+                               .temporary = true,
+                               .feed = recipe->feed,
+                               .how = {.may_lack_labels = !recipe->uses.classify,
+                                       .trust_halves = recipe->data.side_by_side}};
+    bool is_packed = gn_dataset_is_hdf5(request.path);
+    for (size_t i = 0; !is_packed && i < GN_COUNT(inherited); i++) {
+        const char *value = json_string_value(json_object_get(stored, inherited[i]));
+        if (value && !gn_option_given(options, "layout"))
+            gn_option_suggest(options, inherited[i], "%s", value);
+    }
+    if (!gn_pack_take_flags(options, &request.how, err))
+        return NULL;
+    gn_data_for_scoring(&request, recipe->data.known ? recipe->data.values : NULL);
+    gn_dataset *data = gn_data_open(comm, &request, err);
+    if (data && gn_match_network(data, recipe, err))
+        return data;
+    gn_dataset_close(data);
+    return NULL;
+}
+
+static void score_images(gn_comm *comm, gn_options *options, json_t *scores, gn_error *err)
 {
     gn_option_suggest(options, "metrics", "swd");
-    gn_dataset *images = gn_dataset_open(comm, gn_option_text(options, "images"), err);
+    gn_dataset *data = open_set(comm, options, "data", err);
+    gn_dataset *images = data ? open_set(comm, options, "images", err) : NULL;
     gn_metrics *metrics =
         images ? gn_metrics_new(comm, gn_option_text(options, "metrics"), options, err) : NULL;
     gn_pictures real = {0}, fake = {0};
@@ -101,23 +150,24 @@ static void score_images(gn_comm *comm, gn_options *options, const gn_dataset *d
     gn_pictures_close(&fake);
     gn_pictures_close(&real);
     gn_dataset_close(images);
+    gn_dataset_close(data);
 }
 
-static void score_network(gn_comm *comm, gn_options *options, gn_dataset *data, json_t *scores,
-                          gn_error *err)
+static void score_network(gn_comm *comm, gn_options *options, json_t *scores, gn_error *err)
 {
     gn_saved_model *n =
         gn_saved_model_open(comm, gn_option_text(options, "network"), options, true, err);
-    if (!n)
+    gn_dataset *data = n ? open_data_for(n, comm, options, err) : NULL;
+    if (!data) {
+        gn_saved_model_close(n);
         return;
+    }
     const gn_dataset_info *about = gn_dataset_about(data);
-    gn_match_network(data, n->recipe, err);
     for (int d = 0; d < 2; d++) /* the network's input takes the data's type */
         n->recipe->data.values[d] = about->domain[d % about->domains].values;
     gn_evaluator evaluator = {0};
     int slots = gn_slots_for_pictures(n->recipe, &n->device->target, INT64_MAX);
-    if (!gn_failed(err) &&
-        gn_evaluator_open(&evaluator, comm, options, n->recipe, n->device, n->engine, slots, err) &&
+    if (gn_evaluator_open(&evaluator, comm, options, n->recipe, n->device, n->engine, slots, err) &&
         ask_for_features(comm, evaluator.metrics, options, n, err) &&
         gn_evaluator_aim(&evaluator, data, err) &&
         (!evaluator.metrics ||
@@ -125,6 +175,7 @@ static void score_network(gn_comm *comm, gn_options *options, gn_dataset *data, 
         gn_saved_model_start(n, err))
         gn_evaluator_score(&evaluator, scores, err);
     gn_evaluator_close(&evaluator);
+    gn_dataset_close(data);
     gn_saved_model_close(n);
 }
 
@@ -133,16 +184,12 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     gn_log_reserve_stdout();
     if (gn_option_given(options, "network") == gn_option_given(options, "images"))
         return gn_fail_usage(err, "eval takes either --network or --images.");
-    gn_dataset *data = gn_dataset_open(comm, gn_option_text(options, "data"), err);
     json_t *scores = json_object();
-    if (data && gn_option_given(options, "network"))
-        score_network(comm, options, data, scores, err);
-    else if (data)
-        score_images(comm, options, data, scores, err);
+    (gn_option_given(options, "network") ? score_network : score_images)(comm, options, scores,
+                                                                         err);
     if (!gn_failed(err))
         gn_print_json(comm, json_incref(scores));
     json_decref(scores);
-    gn_dataset_close(data);
     return !gn_failed(err);
 }
 
@@ -151,6 +198,6 @@ const gn_command gn_eval_command = {
     .summary = "score a network, or a set of pictures, against real ones",
     .example = "ganglion eval --network=runs/faces --data=faces.h5 --metrics=swd",
     .options = flags,
-    .shared_options = {gn_metric_options, gn_device_options},
+    .shared_options = {gn_data_options, gn_metric_options, gn_device_options},
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "data-tools/pack.h"
+#include "data/flags.h"
 #include "store/dataset_writer.h"
 #include "store/overwrite.h"
 
@@ -13,15 +14,16 @@ static const gn_option flags[] = {
     {"transform", GN_CHOICE, "center-crop",
      "how to reach --resolution: crop and resize, shrink onto black, or resize alone",
      .values = "center-crop|pad|stretch"},
-    {"channels", GN_CHOICE, NULL, "grey, RGB or RGBA; by default 1 if every image is grey, else 3",
-     .values = "1|3|4"},
-    {"depth", GN_CHOICE, "8", "bits per channel", .values = "8|16"},
+    {"channels", GN_INT, NULL,
+     "1 grey, 3 RGB, 4 RGBA, or the first so many bands; by default what the images have, without "
+     "alpha",
+     1, GN_IMAGE_MAX_CHANNELS},
+    {"depth", GN_CHOICE, NULL,
+     "bits per channel; by default values are kept, but colour photographs get 8",
+     .values = "8|16"},
     {"labels", GN_CHOICE, NULL,
      "take classes from the folders' names, instead of dataset.json or an IDX file's partner",
      .values = "folders"},
-    {"layout", GN_CHOICE, NULL,
-     "two domains: A and B in each image, A/ and B/ matched by name, or trainA/ and trainB/",
-     .values = "side-by-side|paired|unpaired"},
     {"split", GN_TEXT, NULL,
      "the part to pack, such as val, or all; by default train, where there is one",
      .values = "NAME"},
@@ -68,13 +70,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         .transform = gn_option_is(options, "transform", "pad")       ? GN_FIT_PAD
                      : gn_option_is(options, "transform", "stretch") ? GN_FIT_STRETCH
                                                                      : GN_FIT_CENTER_CROP,
-        .channels = number(options, "channels"),
-        .depth = number(options, "depth"),
         .folder_labels = gn_option_given(options, "labels"),
-        .layout = gn_option_is(options, "layout", "side-by-side") ? GN_LAYOUT_SIDE_BY_SIDE
-                  : gn_option_is(options, "layout", "paired")     ? GN_LAYOUT_PAIRED
-                  : gn_option_is(options, "layout", "unpaired")   ? GN_LAYOUT_UNPAIRED
-                                                                  : GN_LAYOUT_SINGLE,
         .split = gn_option_text(options, "split"),
         .encoded = gn_option_is(options, "store", "encoded"),
         .max_images = gn_option_int(options, "max-images"),
@@ -82,6 +78,11 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         .threads = (int)gn_option_int(options, "threads"),
         .force = gn_option_on(options, "force"),
     };
+    spec.domain[0] = spec.domain[1] = (gn_domain_spec){.channels = number(options, "channels"),
+                                                       .depth = number(options, "depth")};
+    spec.layout = gn_option_given(options, "domains") ? GN_LAYOUT_PAIRED : GN_LAYOUT_SINGLE;
+    if (!gn_pack_take_flags(options, &spec, err))
+        return false;
     spec.split_if_any = gn_option_is(options, "split", "train");
     if (gn_option_given(options, "transform") && !spec.width)
         return gn_fail_usage(err, "--transform needs a size to aim for, such as --resolution=256.");
@@ -100,5 +101,6 @@ const gn_command gn_pack_command = {
     .operands = "SOURCE OUT.h5",
     .example = "ganglion pack photos/ photos.h5 --resolution=256 --labels=folders",
     .options = flags,
+    .shared_options = {gn_data_options},
     .run = run,
 };

@@ -46,7 +46,7 @@ static bool plan(gn_comm *comm, gn_options *options, gn_error *err)
         gn_option_suggest(options, "device", "cuda");
 
     gn_setup setup = {comm, options};
-    if (gn_open_training_data(&setup, NULL, NULL, false, err) && gn_setup_recipe(&setup, err)) {
+    if (gn_open_training_data(&setup, NULL, false, err) && gn_setup_recipe(&setup, err)) {
         setup.device =
             gn_device_describe(setup.spec.device, gn_option_text(options, "gpu-model"), ranks);
         bool fits = gn_setup_plan(&setup, 0, ranks, NULL, err);

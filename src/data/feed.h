@@ -44,8 +44,9 @@ typedef struct {
     int width, height; /* of a sample */
     int channels[2];   /* of each side, after swapping; 0 takes the data's */
     gn_feed_pairing pairing;
-    bool swap;   /* side 0 is domain B, and side 1 is domain A */
-    bool labels; /* wanted, and so needed */
+    bool swap;      /* side 0 is domain B, and side 1 is domain A */
+    bool labels;    /* wanted, and so needed */
+    bool validates; /* on a source's val/ or test/, where it has one */
 
     gn_feed_order order;
     int64_t max_items; /* use the first so many of each domain; 0 for all */

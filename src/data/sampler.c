@@ -78,7 +78,9 @@ static bool check_side(const gn_sampler *s, int side, gn_error *err)
     const char *path = gn_dataset_path(s->data);
     gn_image has = gn_dataset_shape(s->data, s->domain[side], 0);
     int wanted = feed->channels[side];
-    if (wanted != has.channels && (has.channels > 4 || has.depth > 16 || wanted > 4 || wanted == 2))
+    bool grey_or_colour = (has.channels == 1 || has.channels == 3) && (wanted == 1 || wanted == 3);
+    if (wanted != has.channels && !grey_or_colour &&
+        (gn_image_has_bands(&has) || wanted > 4 || wanted == 2))
         return gn_fail(err, "this run takes %d channels, and the %d of %s cannot be converted.",
                        wanted, has.channels, path);
     int64_t sizes = gn_dataset_about(s->data)->domain[s->domain[side]].width ? 1 : s->items[side];

@@ -20,6 +20,8 @@ bool gn_match_network(gn_dataset *data, const gn_recipe *recipe, gn_error *err)
         if (recipe->data.known ? gn_values_share_units(trained, domain->values.depth)
                                : domain->range_measured && trained->depth == domain->values.depth)
             take_range(data, d, trained->range, "the training data");
+        if (recipe->data.known)
+            gn_dataset_set_label_map(data, d, trained->label_map);
     }
     gn_dataset_check_ranges(data);
     if (recipe->classes > 0 && recipe->data.class_names)

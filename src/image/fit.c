@@ -23,7 +23,8 @@ static gn_resampling plan(const gn_image *image, const gn_fit *fit)
     if (fit->part == GN_RIGHT_HALF && fit->width)
         part.width = image->width - part.left;
     gn_resampling how = {part, fit->width ? fit->width : part.width,
-                         fit->height ? fit->height : part.height, .filter = GN_LANCZOS};
+                         fit->height ? fit->height : part.height,
+                         .filter = fit->label_map ? GN_NEAREST : GN_LANCZOS};
     double shrink = fmax((double)part.width / how.width, (double)part.height / how.height);
     double cover = fmin((double)part.width / how.width, (double)part.height / how.height);
     if (fit->transform == GN_FIT_CENTER_CROP) {
@@ -41,10 +42,12 @@ static gn_resampling plan(const gn_image *image, const gn_fit *fit)
 
 gn_image gn_image_fit(gn_image *image, const gn_fit *fit)
 {
-    gn_image_convert(image, fit->channels, fit->depth);
+    gn_image_conform(image, fit);
     gn_resampling how = plan(image, fit);
     gn_image result = gn_image_new(how.width, how.height, fit->channels, fit->depth);
-    if (fit->channels == 4 && (how.width != how.source.width || how.height != how.source.height)) {
+    result.meaning = image->meaning;
+    if (gn_image_has_alpha(image) && !fit->label_map &&
+        (how.width != how.source.width || how.height != how.source.height)) {
         /* Else the colour under clear pixels would bleed into their neighbours. */
         gn_image weighted = gn_image_crop(image, gn_image_box(image));
         gn_image_premultiply(&weighted);
@@ -58,6 +61,9 @@ gn_image gn_image_fit(gn_image *image, const gn_fit *fit)
         return result;
 
     gn_image padded = gn_image_new(fit->width, fit->height, fit->channels, fit->depth);
+    padded.meaning = image->meaning;
+    if (fit->fill != 0 && fit->from.black == fit->from.white)
+        gn_image_clear(&padded, fit->fill);
     gn_image_paste(&padded, (fit->width - result.width) / 2, (fit->height - result.height) / 2,
                    &result, gn_image_box(&result));
     gn_image_free(&result);

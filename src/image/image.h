@@ -70,10 +70,14 @@ static inline float gn_value_at(const void *pixels, int depth, size_t index)
                          : ((const float *)pixels)[index];
 }
 
+static inline bool gn_image_has_bands(const gn_image *image)
+{
+    return image->meaning.bands || image->depth == 32 || image->channels > 4;
+}
+
 static inline bool gn_image_has_alpha(const gn_image *image)
 {
-    return (image->channels == 2 || image->channels == 4) && image->depth < 32 &&
-           !image->meaning.bands;
+    return image->channels % 2 == 0 && !gn_image_has_bands(image);
 }
 
 static inline void *gn_image_at(const gn_image *image, int x, int y)
@@ -118,10 +122,18 @@ bool gn_image_save_png_by(const gn_image *image, const char *software, const cha
 
 /* Pixels. */
 
-/* Replaces the pixels by 1, 3 or 4 channels of 8 or 16 bits. Alpha that is dropped is laid over
- * white, and grey is Pillow's (19595 R + 38470 G + 7471 B + 32768) >> 16. */
+/* Replaces the pixels. Alpha that is dropped is laid over white, and grey is Pillow's
+ * (19595 R + 38470 G + 7471 B + 32768) >> 16. Of bands the first are kept, but one is repeated and
+ * three make grey. Between 8 and 16 bits white stays white. To and from floats values stay as they
+ * are, except that floats reach 8 bits by the picture's own range. */
 void gn_image_convert(gn_image *image, int channels, int depth);
 
+/* Puts `fill` in place of NaN, of values beyond 1e30, of the file's own no-data value, and of
+ * `no_data` unless that is NULL. Returns how often. A `fill` of NaN may turn the picture to floats.
+ */
+int64_t gn_image_fill_missing(gn_image *image, const float *no_data, float fill);
+
+void gn_image_clear(gn_image *image, float value);
 gn_image gn_image_crop(const gn_image *image, gn_box box);
 void gn_image_flip(gn_image *image); /* left to right */
 
@@ -165,12 +177,15 @@ typedef struct {
     bool label_map;   /* resize without blending */
     bool has_no_data; /* `no_data` marks a missing value, beside NaN and a file's own mark */
     float no_data;
-    float fill; /* replaces missing values */
+    float fill; /* black in the files' units, for missing values and padding */
 } gn_fit;
 
 gn_box gn_fit_part_box(gn_fit_part part, int width, int height);
 
-/* Converts `image` in place to the channels and depth of `fit`, and returns the fitted part. */
+/* Gives `image` the channels and values of `fit`, in place, and leaves its size. */
+void gn_image_conform(gn_image *image, const gn_fit *fit);
+
+/* Conforms `image`, and returns the fitted part. */
 gn_image gn_image_fit(gn_image *image, const gn_fit *fit);
 
 #endif

@@ -1,4 +1,4 @@
-/* pixels.c: making, converting and arranging pictures. */
+/* pixels.c: making and arranging pictures. */
 #include "base/memory.h"
 #include "image/codec.h"
 
@@ -18,40 +18,6 @@ void gn_image_free(gn_image *image)
 static size_t pixel_count(const gn_image *image)
 {
     return (size_t)image->width * (size_t)image->height;
-}
-
-static void read_rgba(const gn_image *image, size_t pixel, uint32_t rgba[4])
-{
-    size_t at = pixel * (size_t)image->channels;
-    for (size_t c = 0; c < 3; c++)
-        rgba[c] = gn_level(image->pixels, image->depth, at + (image->channels < 3 ? 0 : c));
-    rgba[3] = image->channels % 2
-                  ? gn_white(image->depth)
-                  : gn_level(image->pixels, image->depth, at + (size_t)image->channels - 1);
-}
-
-void gn_image_convert(gn_image *image, int channels, int depth)
-{
-    if (image->channels == channels && image->depth == depth)
-        return;
-    GN_ASSERT(image->channels <= 4 && image->depth <= 16 && channels <= 4 && channels != 2);
-    gn_image old = *image;
-    *image = gn_image_new(old.width, old.height, channels, depth);
-    uint32_t white = gn_white(old.depth), v[4];
-    for (size_t i = 0, out = 0; i < pixel_count(&old); i++) {
-        read_rgba(&old, i, v);
-        if (channels < 4 && v[3] != white)
-            for (int c = 0; c < 3; c++)
-                v[c] = gn_level_product(v[c], v[3], old.depth) + white - v[3];
-        if (channels == 1)
-            v[0] = (19595 * v[0] + 38470 * v[1] + 7471 * v[2] + 32768) >> 16;
-        for (int c = 0; c < channels; c++) {
-            if (depth != old.depth)
-                v[c] = depth == 16 ? v[c] * 257 : (v[c] + 128) / 257;
-            gn_set_level(image->pixels, depth, out++, v[c]);
-        }
-    }
-    gn_image_free(&old);
 }
 
 static void scale_by_alpha(gn_image *image, bool divide)
@@ -118,6 +84,7 @@ void gn_image_paste(gn_image *to, int left, int top, const gn_image *from, gn_bo
 gn_image gn_image_crop(const gn_image *image, gn_box box)
 {
     gn_image part = gn_image_new(box.width, box.height, image->channels, image->depth);
+    part.meaning = image->meaning;
     gn_image_paste(&part, 0, 0, image, box);
     return part;
 }

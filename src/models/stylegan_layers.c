@@ -49,7 +49,7 @@ bool gn_stylegan_check_size(const gn_stylegan *nets, gn_error *err)
         return gn_fail_usage(
             err,
             "%s, and cannot make %dx%d. The nearest size that works is %dx%d: "
-            "pack the data with --resolution=%dx%d.",
+            "give --resolution=%dx%d, here with a folder or archive, or else to `pack`.",
             nets->kind == GN_STYLEGAN2 ? "StyleGAN2 doubles a small picture again and again"
                                        : "StyleGAN3 makes squares whose side is a power of two",
             nets->width, nets->height, near.width, near.height, near.width, near.height);

@@ -107,6 +107,7 @@ static gn_rates schedule(const gn_recipe *recipe, gn_progress_point at)
 static void wants(const gn_options *options, gn_feed *feed)
 {
     *feed = (gn_feed){.labels = true,
+                      .validates = true,
                       .order = GN_ORDER_BALANCED,
                       .flip = gn_option_on(options, "no-flip") ? GN_FLIP_NEVER : GN_FLIP_RANDOM,
                       .resize = GN_RESIZE_SHORTER,

@@ -60,6 +60,7 @@ typedef struct {
      * weights, the values are those of ordinary pictures of --depth bits. */
     bool known;
     gn_values values[2]; /* of domains A and B; with one domain, both are its */
+    bool side_by_side;   /* each file held A and B */
     json_t *class_names; /* an array of strings, or NULL. A recipe holds its own reference */
 
     /* Collective, or NULL. Of the samples that recipe->feed makes, within [0, 1]: the average of

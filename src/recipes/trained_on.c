@@ -15,9 +15,9 @@ json_t *gn_recipe_to_json(const gn_recipe *recipe, const gn_options *options)
     json_t *stored = gn_options_to_json(options);
     if (data->known)
         json_object_set_new(stored, GN_TRAINED_ON,
-                            json_pack("{s[oo] sO*}", "values", values_to_json(&data->values[0]),
-                                      values_to_json(&data->values[1]), "classes",
-                                      data->class_names));
+                            json_pack("{s[oo] sb sO*}", "values", values_to_json(&data->values[0]),
+                                      values_to_json(&data->values[1]), "side_by_side",
+                                      data->side_by_side, "classes", data->class_names));
     return stored;
 }
 
@@ -36,7 +36,9 @@ bool gn_data_facts_from_json(const json_t *stored, gn_data_facts *facts, gn_erro
 {
     json_t *kept = json_object_get(stored, GN_TRAINED_ON);
     json_t *values = json_object_get(kept, "values"), *names = json_object_get(kept, "classes");
-    *facts = (gn_data_facts){.known = kept != NULL, .class_names = names};
+    *facts = (gn_data_facts){.known = kept != NULL,
+                             .side_by_side = json_is_true(json_object_get(kept, "side_by_side")),
+                             .class_names = names};
     bool sound = values_from_json(json_array_get(values, 0), &facts->values[0]) &&
                  values_from_json(json_array_get(values, 1), &facts->values[1]) &&
                  (!names || json_is_array(names));

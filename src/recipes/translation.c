@@ -179,6 +179,7 @@ void gn_translation_wants(const gn_options *options, gn_feed *feed)
     bool aligned = gn_option_is(options, "dataset-mode", "aligned");
     *feed = (gn_feed){
         .pairing = aligned ? GN_FEED_PAIRED : GN_FEED_UNPAIRED,
+        .validates = true,
         .swap = gn_option_is(options, "direction", "BtoA"),
         .order = gn_option_on(options, "serial-batches") ? GN_ORDER_SERIAL : GN_ORDER_SHUFFLED,
         .max_items = gn_option_int(options, "max-dataset-size"),

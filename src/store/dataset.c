@@ -40,6 +40,12 @@ const char *gn_dataset_path(const gn_dataset *data)
     return data->path;
 }
 
+void gn_dataset_rename(gn_dataset *data, const char *path)
+{
+    free(data->path);
+    data->path = gn_strdup(path);
+}
+
 gn_image gn_dataset_shape(const gn_dataset *data, int domain, int64_t item)
 {
     const gn_domain_info *d = &data->info.domain[domain];

@@ -23,15 +23,18 @@ typedef struct {
 } gn_origin;
 
 typedef struct {
-    int domains; /* 1, or 2 for A and B */
-    bool paired; /* item i of A belongs with item i of B */
+    int domains;       /* 1, or 2 for A and B */
+    bool paired;       /* item i of A belongs with item i of B */
+    bool side_by_side; /* both came from one file */
     gn_domain_info domain[2];
 
     int label_width;    /* K; 0 without labels. Only one-domain data has them */
     bool label_vectors; /* K floats each, rather than one of K classes */
 
     bool encoded;     /* holds the originals' bytes */
+    bool held_out;    /* in a run's own: its source also had a val/ or test/ */
     bool foreign;     /* not written by `pack` */
+    int version;      /* of the format, unless it is foreign */
     bool direct;      /* read with pread. If not (chunks, filters), only the main thread may read */
     bool checksummed; /* if not, opening it reads every item, to make the sums */
     int64_t stored_bytes;
@@ -63,6 +66,9 @@ bool gn_dataset_held(const gn_dataset *data);
 
 const gn_dataset_info *gn_dataset_about(const gn_dataset *data);
 const char *gn_dataset_path(const gn_dataset *data);
+
+/* From now on, messages name the file so. */
+void gn_dataset_rename(gn_dataset *data, const char *path);
 
 /* One line, such as "443 images, 256x256, 3 channels, 2 classes". The caller frees it. */
 char *gn_dataset_summary(const gn_dataset *data);
@@ -101,6 +107,7 @@ void gn_dataset_choose_ranges(gn_dataset_info *info);
 
 /* Reads a domain with another range from now on. That changes the identity, but not the file. */
 void gn_dataset_set_range(gn_dataset *data, int domain, gn_range range);
+void gn_dataset_set_label_map(gn_dataset *data, int domain, bool label_map); /* likewise */
 
 /* Warns if the values are known to leave their range, or to fill only a sliver of it. */
 void gn_dataset_check_ranges(const gn_dataset *data);

@@ -63,6 +63,12 @@ void gn_dataset_set_range(gn_dataset *data, int domain, gn_range range)
     gn_dataset_identify(data);
 }
 
+void gn_dataset_set_label_map(gn_dataset *data, int domain, bool label_map)
+{
+    data->info.domain[domain].values.label_map = label_map;
+    gn_dataset_identify(data);
+}
+
 /* Scanning a file that lacks checksums or a range. */
 
 static void scan_item(const gn_dataset *data, int d, int64_t item, uint64_t *sum, gn_spread *spread,

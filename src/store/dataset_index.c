@@ -147,8 +147,8 @@ static bool read_fit(hid_t group, gn_fit *fit)
     bool narrows = gn_h5_get_numbers(group, "from", H5T_NATIVE_DOUBLE, 2, &fit->from);
     return read && within(part, 0, GN_RIGHT_HALF) && within(transform, 0, GN_FIT_STRETCH) &&
            within(size[0], 0, GN_IMAGE_MAX_SIDE) && within(size[1], 0, GN_IMAGE_MAX_SIDE) &&
-           (size[0] == 0) == (size[1] == 0) && within(fit->channels, 1, 4) && fit->channels != 2 &&
-           (fit->depth == 8 || fit->depth == 16) && isfinite(fit->fill) &&
+           (size[0] == 0) == (size[1] == 0) && within(fit->channels, 1, GN_IMAGE_MAX_CHANNELS) &&
+           (fit->depth == 8 || fit->depth == 16 || fit->depth == 32) && isfinite(fit->fill) &&
            (!narrows || fit->from.black < fit->from.white);
 }
 
@@ -171,7 +171,9 @@ static bool read_encoded(gn_dataset *data, int d, hid_t group, gn_error *err)
         const int32_t *size = stored->sizes + 2 * i;
         sound = within(stored->offsets[i + 1], stored->offsets[i] + 1, bytes) &&
                 stored->offsets[i + 1] - stored->offsets[i] <= most_item_bytes &&
-                within(size[0], 1, GN_IMAGE_MAX_SIDE) && within(size[1], 1, GN_IMAGE_MAX_SIDE);
+                within(size[0], 1, GN_IMAGE_MAX_SIDE) && within(size[1], 1, GN_IMAGE_MAX_SIDE) &&
+                (int64_t)size[0] * size[1] * stored->fit.channels * (stored->fit.depth / 8) <=
+                    most_item_bytes;
         uniform &= size[0] == stored->sizes[0] && size[1] == stored->sizes[1];
     }
     if (!sound)
@@ -289,6 +291,9 @@ static bool read_kind(gn_dataset_info *info, hid_t file, gn_error *err)
                        "it is an HDF5 file without the array /images, of the shape [N, height, "
                        "width, channels].");
     info->domains = single ? 1 : 2;
+    info->version = info->foreign ? 0 : version;
+    info->side_by_side = is_set(file, "side_by_side");
+    info->held_out = is_set(file, "held_out");
     gn_h5_get_numbers(file, "origin", H5T_NATIVE_UINT64, 2, &info->origin);
     return true;
 }
@@ -305,6 +310,7 @@ bool gn_dataset_read_index(gn_dataset *data, hid_t file, gn_error *err)
     if (info->domains == 1)
         return !gn_h5_has(file, "labels") || read_labels(data, file, err);
 
+    info->side_by_side |= data->stored[1].fit.part == GN_RIGHT_HALF;
     int paired = 1;
     gn_h5_get_numbers(file, "paired", H5T_NATIVE_INT, 1, &paired);
     info->paired = paired && info->domain[0].count == info->domain[1].count;

@@ -147,6 +147,8 @@ static bool lay_out(gn_dataset_writer *w)
                  gn_h5_put_numbers(file, "origin", H5T_NATIVE_UINT64, 2, &info->origin)) &&
                 (info->domains == 1 ||
                  gn_h5_put_numbers(file, "paired", H5T_NATIVE_INT, 1, &(int){info->paired})) &&
+                put_switch(file, "side_by_side", info->side_by_side) &&
+                put_switch(file, "held_out", info->held_out) &&
                 (info->label_width == 0 || put_labels(w->plan, file));
     for (int d = 0; made && d < info->domains; d++)
         made = lay_out_domain(w, d, file);

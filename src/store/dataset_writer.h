@@ -15,7 +15,7 @@ typedef struct {
 } gn_domain_plan;
 
 typedef struct {
-    gn_dataset_info info; /* down to `encoded`, and `origin` */
+    gn_dataset_info info; /* down to `held_out`, and `origin` */
     gn_domain_plan domain[2];
 
     /* These, like the names and label_width, count on rank 0 only. */

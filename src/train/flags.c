@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "data/flags.h"
 #include "eval/metrics.h"
 #include "recipes/recipe.h"
 #include "runtime/device_flags.h"
@@ -13,8 +14,9 @@ static const gn_option run_options[] = {
      .values = "FILE.h5", .aliases = "dataroot", .changeable = true},
     {"outdir", GN_TEXT, NULL, "the run's folder; alone, it continues the run there",
      .values = "DIR", .transient = true},
-    {"val-data", GN_TEXT, NULL, "held-out data, for the metrics", .values = "FILE.h5",
-     .changeable = true},
+    {"val-data", GN_TEXT, NULL,
+     "held-out data for the metrics, or none; by default a val/ or test/ beside train/",
+     .values = "FILE", .changeable = true},
     {"resume", GN_TEXT, NULL,
      "a new run's starting weights and their shape, from anything that import reads",
      .values = "FILE", .changeable = true},
@@ -76,6 +78,7 @@ static gn_text stored_cfg(int count, char *const *words, gn_error *err)
 bool gn_declare_training(gn_options *options, int count, char *const *words, gn_error *err)
 {
     gn_options_add(options, run_options);
+    gn_options_add(options, gn_data_options);
     gn_options_add(options, gn_metric_options);
     gn_options_add(options, gn_device_options);
     const char *cfg = gn_options_peek(count, words, "cfg|" GN_CFG_ALIASES);

@@ -31,6 +31,7 @@ static gn_data_facts facts_of(gn_setup *setup)
                            .channels = {a->channels, b->channels},
                            .classes = info->label_width,
                            .known = true,
+                           .side_by_side = info->side_by_side,
                            .values = {a->values, b->values},
                            .class_names = gn_dataset_class_names(data),
                            .path = gn_dataset_path(data),
@@ -146,6 +147,7 @@ void gn_setup_close(gn_setup *setup)
     gn_device_close(setup->device);
     gn_sampler_free(setup->sampler);
     gn_recipe_free(setup->recipe);
+    gn_dataset_close(setup->held_out);
     gn_dataset_close(setup->data);
     *setup = (gn_setup){0};
 }

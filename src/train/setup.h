@@ -15,7 +15,8 @@ typedef struct {
     gn_comm *comm;
     gn_options *options;
 
-    gn_dataset *data; /* the caller opens it, if there is any */
+    gn_dataset *data;     /* the caller opens it, if there is any */
+    gn_dataset *held_out; /* likewise: --val-data, or what lay beside the data */
     gn_sampler *sampler;
     gn_recipe *recipe;
     gn_run_spec spec;

@@ -36,26 +36,40 @@ static void recall_best(gn_snapshot_scores *scoring, const gn_options *options,
         json_object_set_new(scoring->best, "basis", json_string(scoring->basis.s));
 }
 
+/* Held-out data that nobody asked for must not keep a run from starting. */
+static bool aim_at_held_out(gn_setup *setup, gn_error *err)
+{
+    gn_error unasked = {0}, *trouble = setup->spec.val_data ? err : &unasked;
+    if (gn_match_network(setup->held_out, setup->recipe, trouble) &&
+        gn_evaluator_aim(&setup->evaluator, setup->held_out, trouble))
+        return true;
+    if (gn_failed(err))
+        return false;
+    gn_warn("scores are taken on the training data, as the held-out data does not suit: %s",
+            unasked.message);
+    gn_generated_set_close(&setup->evaluator.generated);
+    gn_dataset_close(setup->held_out);
+    setup->held_out = NULL;
+    return true;
+}
+
 bool gn_snapshot_scores_begin(gn_snapshot_scores *scoring, gn_setup *setup, const json_t *earlier,
                               gn_error *err)
 {
-    const char *path = setup->spec.val_data;
-    if (path && !(scoring->held_out = gn_dataset_open(setup->comm, path, err)))
-        return false;
     const gn_recipe *recipe = setup->recipe;
-    if (path && !gn_match_network(scoring->held_out, recipe, err))
+    if (setup->held_out && !aim_at_held_out(setup, err))
         return false;
-    if (!path && recipe->uses.classify && setup->evaluator.names) {
+    if (!setup->held_out && recipe->uses.classify && setup->evaluator.names) {
         if (recipe->data.items > MOST_TRAINING_ITEMS && !setup->spec.metrics_chosen)
             setup->evaluator.names = NULL;
         gn_info("Without --val-data, %s.", setup->evaluator.names
                                                ? "accuracy is measured on the training pictures"
                                                : "the only accuracy is train_top1, in stats.jsonl");
     }
-    const gn_dataset *scored = scoring->held_out ? scoring->held_out : setup->data;
+    const gn_dataset *scored = setup->held_out ? setup->held_out : setup->data;
     scoring->basis = basis_of(&setup->evaluator, scored);
     recall_best(scoring, setup->options, earlier);
-    return gn_evaluator_aim(&setup->evaluator, scored, err);
+    return setup->held_out || gn_evaluator_aim(&setup->evaluator, scored, err);
 }
 
 int64_t gn_snapshot_scores_best_images(const gn_snapshot_scores *scoring)
@@ -67,7 +81,6 @@ void gn_snapshot_scores_end(gn_snapshot_scores *scoring)
 {
     json_decref(scoring->scores);
     json_decref(scoring->best);
-    gn_dataset_close(scoring->held_out);
     *scoring = (gn_snapshot_scores){0};
 }
 

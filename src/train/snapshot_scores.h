@@ -8,10 +8,9 @@
 
 /* Start from {0}. */
 typedef struct {
-    gn_dataset *held_out; /* --val-data */
-    gn_text basis;        /* the data and the weights that the first score comes from */
-    json_t *best;         /* that score's name and basis, its best value and when that was */
-    json_t *scores;       /* of the last snapshot */
+    gn_text basis;  /* the data and the weights that the first score comes from */
+    json_t *best;   /* that score's name and basis, its best value and when that was */
+    json_t *scores; /* of the last snapshot */
 } gn_snapshot_scores;
 
 /* Aims the setup's evaluator at --val-data, or else at the training data. `earlier` is NULL, or the

@@ -1,0 +1,9 @@
+/* flags.h: how pictures are to be read, for every command that takes them as data. */
+#ifndef GN_DATA_FLAGS_H
+#define GN_DATA_FLAGS_H
+
+#include "base/options.h"
+
+extern const gn_option gn_data_options[];
+
+#endif
