@@ -42,4 +42,5 @@ target_link_libraries(ganglion PRIVATE ganglion_core)
 
 enable_testing()
 add_subdirectory(tests)
+include(cmake/Library.cmake)
 include(cmake/Install.cmake)

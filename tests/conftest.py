@@ -133,3 +133,11 @@ def run(ganglion, make_data, tmp_path):
     yield run
     for pid in run.ranks().values():  # only after a failure are there any
         os.kill(pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """Installed, and then moved."""
+    folder = tmp_path_factory.mktemp("install")
+    Program("cmake")("--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")

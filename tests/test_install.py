@@ -9,14 +9,6 @@ from harness import BUILD, ROOT, Program
 from tiny_models import STYLEGAN
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """Installed, and then moved."""
-    folder = tmp_path_factory.mktemp("install")
-    Program("cmake")("--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved here")
-
-
 def test_the_moved_program_trains(prefix, tiny_data, tmp_path):
     flags = "--cfg=stylegan2", *STYLEGAN.split(), f"--data={tiny_data}", "--kimg=0.008"
     Program(prefix / "bin/ganglion")("train", *flags, "--outdir=run", cwd=tmp_path, ranks=2)

@@ -1,4 +1,4 @@
-/* command.h: what a command tells main(). Each lives in the file of its name. */
+/* command.h: what a command tells gn_main. Each lives in the file of its name. */
 #ifndef GN_CLI_COMMAND_H
 #define GN_CLI_COMMAND_H
 
@@ -8,7 +8,7 @@
 typedef struct {
     const char *name;
     const char *summary;  /* one line, no full stop */
-    const char *operands; /* "SOURCE OUT.h5", or NULL; main() checks their number */
+    const char *operands; /* "SOURCE OUT.h5", or NULL; gn_main checks their number */
     const char *example;
     const gn_option *options;
     const gn_option *shared_options[3]; /* tables of other folders, such as gn_device_options */
@@ -17,7 +17,7 @@ typedef struct {
     /* Optional: declares flags that depend on the command line, such as those of a --cfg. */
     bool (*declare)(gn_options *options, int count, char *const *words, gn_error *err);
 
-    /* Collective. main() agrees on `err` afterwards, prints it once and exits with its status. */
+    /* Collective. gn_main agrees on `err` afterwards, prints it once and exits with its status. */
     bool (*run)(gn_comm *comm, gn_options *options, gn_error *err);
 } gn_command;
 

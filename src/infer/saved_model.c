@@ -1,6 +1,7 @@
 #include "infer/saved_model.h"
 
 #include "engine/variables.h"
+#include "recipes/families.h"
 #include "runtime/device_flags.h"
 
 gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_error *err)
@@ -11,7 +12,8 @@ gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_er
         gn_fail(err, "it does not say which model it holds.");
         return NULL;
     }
-    if (!gn_recipe_declare(*options, cfg, err) || !gn_options_adopt(*options, stored, err))
+    if (!gn_family_check_stored(cfg, err) || !gn_recipe_declare(*options, cfg, err) ||
+        !gn_options_adopt(*options, stored, err))
         return NULL;
     gn_data_facts facts;
     return gn_data_facts_from_json(stored, &facts, err) ? gn_recipe_new(*options, &facts, err)

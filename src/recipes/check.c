@@ -47,6 +47,8 @@ static bool check_training(const gn_recipe *recipe, gn_error *err)
         if (!is_trained(recipe, optimizer->network))
             return gn_fail(err, "it has an optimiser for %s, which no phase trains.",
                            optimizer->network);
+    if (recipe->data.items > 0 && recipe->length <= 0)
+        return gn_fail(err, "it needs a `length`, in images.");
     if (gn_images_per_step(recipe) == 0)
         return gn_fail(err, "no phase of its first step has `takes_data`.");
     const gn_average *average = &recipe->average;

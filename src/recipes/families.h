@@ -20,6 +20,16 @@
 #define GN_DECLARE_FAMILY(id, cfg) extern const gn_family gn_##id##_family;
 GN_FAMILIES(GN_DECLARE_FAMILY)
 
-extern const gn_family *const gn_families[]; /* ends in NULL */
+/* Those, and then a trainer's own. Both change only at the start, by gn_families_add. */
+extern const gn_family *gn_families[]; /* ends in NULL */
+extern char gn_family_names[];         /* "|stylegan2|stylegan3-t|..." */
+
+/* `more` ends in NULL, or is NULL. It is borrowed for good. */
+bool gn_families_add(const gn_family *const *more, gn_error *err);
+
+const gn_family *gn_family_named(const char *cfg); /* or NULL */
+
+/* For the --cfg that a file stores: fails if only another trainer has that family. */
+bool gn_family_check_stored(const char *cfg, gn_error *err);
 
 #endif

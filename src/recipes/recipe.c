@@ -4,15 +4,9 @@
 
 #include "recipes/families.h"
 
-#define ADDRESS(id, cfg) &gn_##id##_family,
-const gn_family *const gn_families[] = {GN_FAMILIES(ADDRESS) NULL};
-
-#define CHOICE(id, cfg) "|" cfg
-static const char choices[] = GN_FAMILIES(CHOICE);
-
 const gn_option gn_recipe_options[] = {
     {"cfg", GN_CHOICE, NULL, "the model; with it, --help lists that model's flags too",
-     .values = choices + 1, .aliases = GN_CFG_ALIASES, .required = true},
+     .values = gn_family_names + 1, .aliases = GN_CFG_ALIASES, .required = true},
     {"batch", GN_INT, "32", "images per pass, over all ranks", 1, 1 << 20,
      .aliases = "batch-size|batchSize", .changeable = true},
     {"resolution", GN_SIZE, "256", "of the pictures; the data's, where that decides it", 1, 16384,
@@ -29,14 +23,6 @@ const gn_option gn_recipe_options[] = {
     {0},
 };
 
-static const gn_family *find_family(const char *cfg)
-{
-    for (const gn_family *const *family = gn_families; cfg && *family; family++)
-        if (strcmp((*family)->name, cfg) == 0)
-            return *family;
-    return NULL;
-}
-
 bool gn_recipe_declare(gn_options *options, const char *cfg, gn_error *err)
 {
     gn_options_add(options, gn_recipe_options);
@@ -44,7 +30,7 @@ bool gn_recipe_declare(gn_options *options, const char *cfg, gn_error *err)
         return true;
     if (!gn_option_set(options, "cfg", cfg, err))
         return false;
-    const gn_family *family = find_family(gn_option_text(options, "cfg"));
+    const gn_family *family = gn_family_named(gn_option_text(options, "cfg"));
     if (!family)
         return gn_fail_usage(err, "this build has no --cfg=%s.", cfg);
     for (size_t i = 0; i < GN_COUNT(family->options); i++)
@@ -55,13 +41,13 @@ bool gn_recipe_declare(gn_options *options, const char *cfg, gn_error *err)
 gn_feed gn_recipe_wants(const gn_options *options)
 {
     gn_feed feed = {0};
-    find_family(gn_option_text(options, "cfg"))->wants(options, &feed);
+    gn_family_named(gn_option_text(options, "cfg"))->wants(options, &feed);
     return feed;
 }
 
 gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_error *err)
 {
-    const gn_family *family = find_family(gn_option_text(options, "cfg"));
+    const gn_family *family = gn_family_named(gn_option_text(options, "cfg"));
     gn_recipe *recipe = GN_NEW(gn_recipe, 1);
     *recipe = (gn_recipe){.name = family->name,
                           .data = data ? *data : (gn_data_facts){0},

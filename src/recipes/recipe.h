@@ -181,6 +181,7 @@ json_t *gn_recipe_to_json(const gn_recipe *recipe, const gn_options *options);
 
 /* Reads that back. The facts borrow from `stored`. */
 bool gn_data_facts_from_json(const json_t *stored, gn_data_facts *facts, gn_error *err);
+
 /* Whether its lists and `uses` fit together. gn_recipe_new calls it. */
 bool gn_recipe_check(const gn_recipe *recipe, gn_error *err);
 

@@ -4,7 +4,7 @@
 
 #include "data/flags.h"
 #include "eval/metrics.h"
-#include "recipes/recipe.h"
+#include "recipes/families.h"
 #include "runtime/device_flags.h"
 #include "train/parent.h"
 #include "train/spec.h"
@@ -70,7 +70,9 @@ static gn_text stored_cfg(int count, char *const *words, gn_error *err)
         return resume && !gn_failed(err) ? gn_import_model(resume, err) : (gn_text){""};
     const json_t *flags = json_object_get(gn_checkpoint_run(checkpoint), "options");
     const char *cfg = json_string_value(json_object_get(flags, "cfg"));
-    gn_text model = gn_textf("%s", cfg ? cfg : "");
+    bool ours = !cfg || gn_family_check_stored(cfg, err) ||
+                gn_error_prefix(err, "cannot go on from %s", gn_checkpoint_path(checkpoint));
+    gn_text model = gn_textf("%s", cfg && ours ? cfg : "");
     gn_checkpoint_close(checkpoint);
     return model;
 }
