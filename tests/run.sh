@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds, and runs every test. Arguments go to pytest, as in
+# Installs what is missing, builds, and runs the tests. Arguments go to pytest, as in
 # `tests/run.sh -k checkpoint`.
 set -euo pipefail
 cd "$(dirname "$0")/.."

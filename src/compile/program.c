@@ -26,8 +26,9 @@ static int64_t attempt(fitting *fit, int64_t aim)
     return bytes;
 }
 
-/* Aims are rungs of one ladder whatever the limit, so that the smallest arena found for one limit
- * is found again for any limit that allows it. */
+/* Recomputation aims at a number of live bytes, but the arena also has gaps, so it may take several
+ * aims to fit a limit. They come from one fixed ladder, floor 1.04^index, and not from the limit.
+ * Otherwise the smallest budget that `plan` names might not fit when it is given as the limit. */
 static int64_t rung(int64_t floor, int index)
 {
     return (int64_t)((double)floor * pow(1.04, index));

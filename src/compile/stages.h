@@ -8,7 +8,8 @@
 enum { GN_VECTOR_BYTES = 16 }; /* the alignment that every kernel but a map relies on */
 
 /* rewrite.c: a copy without dead nodes, repeated nodes and aliases that change nothing.
- * In the result, such an alias means "keep this value in memory". */
+ * A later stage may put such an alias back in, as a barrier to fusion: its value stays in memory.
+ */
 gn_graph *gn_simplify(const gn_graph *graph);
 
 /* Emits `node` of `source` into `graph` with new inputs, copying those that it cannot read in

@@ -5,7 +5,8 @@
  *
  * A guest is a second engine that sees its host's variables, and keeps all of its own (ports,
  * tables, a feature network's weights) inside the host's arena. So sample sheets, validation and
- * metrics cost no memory, and whatever a guest holds is lost when any other engine runs. */
+ * metrics cost memory only if they need more than a training step does, and whatever a guest holds
+ * is lost when any other engine runs. */
 #ifndef GN_ENGINE_ENGINE_H
 #define GN_ENGINE_ENGINE_H
 
