@@ -1,4 +1,6 @@
 /* The three convolutions, each by the route that cuda/plan/route.c chose. */
+#include <string.h>
+
 #include "cuda/gpu.h"
 
 typedef struct {
@@ -105,13 +107,13 @@ static void by_cudnn(gn_gpu *gpu, const gn_step *step, const gn_conv_route *rout
     }
 }
 
-bool gn_conv_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
+/* That of the first samples. False where cuDNN does not carry out the kernel. */
+bool gn_conv_request_of(const gn_gpu *gpu, const gn_kernel *kernel, gn_conv_request *request)
 {
-    const gn_kernel *kernel = step->kernel;
+    if (kernel->op != GN_OP_CONV && kernel->op != GN_OP_CONV_DX && kernel->op != GN_OP_CONV_DW)
+        return false;
     gn_conv_route route = route_of(gpu, kernel);
-    if (route.by != GN_BY_CUDNN)
-        return true;
-    gn_conv_request request = {
+    *request = (gn_conv_request){
         .op = kernel->op,
         .dtype = kernel->conv.dtype,
         .x = route.x,
@@ -125,11 +127,31 @@ bool gn_conv_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
         .accumulate = !route.packs_w && kernel->accumulate[0],
         .tensor_cores = route.tensor_cores,
     };
-    if (!(step->plans[0] = gn_engines_plan(gpu, &request, err)))
-        return false;
-    if (route.x.d[GN_N] < kernel->conv.x.d[GN_N])
-        request.accumulate = !route.packs_w && kernel->op == GN_OP_CONV_DW;
-    return (step->plans[1] = gn_engines_plan(gpu, &request, err)) != NULL;
+    return route.by == GN_BY_CUDNN;
+}
+
+/* The same engine for another request, or else that request's first. */
+static const gn_conv_plan *counterpart(gn_gpu *gpu, const gn_conv_request *request,
+                                       const gn_conv_plan *model)
+{
+    const gn_conv_plan *plan;
+    for (int i = 0; (plan = gn_engines_plan(gpu, request, i)); i++)
+        if (strcmp(gn_engines_variant(plan)->name, gn_engines_variant(model)->name) == 0)
+            return plan;
+    return gn_engines_plan(gpu, request, 0);
+}
+
+bool gn_conv_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
+{
+    const gn_kernel *kernel = step->kernel;
+    gn_conv_request request;
+    if (!gn_conv_request_of(gpu, kernel, &request))
+        return true;
+    step->plans[0] = gn_engines_plan(gpu, &request, step->launch->variant);
+    if (step->plans[0] && request.x.d[GN_N] < kernel->conv.x.d[GN_N])
+        request.accumulate = !route_of(gpu, kernel).packs_w && kernel->op == GN_OP_CONV_DW;
+    step->plans[1] = step->plans[0] ? counterpart(gpu, &request, step->plans[0]) : NULL;
+    return step->plans[1] || gn_engines_refuse(gpu, &request, err);
 }
 
 void gn_conv_enqueue(gn_gpu *gpu, const gn_step *step)

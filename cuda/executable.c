@@ -1,6 +1,7 @@
 /* A program on the GPU. Its first run is launch by launch, which also loads the kernels and lets
  * cuDNN set itself up. Then each stretch between collectives is captured as a CUDA Graph, which
- * later runs replay. Arguments freeze at capture, as they may: all that changes is in state. */
+ * later runs replay where that succeeds. Arguments freeze at capture, as they may: all that changes
+ * is in state. */
 #include <nvtx3/nvToolsExt.h>
 
 #include "cuda/gpu.h"
@@ -40,7 +41,10 @@ gn_executable *gn_gpu_load(gn_gpu *gpu, const char *name, const gn_kernel *kerne
     *e = (gn_executable){name, GN_NEW(gn_step, launch_count), launch_count};
     for (int i = 0; i < launch_count; i++) {
         GN_ASSERT(launches[i].kernel < kernel_count);
-        e->steps[i] = (gn_step){&kernels[launches[i].kernel], &launches[i]};
+        const gn_kernel *kernel = &kernels[launches[i].kernel];
+        e->steps[i] = (gn_step){.kernel = kernel,
+                                .launch = &launches[i],
+                                .code = gn_variant_code(gpu, kernel, launches[i].variant)};
         if (!gn_step_prepare(gpu, &e->steps[i], err)) {
             gn_gpu_unload(gpu, e);
             return NULL;
@@ -61,26 +65,57 @@ void gn_gpu_unload(gn_gpu *gpu, gn_executable *e)
     free(e);
 }
 
-static void enqueue(gn_gpu *gpu, const gn_executable *e, int begin, int end)
+static void enqueue(gn_gpu *gpu, const gn_step *steps, int count)
 {
-    for (int i = begin; i < end; i++) {
-        nvtxRangePushA(gn_op_name(e->steps[i].kernel->op));
-        gn_step_enqueue(gpu, &e->steps[i]);
+    for (int i = 0; i < count; i++) {
+        nvtxRangePushA(gn_op_name(steps[i].kernel->op));
+        gn_step_enqueue(gpu, &steps[i]);
         nvtxRangePop();
     }
 }
 
+static bool succeeds(gn_gpu *gpu, cudaError_t status, const char *call)
+{
+    if (status != cudaSuccess)
+        gn_gpu_refused(gpu, "%s: %s.", call, cudaGetErrorString(status));
+    return !gpu->failure[0];
+}
+
+cudaGraphExec_t gn_gpu_capture(gn_gpu *gpu, const gn_step *steps, int count,
+                               char failure[GN_FAILURE_BYTES])
+{
+    cudaStream_t stream = gpu->stream;
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t ready = NULL;
+    char *outer = gpu->failure;
+    gpu->failure = failure;
+    failure[0] = 0;
+    if (succeeds(gpu, cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin")) {
+        enqueue(gpu, steps, count);
+        if (succeeds(gpu, cudaStreamEndCapture(stream, &graph), "capture") &&
+            succeeds(gpu, cudaGraphInstantiateWithFlags(&ready, graph, 0), "instantiate") &&
+            !succeeds(gpu, cudaGraphUpload(ready, stream), "upload"))
+            cudaGraphExecDestroy(ready);
+    }
+    if (graph)
+        cudaGraphDestroy(graph);
+    cudaGetLastError(); /* or the next launch would take it for its own */
+    gpu->failure = outer;
+    return failure[0] ? NULL : ready;
+}
+
 static void capture(gn_gpu *gpu, const gn_executable *e, segment *s)
 {
-    cudaGraph_t graph = NULL;
-    gpu->doing = "the capture of a CUDA Graph, which --cuda-graphs=0 turns off";
-    GN_CUDA(gpu, cudaStreamBeginCapture(gpu->stream, cudaStreamCaptureModeThreadLocal));
-    enqueue(gpu, e, s->begin, s->end);
-    GN_CUDA(gpu, cudaStreamEndCapture(gpu->stream, &graph));
-    GN_CUDA(gpu, cudaGraphInstantiateWithFlags(&s->graph, graph, 0));
-    GN_CUDA(gpu, cudaGraphDestroy(graph));
-    GN_CUDA(gpu, cudaGraphUpload(s->graph, gpu->stream));
-    gpu->doing = e->name;
+    char failure[GN_FAILURE_BYTES];
+    s->graph = gn_gpu_capture(gpu, e->steps + s->begin, s->end - s->begin, failure);
+    if (s->graph || gpu->warned_of_capture)
+        return;
+    char *message = gn_format("a CUDA Graph of %s could not be captured (%s) Such parts run launch "
+                              "by launch, which is slower and gives the same results.",
+                              e->name, failure);
+    gpu->request.cluster.warn(gpu->request.cluster.context, message);
+    gpu->warned_of_capture = true;
+    free(message);
 }
 
 void gn_gpu_run(gn_gpu *gpu, gn_executable *e)
@@ -91,7 +126,7 @@ void gn_gpu_run(gn_gpu *gpu, gn_executable *e)
         if (s->graph)
             GN_CUDA(gpu, cudaGraphLaunch(s->graph, gpu->stream));
         else
-            enqueue(gpu, e, s->begin, s->end);
+            enqueue(gpu, e->steps + s->begin, s->end - s->begin);
     }
     gn_nccl_join(gpu);
     nvtxRangePop();
@@ -114,7 +149,7 @@ void gn_gpu_profile(gn_gpu *gpu, gn_executable *e, gn_launch_profile *entries)
     nvtxRangePushA(e->name);
     GN_CUDA(gpu, cudaEventRecord(marks[0], gpu->stream));
     for (int i = 0; i < e->count; i++) {
-        enqueue(gpu, e, i, i + 1);
+        enqueue(gpu, e->steps + i, 1);
         gn_nccl_join(gpu);
         GN_CUDA(gpu, cudaEventRecord(marks[i + 1], gpu->stream));
     }

@@ -32,6 +32,19 @@ void gn_gpu_check(const gn_gpu *gpu, cudaError_t status, const char *call)
                      call);
 }
 
+void gn_gpu_refused(gn_gpu *gpu, const char *format, ...)
+{
+    char cause[GN_FAILURE_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cause, sizeof cause, format, args);
+    va_end(args);
+    if (!gpu->failure)
+        gn_gpu_fatal(gpu, "%s `ganglion doctor` with this run's flags checks its kernels.", cause);
+    if (!gpu->failure[0])
+        snprintf(gpu->failure, GN_FAILURE_BYTES, "%s", cause);
+}
+
 cudaEvent_t gn_gpu_event(const gn_gpu *gpu, bool timed)
 {
     cudaEvent_t event = NULL;

@@ -27,6 +27,8 @@ struct gn_backend_state {
     gn_staging *staging;
     gn_nccl *nccl; /* NULL until there is a collective */
     gn_engines *engines;
+    char *failure; /* NULL, or GN_FAILURE_BYTES for the first refusal; see gn_gpu_refused */
+    bool warned_of_capture;
 };
 
 /* gpu.c */
@@ -36,6 +38,10 @@ __attribute__((noreturn)) void gn_gpu_fatal(const gn_gpu *gpu, const char *forma
     GN_PRINTF(2, 3);
 void gn_gpu_check(const gn_gpu *gpu, cudaError_t status, const char *call);
 #define GN_CUDA(gpu, call) gn_gpu_check(gpu, call, #call)
+
+/* Work could not be queued, but the GPU is sound. Ends the job unless `failure` is set. */
+enum { GN_FAILURE_BYTES = sizeof(((gn_trial_result *)0)->failure) };
+void gn_gpu_refused(gn_gpu *gpu, const char *format, ...) GN_PRINTF(2, 3);
 
 cudaEvent_t gn_gpu_event(const gn_gpu *gpu, bool timed);
 double gn_gpu_seconds(const gn_gpu *gpu, cudaEvent_t from, cudaEvent_t to);
@@ -90,9 +96,19 @@ typedef struct {
     int16_t accumulate, tensor_cores;
 } gn_conv_request;
 
-const gn_conv_plan *gn_engines_plan(gn_gpu *gpu, const gn_conv_request *request, gn_error *err);
+/* The engines that are repeatable and fit, the most promising first. NULL past the last. */
+const gn_conv_plan *gn_engines_plan(gn_gpu *gpu, const gn_conv_request *request, int index);
+const gn_variant *gn_engines_variant(const gn_conv_plan *plan);
+bool gn_engines_refuse(const gn_gpu *gpu, const gn_conv_request *request, gn_error *err);
+void gn_engines_version(char *text, size_t size);
 void gn_engines_run(gn_gpu *gpu, const gn_conv_plan *plan, void *x, void *w, void *y,
                     void *workspace);
+
+/* cublas.c: opens the cuBLASLt that cuDNN needs, since cuDNN aborts the process without it. */
+bool gn_cublas_open(gn_error *err);
+
+/* Which of our own kernels carries out an op. Every op has a plain one; variants.c has the rest. */
+typedef enum { GN_CODE_PLAIN, GN_CODE_GENERATED, GN_CODE_SLIDING, GN_CODE_STREAMING } gn_code;
 
 /* A launch with all that could be decided ahead. */
 typedef struct {
@@ -101,10 +117,26 @@ typedef struct {
     const gn_conv_plan *plans[2];    /* for the first samples, and for later ones */
     const gn_compiled_map *compiled; /* NULL for a map to interpret */
     int width;
+    gn_code code;
 } gn_step;
+
+/* variants.c */
+
+extern const gn_variants gn_gpu_variants;
+gn_code gn_variant_code(const gn_gpu *gpu, const gn_kernel *kernel, int variant);
+int64_t gn_code_scratch_bytes(const gn_kernel *kernel, gn_code code);
+
+/* trial.c */
+
+gn_trial_result gn_gpu_try(gn_gpu *gpu, const gn_trial_request *request);
+
+/* timing.c: the seconds that the step takes within a graph. Its first run took `once`. */
+
+double gn_step_seconds(gn_gpu *gpu, const gn_step *step, double once);
 
 /* conv.c, map.c, and ops.c for every op */
 
+bool gn_conv_request_of(const gn_gpu *gpu, const gn_kernel *kernel, gn_conv_request *request);
 bool gn_conv_prepare(gn_gpu *gpu, gn_step *step, gn_error *err);
 void gn_conv_enqueue(gn_gpu *gpu, const gn_step *step);
 void gn_filter_enqueue(gn_gpu *gpu, const gn_step *step);
@@ -114,6 +146,10 @@ bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err);
 void gn_step_enqueue(gn_gpu *gpu, const gn_step *step);
 
 /* executable.c */
+
+/* NULL where the steps cannot be captured, with the reason in `failure`. */
+cudaGraphExec_t gn_gpu_capture(gn_gpu *gpu, const gn_step *steps, int count,
+                               char failure[GN_FAILURE_BYTES]);
 
 gn_executable *gn_gpu_load(gn_gpu *gpu, const char *name, const gn_kernel *kernels,
                            int kernel_count, const gn_launch *launches, int launch_count,

@@ -61,6 +61,9 @@ static void copy_program(gn_map_operands *op, const gn_kernel *kernel)
 
 void gn_map_prepare(gn_step *step)
 {
+    step->width = 1;
+    if (step->code == GN_CODE_PLAIN)
+        return;
     gn_form form = gn_form_of(step->kernel);
     int widths[] = {gn_form_best_width(&form), form.width, 1};
     for (size_t i = 0; i < GN_COUNT(widths); i++) {

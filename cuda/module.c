@@ -30,7 +30,8 @@ const gn_cuda_module gn_cuda = {
                 .wait = gn_gpu_wait,
                 .pace = gn_gpu_pace,
                 .comm_seconds = gn_nccl_seconds,
-                .used_bytes = gn_gpu_used_bytes},
+                .used_bytes = gn_gpu_used_bytes,
+                .variants = &gn_gpu_variants},
     .probe = gn_gpu_probe,
     .versions = versions,
 };

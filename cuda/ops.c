@@ -51,7 +51,20 @@ static void filtered(gn_gpu *gpu, const gn_step *step)
                       .signs = masks ? step->launch->in[3] : step->launch->out[1],
                       .masks = masks,
                       .attrs = step->kernel->attrs.filtered};
-    gn_launch_filtered(gpu->stream, &op, gn_route_filtered(step->kernel), step->launch->scratch);
+    if (step->code == GN_CODE_STREAMING)
+        gn_launch_filtered_streaming(gpu->stream, &op);
+    else
+        gn_launch_filtered(gpu->stream, &op, gn_route_filtered(step->kernel),
+                           step->launch->scratch);
+}
+
+static void fir(gn_gpu *gpu, const gn_step *step)
+{
+    gn_view x = input(step, 0), taps = input(step, 1), y = output(step);
+    if (step->code == GN_CODE_SLIDING)
+        gn_launch_fir_sliding(gpu->stream, x, taps, step->kernel->attrs.fir, y);
+    else
+        gn_launch_fir(gpu->stream, x, taps, step->kernel->attrs.fir, y, step->launch->scratch);
 }
 
 static void plain(gn_gpu *gpu, const gn_step *step)
@@ -67,7 +80,6 @@ static void plain(gn_gpu *gpu, const gn_step *step)
 void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
 {
     const gn_kernel *kernel = step->kernel;
-    const gn_attrs *attrs = &kernel->attrs;
     cudaStream_t stream = gpu->stream;
     gn_view a = input(step, 0), b = input(step, 1), y = output(step);
     void *scratch = step->launch->scratch;
@@ -81,7 +93,7 @@ void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     case GN_OP_CONV_DW:        gn_conv_enqueue(gpu, step); break;
     case GN_OP_MATMUL:         gn_launch_product(stream, gn_matmul_product(kernel), a.at, b.at,
                                                  (gn_sink){y.at, GN_F32, 1, false}, scratch); break;
-    case GN_OP_FIR:            gn_launch_fir(stream, a, b, attrs->fir, y, scratch); break;
+    case GN_OP_FIR:            fir(gpu, step); break;
     case GN_OP_FILTERED_ACT:
     case GN_OP_FILTERED_MASK:  filtered(gpu, step); break;
     GN_PLAIN_OPS(GN_OP_CASE)   plain(gpu, step); break;
@@ -90,6 +102,7 @@ void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     }
     // clang-format on
     cudaError_t status = cudaGetLastError();
-    if (status != cudaErrorNotReady) /* left by polling, and no failure */
-        gn_gpu_check(gpu, status, gn_op_name(kernel->op));
+    if (status != cudaSuccess && status != cudaErrorNotReady) /* the latter is left by polling */
+        gn_gpu_refused(gpu, "%s did not start: %s.", gn_op_name(kernel->op),
+                       cudaGetErrorString(status));
 }

@@ -26,7 +26,7 @@ MODELS = {
 def dry_run(cfg, card, folder, *flags):
     """A plan fails to load unless cuDNN has an engine that passes the filter and fits."""
     program = OnRig("ganglion", dry=1, card=card, report=folder / "counts")
-    words = [f"--cfg={cfg}", *MODELS[cfg].split(), *flags, "--iterations=1", "--json"]
+    words = [f"--cfg={cfg}", *MODELS[cfg].split(), *flags, "--iterations=1", "--nobench", "--json"]
     result, seen = program.json("bench", *words), counts(folder / "counts")
     assert seen["plans"] > 0
     assert seen["half_plans_without_tensor_cores"] == 0

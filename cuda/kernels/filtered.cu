@@ -364,13 +364,14 @@ struct InPlace {
 void gn_launch_filtered(cudaStream_t stream, const gn_filtered *op, gn_filtered_route route,
                         void *scratch)
 {
-    if (route.streams) {
-        (op->x.dtype == GN_F32 ? stream_op<float> : stream_op<Half>)(stream, op);
-        return;
-    }
     gn_view middle = {scratch, route.middle, GN_F32};
     void *rest = (char *)scratch + route.fir_at;
     gn_launch_fir(stream, op->x, op->first, op->attrs.first, middle, rest);
     spread<4>(stream, middle.shape, InPlace{middle, op});
     gn_launch_fir(stream, middle, op->second, op->attrs.second, op->y, rest);
+}
+
+void gn_launch_filtered_streaming(cudaStream_t stream, const gn_filtered *op)
+{
+    (op->x.dtype == GN_F32 ? stream_op<float> : stream_op<Half>)(stream, op);
 }

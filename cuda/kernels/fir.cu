@@ -36,7 +36,7 @@ struct Direct {
 
 /* StyleGAN2's filters: separable, with 4 taps, of which K = 4 / up meet pixels. A thread goes down
  * STRIP outputs, and keeps the last K rows, already filtered, in registers. */
-enum { SHORT_TAPS = 4, STRIP = 8 };
+enum { SHORT_TAPS = GN_SLIDING_TAPS, STRIP = 8 };
 
 template <class T, int K> struct Sliding {
     static constexpr int UP = SHORT_TAPS / K;
@@ -103,19 +103,21 @@ void gn_launch_fir(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs at
                    void *scratch)
 {
     Taps f(taps, attrs);
-    int64_t channels = x.shape.d[GN_C];
-    bool slides = f.separable && f.count == SHORT_TAPS && attrs.up <= 2 && x.dtype == y.dtype;
-
     if (gn_fir_scratch_bytes(x.shape, taps.shape, y.shape, attrs) > 0) {
         gn_view rows = {scratch, gn_with_axis(x.shape, GN_W, y.shape.d[GN_W]), GN_F32};
         spread_vectors(stream, rows.shape, Direct{x, rows, f, attrs, false, true});
         attrs.gain = 1;
         spread_vectors(stream, y.shape, Direct{rows, y, f, attrs, true, false});
-    } else if (slides && x.dtype != GN_F32 && channels % 8 == 0) {
-        slide<Half, 8>(stream, x, f, attrs, y);
-    } else if (slides && x.dtype == GN_F32) {
-        (channels % 4 == 0 ? slide<float, 4> : slide<float, 1>)(stream, x, f, attrs, y);
     } else {
         spread_vectors(stream, y.shape, Direct{x, y, f, attrs, true, true});
     }
+}
+
+void gn_launch_fir_sliding(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs,
+                           gn_view y)
+{
+    auto run = x.dtype != GN_F32          ? slide<Half, 8>
+               : x.shape.d[GN_C] % 4 == 0 ? slide<float, 4>
+                                          : slide<float, 1>;
+    run(stream, x, Taps(taps, attrs), attrs, y);
 }

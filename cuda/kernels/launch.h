@@ -75,6 +75,8 @@ GN_PLAIN_OPS(GN_DECLARE_LAUNCH)
 
 void gn_launch_fir(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs, gn_view y,
                    void *scratch);
+void gn_launch_fir_sliding(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs,
+                           gn_view y); /* where gn_fir_slides */
 
 /* With `masks` it reads `signs`; else it writes them, unless they are NULL. */
 typedef struct {
@@ -86,6 +88,7 @@ typedef struct {
 
 void gn_launch_filtered(cudaStream_t stream, const gn_filtered *op, gn_filtered_route route,
                         void *scratch);
+void gn_launch_filtered_streaming(cudaStream_t stream, const gn_filtered *op); /* if it streams */
 
 /* An input of a map is read at origin + sum position[i] stride[i], and is 0 unless
  * low[i] <= position[i] < high[i]. */

@@ -172,6 +172,15 @@ int64_t gn_fir_scratch_bytes(gn_shape x, gn_shape taps, gn_shape y, gn_fir_attrs
     return aligned_bytes(gn_with_axis(x, GN_W, y.d[GN_W]), GN_F32);
 }
 
+bool gn_fir_slides(const gn_kernel *kernel)
+{
+    gn_type x = kernel->in[0];
+    gn_shape taps = kernel->in[1].shape;
+    return gn_taps_are_separable(taps) && taps.d[GN_W] == GN_SLIDING_TAPS &&
+           kernel->attrs.fir.up <= 2 && x.dtype == kernel->out[0].dtype &&
+           (x.dtype == GN_F32 || x.shape.d[GN_C] % 8 == 0);
+}
+
 gn_filtered_route gn_route_filtered(const gn_kernel *kernel)
 {
     const gn_filtered_attrs *attrs = &kernel->attrs.filtered;
@@ -184,12 +193,11 @@ gn_filtered_route gn_route_filtered(const gn_kernel *kernel)
                    second.d[GN_W] <= GN_STREAM_TAPS * down &&
                    (gn_taps_are_separable(first) || (up == 2 && gn_taps_are_separable(second))),
     };
-    if (!route.streams) {
-        gn_shape y = kernel->out[0].shape;
-        route.fir_at = aligned_bytes(route.middle, GN_F32);
-        route.scratch_bytes =
-            route.fir_at + GN_MAX(gn_fir_scratch_bytes(x, first, route.middle, attrs->first),
-                                  gn_fir_scratch_bytes(route.middle, second, y, attrs->second));
-    }
+    gn_shape y = kernel->out[0].shape;
+    route.fir_at = aligned_bytes(route.middle, GN_F32);
+    route.plain_bytes =
+        route.fir_at + GN_MAX(gn_fir_scratch_bytes(x, first, route.middle, attrs->first),
+                              gn_fir_scratch_bytes(route.middle, second, y, attrs->second));
+    route.scratch_bytes = route.streams ? 0 : route.plain_bytes;
     return route;
 }

@@ -50,13 +50,18 @@ gn_conv_route gn_route_conv(const gn_target *target, const gn_conv_problem *conv
 /* Long separable filters run along the rows into float32 scratch, then along the columns. */
 int64_t gn_fir_scratch_bytes(gn_shape x, gn_shape taps, gn_shape y, gn_fir_attrs attrs);
 
+/* Whether the kernel for StyleGAN2's short filters can do a GN_OP_FIR. */
+enum { GN_SLIDING_TAPS = 4 };
+bool gn_fir_slides(const gn_kernel *kernel);
+
 /* The streaming kernel takes factors up to GN_STREAM_FACTOR, with GN_STREAM_TAPS taps for each
- * phase. Otherwise the middle tensor is in scratch, followed by the filters' own at `fir_at`. */
+ * phase, and needs no scratch. The plain one has the middle tensor there, followed by the filters'
+ * own at `fir_at`. */
 enum { GN_STREAM_FACTOR = 4, GN_STREAM_TAPS = 6 };
 typedef struct {
     bool streams;
     gn_shape middle;
-    int64_t fir_at, scratch_bytes;
+    int64_t fir_at, plain_bytes, scratch_bytes;
 } gn_filtered_route;
 
 gn_filtered_route gn_route_filtered(const gn_kernel *kernel);

@@ -6,18 +6,35 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/doctor_report.h"
+#include "cli/training.h"
 #include "cli/version.h"
 #include "cluster/launch.h"
 #include "cluster/node.h"
+#include "engine/variables.h"
 #include "runtime/cuda_module.h"
 #include "runtime/device_flags.h"
 #include "runtime/trials.h"
+#include "runtime/tuner.h"
 #include "store/checkpoint.h"
+#include "store/overwrite.h"
+#include "train/flags.h"
+#include "train/parent.h"
+#include "train/plan.h"
 
 static const gn_option own_options[] = {
     {"outdir", GN_TEXT, ".", "where runs will go; a file is written there, read and removed",
      .values = "DIR", .aliases = "folder"},
     {"gpus", GN_INT, NULL, "the number of ranks that you expect", 1},
+    {"report", GN_TEXT, NULL, "write all findings as JSON, without names or paths",
+     .values = "FILE"},
+    GN_FORCE_FLAG,
+    {0},
+};
+
+static const gn_option cfg_option[] = {
+    {"cfg", GN_TEXT, NULL, "also check this model's plan and kernels; it brings train's flags",
+     .values = "MODEL"},
     {0},
 };
 
@@ -34,19 +51,21 @@ static const struct {
 typedef struct {
     gn_comm *comm;
     gn_options *options;
+    gn_doctor_report *file; /* or NULL */
     int checks, failures;
 } visit;
 
-static void note(const char *verdict, const char *check, const char *text)
+static void note(const visit *v, const char *verdict, const char *check, const char *text)
 {
     gn_info("%-5s %-13s %s", verdict, check, text);
+    gn_doctor_report_check(v->file, *check ? check : "rank", *verdict ? verdict : "note", text);
 }
 
 /* A row of the table: the finding, or the failure with its cure. Collective; clears `err`. */
 static bool report(visit *v, const char *check, gn_text finding, gn_error *err)
 {
     bool passed = gn_comm_agree(v->comm, err);
-    note(passed ? "pass" : "FAIL", check, passed ? finding.s : err->message);
+    note(v, passed ? "pass" : "FAIL", check, passed ? finding.s : err->message);
     v->checks++;
     v->failures += !passed;
     *err = (gn_error){0};
@@ -81,12 +100,19 @@ static void check_binding(visit *v)
     report(v, "CPU binding", gn_textf("at least %s for each rank", cores.s), &err);
 }
 
-/* The table says what was opened, so the device's own lines are left out. */
-static gn_device *open_quietly(visit *v, gn_comm *comm, const char *precision, gn_error *err)
+static gn_device_spec in_precision(const visit *v, gn_precision precision)
 {
-    gn_option_set(v->options, "precision", precision, err);
+    gn_device_spec spec = gn_device_spec_from(v->options, precision);
+    spec.precision = precision;
+    spec.tf32 = false;
+    return spec;
+}
+
+/* The table says what was opened, so the device's own lines are left out. */
+static gn_device *open_quietly(visit *v, gn_comm *comm, gn_device_spec spec, gn_error *err)
+{
     gn_log_set_speaker(false);
-    gn_device *device = gn_device_open(comm, gn_device_spec_from(v->options, GN_FP32), err);
+    gn_device *device = gn_device_open(comm, spec, err);
     gn_log_set_speaker(v->comm->rank == 0);
     return device;
 }
@@ -101,7 +127,7 @@ static void list_ranks(const visit *v, const gn_device *device)
     gn_text *all = GN_NEW(gn_text, v->comm->size);
     gn_comm_gather(v->comm, &mine, sizeof mine, all);
     for (int rank = 0; rank < v->comm->size; rank++)
-        note("", "", all[rank].s);
+        note(v, "", "", all[rank].s);
     free(all);
 }
 
@@ -116,9 +142,16 @@ static gn_device *check_device(visit *v)
         if (!gn_comm_agree(v->comm, &why))
             finding = gn_textf("the CPU, as %s", why.message);
     }
-    gn_device *device = open_quietly(v, v->comm, "fp32", &err);
+    gn_device *device = open_quietly(v, v->comm, in_precision(v, GN_FP32), &err);
     if (report(v, "device", finding, &err))
         list_ranks(v, device);
+    if (device)
+        gn_doctor_report_set(v->file, "device",
+                             json_pack("{ss si sI sI sI}", "name", device->target.name, "variant",
+                                       device->target.variant, "memory_bytes",
+                                       (json_int_t)device->target.memory_bytes, "driver_bytes",
+                                       (json_int_t)device->driver_bytes, "nccl_bytes",
+                                       (json_int_t)device->nccl_bytes));
     return device;
 }
 
@@ -126,7 +159,7 @@ static void check_all_reduce(visit *v, gn_device *device)
 {
     int ranks = v->comm->size;
     if (ranks == 1 && !device->target.gpu) {
-        note("skip", "all-reduce", "there is one rank");
+        note(v, "skip", "all-reduce", "there is one rank");
         return;
     }
     gn_error err = {0};
@@ -147,10 +180,8 @@ static void check_ops(visit *v, gn_device *device)
     gn_error err = {0};
     gn_comm alone = GN_COMM_ALONE;
     bool ampere = device->target.variant >= 80;
-    gn_option_set(v->options, "threads", "1", &err);
-    gn_option_set(v->options, "device", "cpu", &err);
-    gn_device *cpu = open_quietly(v, &alone, "fp32", &err);
-    gn_option_set(v->options, "device", "cuda", &err);
+    gn_device *cpu =
+        open_quietly(v, &alone, (gn_device_spec){.kind = GN_DEVICE_CPU, .threads = 1}, &err);
     GN_ASSERT(cpu);
 
     for (size_t i = 0; i < GN_COUNT(precisions); i++) {
@@ -158,12 +189,12 @@ static void check_ops(visit *v, gn_device *device)
         bool tf32 = strcmp(precisions[i].name, "tf32") == 0;
         double worst = 0;
         if (!ampere && (tf32 || precisions[i].storage == GN_BF16)) {
-            note("skip", check.s, "the card is too old for it");
+            note(v, "skip", check.s, "the card is too old for it");
             continue;
         }
         if (tf32) {
             gn_device_close(device);
-            device = open_quietly(v, v->comm, "tf32", &err);
+            device = open_quietly(v, v->comm, in_precision(v, GN_TF32), &err);
         }
         if (device)
             gn_try_ops(device, cpu, precisions[i].storage, precisions[i].tolerance, &worst, &err);
@@ -225,39 +256,119 @@ static void check_folder(visit *v)
     free(path);
 }
 
-static bool run(gn_comm *comm, gn_options *options, gn_error *err)
+/* The kernels are timed whatever the cache holds, and it keeps the times for `train`. */
+static bool check_plan(visit *v, gn_setup *setup)
 {
-    visit v = {comm, options};
-    gn_print_version();
-    gn_info("%s", "");
-    if (!check_launch(&v)) /* separate jobs would all take one GPU */
+    gn_error err = {0};
+    gn_parent_preview(v->options, &err);
+    if (gn_comm_agree(v->comm, &err) && gn_open_training_data(setup, NULL, false, &err) &&
+        gn_setup_recipe(setup, &err)) {
+        gn_device_spec spec = setup->spec.device;
+        spec.timing = spec.timing == GN_TIMED ? GN_TIMED_AFRESH : GN_UNTIMED;
+        setup->device = open_quietly(v, v->comm, spec, &err);
+    }
+    gn_text finding = {0};
+    if (setup->device && gn_setup_plan(setup, v->comm->rank, v->comm->size, NULL, &err)) {
+        finding = gn_textf("%s of %s on each rank", gn_bytes_text(gn_rank_bytes(setup)).s,
+                           gn_bytes_text(setup->device->budget).s);
+        gn_doctor_report_set(v->file, "plan", gn_plan_json(setup));
+    }
+    return report(v, "plan", finding, &err);
+}
+
+static void leave_blank(void *user, gn_trainer *trainer, const gn_bound_phase *phase, int pass)
+{
+    (void)user, (void)trainer, (void)phase, (void)pass;
+}
+
+/* The first step captures every phase, and the second replays what is due. */
+static void check_steps(visit *v, const gn_setup *setup)
+{
+    gn_trainer *trainer = setup->trainer;
+    gn_variables_initialize(trainer->engine, trainer->seed);
+    double seconds = 0;
+    for (int step = 0; step < 2; step++) {
+        seconds = -gn_now();
+        gn_trainer_step(trainer, (gn_supply){NULL, leave_blank});
+        gn_machine_wait(gn_engine_machine(trainer->engine));
+        seconds += gn_now();
+    }
+    int64_t used = setup->device->backend->used_bytes(setup->device->state);
+    report(v, "steps",
+           gn_textf("2 on blank pictures, the second in %.1f ms, with %s of the GPU in use",
+                    1e3 * seconds, gn_bytes_text(used).s),
+           &(gn_error){0});
+}
+
+static void check_run(visit *v)
+{
+    gn_error err = {0};
+    gn_setup setup = {v->comm, v->options};
+    bool planned = check_plan(v, &setup);
+    if (planned && !setup.device->target.gpu) {
+        note(v, "skip", "kernels", "only a GPU's are checked");
+    } else if (planned) {
+        gn_engine_start(setup.trainer->engine, &err);
+        gn_doctor_report_set(v->file, "tuning", gn_tuner_report(setup.device->tuner));
+        if (report(v, "kernels", gn_textf("a sound one was found for each of the plan's"), &err))
+            check_steps(v, &setup);
+    }
+    gn_setup_close(&setup);
+}
+
+static bool check_all(visit *v, gn_error *err)
+{
+    if (!check_launch(v)) /* separate jobs would all take one GPU */
         return gn_fail(err, "the launch is wrong, so nothing else was checked.");
-    check_binding(&v);
-    check_folder(&v);
-    gn_device *device = check_device(&v);
+    check_binding(v);
+    check_folder(v);
+    gn_device *device = check_device(v);
+    bool opened = device != NULL;
     if (device)
-        check_all_reduce(&v, device);
+        check_all_reduce(v, device);
     if (device && device->target.gpu) {
-        check_ops(&v, device);
+        check_ops(v, device);
     } else {
-        note("skip", "ops", "there is no GPU to compare with the CPU");
+        note(v, "skip", "ops", "there is no GPU to compare with the CPU");
         gn_device_close(device);
     }
-    if (v.failures > 0)
-        return gn_fail(err, "%d of %d checks failed.", v.failures, v.checks);
-    gn_info("\nAll %d checks passed.", v.checks);
+    if (opened && gn_option_present(v->options, "cfg"))
+        check_run(v);
+    if (v->failures > 0)
+        return gn_fail(err, "%d of %d checks failed.", v->failures, v->checks);
+    gn_info("\nAll %d checks passed.", v->checks);
     return true;
 }
 
+static bool run(gn_comm *comm, gn_options *options, gn_error *err)
+{
+    visit v = {.comm = comm, .options = options, .file = gn_doctor_report_open(comm, options, err)};
+    if (gn_failed(err))
+        return false;
+    gn_print_version();
+    gn_info("%s", "");
+    gn_doctor_report_set(v.file, "libraries", gn_library_versions());
+    check_all(&v, err);
+    gn_doctor_report_set(v.file, "finished", json_true());
+    gn_doctor_report_close(v.file, err);
+    return !gn_failed(err);
+}
+
+/* --cfg brings all of train's flags. Of those that both commands have, ours count. */
 static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
 {
-    (void)count, (void)words, (void)err;
     static const gn_option less_patient[] = {
         {"watchdog", GN_REAL, "120", "longest wait for other ranks", 0.1, .values = "SECONDS"},
         {0}};
     gn_options_add(options, gn_device_options);
+    if (gn_options_peek(count, words, "cfg|" GN_CFG_ALIASES)) {
+        gn_declare_training(options, count, words, err);
+        gn_options_add(options, own_options);
+    } else {
+        gn_options_add(options, cfg_option);
+    }
     gn_options_add(options, less_patient);
-    return true;
+    return !gn_failed(err);
 }
 
 const gn_command gn_doctor_command = {

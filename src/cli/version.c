@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <dnnl.h>
 #include <hdf5.h>
-#include <jansson.h>
 #include <mpi.h>
 #include <png.h>
 #include <string.h>
@@ -16,38 +15,49 @@
 #include "base/log.h"
 
 /* Reduces a banner such as "Open MPI v4.1.4, package: ..." to its first number. */
-static void print_banner(const char *library, const char *banner)
+static void add_banner(json_t *all, const char *library, const char *banner)
 {
     const char *number = banner + strcspn(banner, "0123456789");
-    gn_info("  %-11s %.*s", library, (int)strcspn(number, ", \n"), number);
+    json_object_set_new(all, library, json_stringn(number, strcspn(number, ", \n")));
 }
 
-static void print_numbers(const char *library, unsigned major, unsigned minor, unsigned patch)
+static void add_numbers(json_t *all, const char *library, unsigned major, unsigned minor,
+                        unsigned patch)
 {
-    gn_info("  %-11s %u.%u.%u", library, major, minor, patch);
+    json_object_set_new(all, library, json_sprintf("%u.%u.%u", major, minor, patch));
+}
+
+json_t *gn_library_versions(void)
+{
+    json_t *all = json_object();
+    char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    MPI_Get_library_version(mpi, &(int){0});
+    add_banner(all, "Open MPI", mpi);
+    unsigned major = 0, minor = 0, patch = 0;
+    H5get_libversion(&major, &minor, &patch);
+    add_numbers(all, "HDF5", major, minor, patch);
+    add_numbers(all, "oneDNN", dnnl_version()->major, dnnl_version()->minor, dnnl_version()->patch);
+#ifdef LIBJPEG_TURBO_VERSION_NUMBER
+    int turbo = LIBJPEG_TURBO_VERSION_NUMBER;
+    add_numbers(all, "jpeg-turbo", turbo / 1000000, turbo / 1000 % 1000, turbo % 1000);
+#endif
+    add_banner(all, "libpng", png_get_libpng_ver(NULL));
+    int webp = WebPGetDecoderVersion();
+    add_numbers(all, "libwebp", webp >> 16, webp >> 8 & 255, webp & 255);
+    add_banner(all, "libtiff", TIFFGetVersion());
+    add_banner(all, "libarchive", archive_version_string());
+    add_banner(all, "zlib", zlibVersion());
+    add_banner(all, "Jansson", jansson_version_str());
+    add_banner(all, "C compiler", __VERSION__);
+    return all;
 }
 
 void gn_print_version(void)
 {
     gn_info("ganglion %s", GN_VERSION);
-
-    char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    MPI_Get_library_version(mpi, &(int){0});
-    print_banner("Open MPI", mpi);
-    unsigned major = 0, minor = 0, patch = 0;
-    H5get_libversion(&major, &minor, &patch);
-    print_numbers("HDF5", major, minor, patch);
-    print_numbers("oneDNN", dnnl_version()->major, dnnl_version()->minor, dnnl_version()->patch);
-#ifdef LIBJPEG_TURBO_VERSION_NUMBER
-    int turbo = LIBJPEG_TURBO_VERSION_NUMBER;
-    print_numbers("jpeg-turbo", turbo / 1000000, turbo / 1000 % 1000, turbo % 1000);
-#endif
-    print_banner("libpng", png_get_libpng_ver(NULL));
-    int webp = WebPGetDecoderVersion();
-    print_numbers("libwebp", webp >> 16, webp >> 8 & 255, webp & 255);
-    print_banner("libtiff", TIFFGetVersion());
-    print_banner("libarchive", archive_version_string());
-    print_banner("zlib", zlibVersion());
-    print_banner("Jansson", jansson_version_str());
-    print_banner("C compiler", __VERSION__);
+    json_t *all = gn_library_versions(), *version;
+    const char *library;
+    json_object_foreach (all, library, version)
+        gn_info("  %-11s %s", library, json_string_value(version));
+    json_decref(all);
 }

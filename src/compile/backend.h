@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "compile/target.h"
+#include "compile/variant.h"
 
 /* The other ranks. Exchanges are collective, and take host memory. */
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct {
 
     /* Prints the message from this rank and ends the whole job. */
     void (*fatal)(void *context, const char *message);
+    void (*warn)(void *context, const char *message);
 } gn_cluster;
 
 typedef struct {
@@ -56,6 +58,7 @@ typedef struct {
 typedef struct {
     int kernel;
     void *in[GN_MAX_INPUTS], *out[GN_MAX_OUTPUTS], *scratch;
+    int variant;
 } gn_launch;
 
 typedef struct {
@@ -63,7 +66,6 @@ typedef struct {
     bool interpreted; /* a GPU had no compiled code for this map */
 } gn_launch_profile;
 
-typedef struct gn_backend_state gn_backend_state;
 typedef struct gn_executable gn_executable;
 
 typedef struct {
@@ -101,6 +103,8 @@ typedef struct {
     /* All that is in use on a GPU, the driver's and the libraries' share included. NULL on a CPU.
      */
     int64_t (*used_bytes)(gn_backend_state *state);
+
+    const gn_variants *variants; /* NULL on a CPU */
 } gn_backend;
 
 #endif

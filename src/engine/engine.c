@@ -172,10 +172,25 @@ static bool load_programs(gn_engine *engine, gn_machine *machine, gn_error *err)
     return true;
 }
 
+static bool tune(gn_engine *host, gn_error *err)
+{
+    GN_LIST(const gn_program *) programs = {0};
+    for (int i = -1; i < host->guests.count; i++) {
+        GN_EACH (entry, (i < 0 ? host : host->guests.at[i])->routines) {
+            GN_PUSH(programs, entry->programs[0]);
+            GN_PUSH(programs, entry->programs[1]);
+        }
+    }
+    bool tuned = gn_machine_tune(host->machine, programs.at, programs.count, err);
+    free(programs.at);
+    return tuned;
+}
+
 bool gn_engine_start(gn_engine *engine, gn_error *err)
 {
     gn_machine *machine = gn_machine_new(engine->device, engine->footprint, err);
-    if (!machine || !load_programs(engine, machine, err))
+    engine->machine = machine;
+    if (!machine || !tune(engine, err) || !load_programs(engine, machine, err))
         return false;
     GN_EACH (guest, engine->guests)
         if (!load_programs(*guest, machine, err))

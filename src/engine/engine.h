@@ -76,7 +76,7 @@ bool gn_engine_routine(const gn_engine *engine, int index, gn_routine_plan *plan
 gn_footprint gn_engine_footprint(const gn_engine *engine);
 int64_t gn_engine_least_budget(const gn_engine *engine); /* 0 unless the plan did not fit */
 
-/* Allocates the block and loads the programs. Variables are still zero. Collective. */
+/* Allocates the block, tunes and loads the programs. Variables are still zero. Collective. */
 bool gn_engine_start(gn_engine *engine, gn_error *err);
 gn_machine *gn_engine_machine(const gn_engine *engine);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/cache.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/software.h"
@@ -89,11 +90,9 @@ static bool add_each(gn_metrics *metrics, const char *list,
 static char *cache_folder(const gn_options *options)
 {
     const char *given = gn_option_text(options, "metric-cache");
-    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     if (given)
         return strcmp(given, "none") == 0 ? NULL : gn_strdup(given);
-    return caches && *caches ? gn_format("%s/ganglion", caches)
-                             : gn_format("%s/.cache/ganglion", home ? home : ".");
+    return gn_cache_folder();
 }
 
 gn_metrics *gn_metrics_new(gn_comm *comm, const char *names, const gn_options *options,

@@ -56,8 +56,8 @@ bool gn_history_check_new(const char *folder, bool force, gn_error *err)
                        "replace it. Choose another --outdir; --resume=%s/%s starts from its "
                        "weights.",
                        folder, file.s, folder, file.s);
-    file = gn_find_file(folder,
-                        "@(options.json|stats.jsonl|report.html|reals.png|fakes-+([0-9]).png)");
+    file = gn_find_file(
+        folder, "@(options.json|tuning.json|stats.jsonl|report.html|reals.png|fakes-+([0-9]).png)");
     return !file.s[0] || force || was_begun(folder) ||
            gn_fail(err,
                    "a new run would replace %s/%s, which is not known to be a run's. Choose "

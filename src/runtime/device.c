@@ -11,6 +11,7 @@
 #include "cpu/cpu.h"
 #include "cuda/plan/target.h"
 #include "runtime/cuda_module.h"
+#include "runtime/tuner.h"
 
 /* What a rank keeps of a node's memory for all that lies outside its block. */
 static const int64_t host_reserve = 256 << 20;
@@ -56,6 +57,12 @@ static void fatal(void *context, const char *message)
     gn_die("rank %d: %s", ((gn_device *)context)->comm->rank, message);
 }
 
+static void warn(void *context, const char *message)
+{
+    (void)context;
+    gn_warn("%s", message);
+}
+
 static void begin_wait(void *context, const char *phase, const char *advice)
 {
     (void)context;
@@ -91,7 +98,8 @@ static gn_backend_request request_for(gn_device *device, gn_device_spec spec)
                     .join = join,
                     .begin_wait = begin_wait,
                     .end_wait = end_wait,
-                    .fatal = fatal},
+                    .fatal = fatal,
+                    .warn = warn},
         .precision = spec.precision,
         .tf32 = spec.tf32,
         .threads = spec.threads > 0 ? spec.threads : cores,
@@ -153,6 +161,7 @@ gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err)
         return NULL;
     }
     device->target = info.target;
+    device->tuner = gn_tuner_new(device, spec.timing);
     device->driver_bytes = info.driver_bytes;
     device->nccl_bytes = info.nccl_bytes;
     snprintf(device->description, sizeof device->description, "%s", info.description);
@@ -199,6 +208,7 @@ void gn_device_close(gn_device *device)
         return;
     if (device->state)
         device->backend->close(device->state);
+    gn_tuner_free(device->tuner);
     gn_exchanger_free(device->exchanger);
     free(device);
 }

@@ -8,6 +8,10 @@
 /* AUTO takes the GPUs, and the CPU only in a job that was given none. */
 typedef enum { GN_DEVICE_AUTO, GN_DEVICE_CUDA, GN_DEVICE_CPU } gn_device_kind;
 
+/* Whether a GPU's kernels are chosen by timing, and whether cached times will do. */
+typedef enum { GN_UNTIMED, GN_TIMED, GN_TIMED_AFRESH } gn_timing;
+typedef struct gn_tuner gn_tuner;
+
 /* What is asked for. Zero is the default of every field. */
 typedef struct {
     gn_device_kind kind;
@@ -17,6 +21,7 @@ typedef struct {
     int64_t memory_bytes;   /* most that a rank may take; by default what is free */
     int threads;            /* by default the rank's share of its node */
     bool no_graphs, no_overlap;
+    gn_timing timing;
     double stall_seconds; /* longest wait for a GPU; by default the watchdog's */
 } gn_device_spec;
 
@@ -25,6 +30,7 @@ typedef struct {
     gn_backend_state *state;
     gn_comm *comm;
     struct gn_exchanger *exchanger;
+    gn_tuner *tuner; /* NULL on a CPU */
     gn_target target;
     int64_t budget; /* as asked, else what the poorest rank has free, less the reserve */
     int64_t driver_bytes, nccl_bytes; /* measured on this rank's GPU when it was opened */

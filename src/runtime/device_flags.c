@@ -23,6 +23,7 @@ const gn_option gn_device_options[] = {
 gn_device_spec gn_device_spec_from(const gn_options *options, gn_precision gpu_precision)
 {
     bool stated = gn_option_present(options, "precision");
+    bool timed = gn_option_declared(options, "nobench") && !gn_option_on(options, "nobench");
     return (gn_device_spec){
         .kind = (gn_device_kind)gn_option_choice(options, "device"),
         .precision = stated ? (gn_precision)gn_option_choice(options, "precision") : gpu_precision,
@@ -32,6 +33,7 @@ gn_device_spec gn_device_spec_from(const gn_options *options, gn_precision gpu_p
         .threads = (int)gn_option_int(options, "threads"),
         .no_graphs = !gn_option_on(options, "cuda-graphs"),
         .no_overlap = !gn_option_on(options, "overlap"),
+        .timing = timed ? GN_TIMED : GN_UNTIMED,
         .stall_seconds = gn_option_real(options, "watchdog"),
     };
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cluster/watchdog.h"
+#include "runtime/tuner.h"
 
 typedef struct {
     char *name;
@@ -69,6 +70,14 @@ void gn_machine_free(gn_machine *machine)
     free(machine);
 }
 
+bool gn_machine_tune(gn_machine *machine, const gn_program *const *programs, int count,
+                     gn_error *err)
+{
+    GN_ASSERT(machine->bindings.count == 0);
+    gn_room room = {machine->state, gn_footprint_total(machine->footprint)};
+    return gn_tuner_settle(machine->device->tuner, programs, count, room, err);
+}
+
 static void *resolve(const gn_machine *machine, gn_address address)
 {
     char *bases[] = {[GN_IN_STATE] = machine->state,
@@ -88,6 +97,7 @@ int gn_machine_load(gn_machine *machine, const char *name, const gn_program *pro
         const gn_call *call = &program->calls.at[at];
         gn_launch *launch = &b.launches[at];
         launch->kernel = call->kernel;
+        launch->variant = gn_tuner_variant(device->tuner, &program->kernels.at[call->kernel]);
         for (int i = 0; i < GN_MAX_INPUTS; i++)
             launch->in[i] = resolve(machine, call->in[i]);
         for (int i = 0; i < GN_MAX_OUTPUTS; i++)

@@ -22,6 +22,11 @@ int64_t gn_footprint_total(gn_footprint footprint);
 gn_machine *gn_machine_new(gn_device *device, gn_footprint footprint, gn_error *err);
 void gn_machine_free(gn_machine *machine);
 
+/* Checks and chooses these programs' kernels (runtime/tuner.h). It works in the block, so it comes
+ * before anything is loaded or written. Collective. */
+bool gn_machine_tune(gn_machine *machine, const gn_program *const *programs, int count,
+                     gn_error *err);
+
 /* Binds a program that the footprint has room for, and that must outlive the machine.
  * Gives its number for gn_machine_run, or -1. Collective. */
 int gn_machine_load(gn_machine *machine, const char *name, const gn_program *program,

@@ -108,6 +108,8 @@ static gn_file_kind kind_of_contents(const char *path, const sample *head, const
         return kind_of_safetensors(head);
     if (HAS_AT(head, 0, "\x08") && HAS_AT(head, 2, "\x12\x08ganglion")) /* version, producer */
         return GN_FILE_EXPORTED_ONNX;
+    if (HAS_AT(head, 0, "{\n \"software\": \"" GN_BY_DOCTOR "\""))
+        return GN_FILE_DOCTOR_REPORT;
     if (is_archive(head))
         return is_torch_zip(head) ? GN_FILE_TORCH : GN_FILE_ARCHIVE;
     if (gn_is_torch_file((gn_bytes){head->bytes, head->size}))
@@ -155,6 +157,7 @@ static const struct {
     [GN_FILE_EXPORTED_ONNX] = {"an ONNX export", "Name the network that it was made from."},
     [GN_FILE_LATENT] = {"a latent from `project`", "It is for `ganglion generate --latent`."},
     [GN_FILE_FEATURES] = {"a file of features from `eval`", "It is for other programs."},
+    [GN_FILE_DOCTOR_REPORT] = {"a report from `doctor`", "Check the name."},
     [GN_FILE_GENERATED] = {"a picture from `generate`", PACK_THEM},
     [GN_FILE_TRANSLATED] = {"a picture from `translate`", PACK_THEM},
     [GN_FILE_PROJECTED] = {"a picture from `project`", PACK_THEM},

@@ -49,7 +49,7 @@ static const gn_option run_options[] = {
     {"data-cache", GN_BYTES, "512M", "largest data set to hold in memory, once per node",
      .changeable = true},
     {"desc", GN_TEXT, NULL, "a note, kept in options.json", .aliases = "name", .changeable = true},
-    {"nobench", GN_SWITCH, NULL, "no effect: kernels are never chosen by timing",
+    {"nobench", GN_SWITCH, NULL, "choose a GPU's kernels by heuristics, without timing them",
      .changeable = true},
     {"force", GN_SWITCH, NULL,
      "begin although files in the folder would be replaced, or little of --resume fits",

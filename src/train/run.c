@@ -7,6 +7,7 @@
 #include "cluster/watchdog.h"
 #include "engine/variables.h"
 #include "eval/data_match.h"
+#include "runtime/tuner.h"
 #include "train/plan.h"
 #include "train/recall.h"
 
@@ -170,6 +171,8 @@ static bool begin_folder(gn_run *run, gn_error *err)
         json_decref(run->scoring.best);
         run->scoring.best = NULL;
     }
+    if (begun)
+        gn_tuner_write(setup->device->tuner, setup->spec.folder);
     if (begun && setup->comm->rank == 0)
         run->report =
             gn_report_open(setup->spec.folder, setup->data, setup->trainer->at.images, run->record);

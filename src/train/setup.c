@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "data/moments.h"
+#include "runtime/tuner.h"
 
 /* Pictures that the metrics make at a time. Their ports must fit even the smallest arena. */
 enum { MOST_EVALUATED = 16 };
@@ -111,6 +112,7 @@ static bool try_handing_on(gn_setup *setup, int rank)
 bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, gn_error *err)
 {
     setup->ranks = ranks;
+    gn_tuner_continue(setup->device->tuner, json_object_get(earlier, "kernels"));
     json_t *now = circumstances(setup);
     if (!json_equal(now, json_object_get(earlier, "for")))
         earlier = NULL;
@@ -134,9 +136,9 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
 
 json_t *gn_setup_choices(const gn_setup *setup)
 {
-    return json_pack("{so so sb}", "for", circumstances(setup), "cuts",
-                     gn_engine_choices(setup->trainer->engine), "hands_on",
-                     setup->recipe->hands_on);
+    return json_pack("{so so sb so*}", "for", circumstances(setup), "cuts",
+                     gn_engine_choices(setup->trainer->engine), "hands_on", setup->recipe->hands_on,
+                     "kernels", gn_tuner_choices(setup->device->tuner));
 }
 
 void gn_setup_close(gn_setup *setup)

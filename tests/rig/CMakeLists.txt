@@ -36,6 +36,7 @@ get_filename_component(cudnn_folder ${CUDNN_LIBRARY} DIRECTORY)
 set(link -shared ${sanitizers} -Wl,--no-undefined,--as-needed,--undefined=gn_cuda
     -Wl,--version-script=${PROJECT_SOURCE_DIR}/cuda/exports.map -Wl,-rpath,${cudnn_folder}
     -Wl,--wrap=gn_step_enqueue,--wrap=gn_gpu_run,--wrap=cudnnBackendSetAttribute
+    -Wl,--wrap=gn_gpu_try,--wrap=gn_step_seconds,--wrap=gn_launch_fill,--wrap=gn_launch_digest
     -Wl,--script=${CMAKE_CURRENT_SOURCE_DIR}/shared.ld
     $<TARGET_FILE:rig_parts> $<TARGET_FILE:ganglion_core> ${CUDNN_LIBRARY} ${MPI_LINK_LIBRARIES}
     ${SUPPORT_LINK_LIBRARIES} -ldl)

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "convolution.h"
 
@@ -153,14 +154,25 @@ Convolution read_plan(Descriptor plan)
         has_note(plan, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))
         broken("a convolution that is flipped, grouped or not repeatable");
     json_decref(root);
+    return conv;
+}
 
+void count_plan(Descriptor plan, const Convolution &conv)
+{
     counts["plans"]++;
     counts["half_plans_without_tensor_cores"] +=
         conv.tensors[X].type != Tensor::FLOAT && !conv.tensor_cores;
     counts["tf32_plans"] += conv.tensors[X].type == Tensor::FLOAT && conv.tensor_cores;
     counts["plans_in_reduced_precision"] +=
         has_note(plan, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
-    return conv;
+}
+
+/* Changes the sign of every seventh element. */
+void spoil(const Tensor &result)
+{
+    size_t size = result.range().bytes / result.elements();
+    for (size_t i = 0; i < result.elements(); i += 7)
+        result.at[(i + 1) * size - 1] ^= (char)0x80;
 }
 
 /* cuDNN does not give these back. */
@@ -171,6 +183,7 @@ struct Pack {
 };
 
 std::map<Descriptor, Convolution> plans;
+std::set<Descriptor> counted;
 std::map<Descriptor, Pack> packs;
 
 /* cuDNN itself accepts a variant pack with wrong ids or misaligned addresses. */
@@ -204,6 +217,7 @@ cudnnStatus_t __wrap_cudnnBackendSetAttribute(Descriptor d, cudnnBackendAttribut
         return CUDNN_STATUS_SUCCESS;
     if (name == CUDNN_ATTR_EXECUTION_PLAN_HANDLE) {
         plans.erase(d); /* an earlier plan may have had this address */
+        counted.erase(d);
         return describe(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
     }
     if (name == CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS)
@@ -246,10 +260,16 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, Descriptor plan, Descrip
     Convolution conv = plans[plan];
     bind(conv, pack);
     packs.erase(pack);
-    enqueue(handle->stream, [=] {
-        counts["convolutions"]++;
-        if (!settings().dry)
+    if (purpose.first_engine && settings().fault == "engine-fails")
+        return CUDNN_STATUS_EXECUTION_FAILED;
+    if (!purpose.trial && counted.insert(plan).second)
+        count_plan(plan, conv);
+    enqueue(handle->stream, [=, why = purpose] {
+        counts["convolutions"] += !why.trial;
+        if (why.computes())
             conv.run();
+        if (why.computes() && why.first_engine && settings().fault == "engine-wrong")
+            spoil(conv.tensors[conv.result]);
         return true;
     });
     return CUDNN_STATUS_SUCCESS;

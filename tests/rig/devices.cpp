@@ -61,6 +61,8 @@ const Settings &settings()
                                std::stoul(setting("RIG_MEMORY_MIB", "80896")) << 20,
                                setting("RIG_ORDER", "forward") == "reverse",
                                setting("RIG_DRY", "0") == "1",
+                               setting("RIG_TRIALS", "1") == "1",
+                               std::stoi(setting("RIG_TIMES", "0")),
                                setting("RIG_FAULT", ""),
                                setting("RIG_REPORT", "")};
         if (!s->report.empty())

@@ -170,10 +170,10 @@ cudaError_t launch(Thread thread, const void *kernel, const void *arguments, siz
         broken("a launch of %u blocks of %u threads with %zu bytes of arguments", grid.x, block.x,
                bytes);
     std::vector<char> frozen((const char *)arguments, (const char *)arguments + bytes);
-    enqueue(stream, [=] {
-        counts["launches"]++;
+    enqueue(stream, [=, why = purpose] {
+        counts["launches"] += !why.trial;
         body = [&] { thread(kernel, frozen.data()); };
-        if (!settings().dry)
+        if (why.computes())
             run_grid(grid.x, block.x);
         return true;
     });

@@ -27,6 +27,8 @@ struct Settings {
     size_t memory;
     bool reverse; /* threads run last to first, and side streams as early as they may */
     bool dry;     /* kernels and convolutions are checked and queued, but do no arithmetic */
+    bool trials;  /* else every trial of a kernel passes without running */
+    int times;    /* the seed of the times that are planted on variants, or 0 */
     std::string fault, report;
 };
 const Settings &settings();
@@ -71,6 +73,21 @@ void need_no_capture(const char *call);
 
 /* Runs what can run; true if nothing is left. */
 bool drain();
+
+/* steps.cpp. What the module is queueing work for. Trials are left out of the counts. Within one,
+ * events read a clock that only steps advance, so choices do not depend on the host's load. */
+
+struct Purpose {
+    bool trial, timing;
+    bool first_engine; /* of its problem */
+
+    bool computes() const
+    {
+        return !settings().dry && !timing;
+    }
+};
+extern Purpose purpose;
+extern double trial_clock; /* in seconds */
 
 /* nccl.cpp */
 bool collectives_pending(); /* and the communicator has not failed */

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <utility>
 
 #include "rig.h"
 
@@ -26,7 +27,7 @@ struct CUstream_st {
 /* One recording of an event. A wait is for the last recording before it. */
 struct Moment {
     bool passed = false, polled = false;
-    std::chrono::steady_clock::time_point time;
+    double time;
 };
 
 struct CUevent_st {
@@ -166,8 +167,9 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
     event->last = std::make_shared<Moment>();
-    auto pass = [moment = event->last] {
-        moment->time = std::chrono::steady_clock::now();
+    auto pass = [moment = event->last, trial = purpose.trial] {
+        std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
+        moment->time = trial ? trial_clock : now.count();
         return moment->passed = true;
     };
     enqueue_marker(stream, pass, __func__);
@@ -193,8 +195,7 @@ cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t from, cudaEven
     for (cudaEvent_t event : {from, to})
         if (!event->timed || !event->last || !event->last->passed)
             broken("the time of an event that has none");
-    *milliseconds =
-        std::chrono::duration<float, std::milli>(to->last->time - from->last->time).count();
+    *milliseconds = (float)(1e3 * (to->last->time - from->last->time));
     return cudaSuccess;
 }
 
@@ -214,7 +215,10 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
         broken("the end of a capture that never began");
     *graph = stream->capture;
     stream->capture = nullptr;
-    return cudaSuccess;
+    if (settings().fault != "capture-fails")
+        return cudaSuccess;
+    delete std::exchange(*graph, nullptr);
+    return cudaErrorStreamCaptureInvalidated;
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *executable, cudaGraph_t graph,
@@ -234,7 +238,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)
 {
     need_stream(stream);
     need_no_capture(__func__);
-    counts["graph_launches"]++;
+    counts["graph_launches"] += !purpose.trial;
     stream->queue.insert(stream->queue.end(), executable->nodes.begin(), executable->nodes.end());
     return cudaSuccess;
 }
