@@ -143,7 +143,7 @@ static bool measure_domain(chooser *c, int d, gn_error *err)
     domain->values = (gn_values){.depth = GN_MAX(said->depth, fit->depth),
                                  .range = stated ? range : gn_plain_values(fit->depth).range,
                                  .integer = said->integer,
-                                 .bands = said->banded && fit->channels % 2 == 0,
+                                 .bands = said->banded && fit->channels != 1 && fit->channels != 3,
                                  .label_map = fit->label_map};
     domain->range_measured = own_units && !stated;
     if (!own_units && !stated && !fit->has_no_data && !has_marks(items))
@@ -168,7 +168,7 @@ static void settle(chooser *c, int d)
         return;
     bool own_white = domain->range_measured && said->fixed_white;
     if (!own_white && !gn_values_span_type(values))
-        fit->from = values->range;
+        fit->from = domain->cut_from = values->range;
     gn_text scale = fit->from.black < fit->from.white
                         ? gn_textf(", from %g to %g", fit->from.black, fit->from.white)
                         : (gn_text){""};

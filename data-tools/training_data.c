@@ -45,10 +45,16 @@ static void repeat_choices(gn_pack_spec *spec, const gn_dataset_info *was)
         spec->domain[d].channels = was->domain[d].channels;
         spec->domain[d].label_map = values->label_map ? GN_YES : GN_NO;
     }
-    for (int d = 0; d < was->domains && was->version == 1; d++) {
-        const gn_values *values = &was->domain[d].values;
-        spec->domain[d].range = values->depth > 8 ? values->range : gn_plain_values(16).range;
-        spec->range_scope = GN_RANGE_OF_DEEP;
+    if (spec->domain[0].range.black < spec->domain[0].range.white)
+        return;
+    spec->range_scope = GN_RANGE_OF_DEEP;
+    for (int d = 0; d < was->domains; d++) {
+        const gn_domain_info *domain = &was->domain[d];
+        bool cut = domain->cut_from.black < domain->cut_from.white;
+        if (!domain->range_measured)
+            spec->domain[d].range = domain->values.depth > 8 ? domain->values.range
+                                    : cut                    ? domain->cut_from
+                                                             : gn_plain_values(16).range;
     }
 }
 

@@ -6,6 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 
 from data_sets import PIX2PIX, STYLEGAN, VGG, own_file, ramps, run_json, trained_on
 from harness import write_pictures
@@ -131,6 +132,29 @@ def test_a_run_of_0_1_0_keeps_the_range_that_it_had(
     for kimg in 0.004, 0.006:
         ganglion("train", *flags, f"--kimg={kimg}")
         assert trained_on(tmp_path / "run")["values"][0]["range"] == [0, white]
+
+
+def test_a_run_of_0_1_0_keeps_its_dim_pictures_as_they_were_packed(ganglion, tmp_path):
+    scans = write_files(
+        tmp_path / "in", {f"{i}.png": encode(np.uint16(x * 4000)) for i, x in enumerate(ramps(3))}
+    )
+    run = tmp_path / "run"
+    ganglion("pack", scans, tmp_path / "old.h5", "--depth=8", "--range=0,65535")
+    ganglion("train", *STYLEGAN, f"--data={tmp_path}/old.h5", f"--outdir={run}")
+    as_written_by_0_1_0(run / "latest.h5", identity(ganglion, tmp_path / "old.h5"))
+    with h5py.File(shutil.move(tmp_path / "old.h5", run / "data.h5"), "r+") as file:
+        file.attrs.update(version=1, origin=np.uint64([1, 1]))
+    for kimg in 0.004, 0.006:
+        (scans / "0.png").touch()
+        said = ganglion("train", f"--outdir={run}", f"--data={scans}", f"--kimg={kimg}").stdout
+        assert "Packed" in said
+    assert trained_on(run)["values"][0]["type"] == "uint8"
+
+
+def test_a_sheet_shows_no_band_as_transparency(ganglion, tmp_path):
+    data = own_file(tmp_path / "own.h5", ramps(2).repeat(4, 3))
+    ganglion("train", *STYLEGAN, f"--data={data}", f"--outdir={tmp_path}/run")
+    assert Image.open(tmp_path / "run/reals.png").mode == "RGB"
 
 
 def test_runs_among_the_pictures_never_become_data(ganglion, tmp_path):

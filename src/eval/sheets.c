@@ -42,7 +42,8 @@ static void output_tile(gn_scope *scope, sheet *s, const gn_val *pictures, int c
         fewest = GN_MIN(fewest, gn_dim(pictures[i], GN_C));
         most = GN_MAX(most, gn_dim(pictures[i], GN_C));
     }
-    int64_t channels = most < 3 ? 1 : fewest == 4 && most == 4 ? 4 : 3;
+    bool bands = s->recipe->data.values[0].bands || s->recipe->data.values[1].bands;
+    int64_t channels = most < 3 ? 1 : fewest == 4 && most == 4 && !bands ? 4 : 3;
     gn_val tile = viewable(pictures[0], channels);
     for (int i = 1; i < count; i++)
         tile = gn_concat(tile, viewable(pictures[i], channels), GN_W);

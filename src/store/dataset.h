@@ -15,6 +15,7 @@ typedef struct {
     gn_values values;
     bool range_measured; /* from the values, as neither the files nor the user stated one */
     gn_spread spread;
+    gn_range cut_from; /* what became 0 and 255, if deeper values did not span their type */
 } gn_domain_info;
 
 /* Hashes of what a run's own data set was packed from; zeros in any other. */

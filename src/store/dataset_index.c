@@ -75,7 +75,7 @@ static bool read_raw_shape(hid_t array, gn_domain_info *domain, gn_error *err)
                        "its /images has the shape %s. The limits are %d pixels a side, %d "
                        "channels and 2 GiB an image.",
                        gn_dims_text(shape).s, GN_IMAGE_MAX_SIDE, GN_IMAGE_MAX_CHANNELS);
-    values.bands = channels == 2;
+    values.bands = channels == 2 || channels > 4 || (channels == 4 && values.depth == 32);
     *domain = (gn_domain_info){.count = shape.dim[0],
                                .width = (int)width,
                                .height = (int)height,
@@ -110,6 +110,7 @@ static bool read_values(hid_t array, hid_t group, gn_domain_info *domain, gn_err
     values->bands |= is_set(array, "bands");
     values->label_map = is_set(array, "label_map");
     domain->range_measured = is_set(array, "range_measured");
+    gn_h5_get_numbers(array, "from", H5T_NATIVE_DOUBLE, 2, &domain->cut_from);
     gn_h5_get_numbers(array, "spread", H5T_NATIVE_DOUBLE, 4, &domain->spread);
     return true;
 }

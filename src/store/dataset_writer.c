@@ -64,6 +64,8 @@ static bool put_values(hid_t object, const gn_domain_info *domain)
             gn_h5_put_numbers(object, "range", H5T_NATIVE_DOUBLE, 2, &values->range)) &&
            (domain->spread.least == domain->spread.most ||
             gn_h5_put_numbers(object, "spread", H5T_NATIVE_DOUBLE, 4, &domain->spread)) &&
+           (domain->cut_from.black == domain->cut_from.white ||
+ gn_h5_put_numbers(object, "from", H5T_NATIVE_DOUBLE, 2, &domain->cut_from)) &&
            (!values->integer || gn_h5_put_text(object, "type", gn_values_type_name(values))) &&
            put_switch(object, "range_measured", domain->range_measured) &&
            put_switch(object, "bands", values->bands) &&
@@ -96,8 +98,6 @@ static bool lay_out_encoded(gn_dataset_writer *w, int d, hid_t group)
         gn_h5_put_numbers(group, "size", number, 2, (int[]){fit->height, fit->width}) &&
         gn_h5_put_numbers(group, "channels", number, 1, &fit->channels) &&
         gn_h5_put_numbers(group, "depth", number, 1, &fit->depth) &&
-        (fit->from.black == fit->from.white ||
-         gn_h5_put_numbers(group, "from", H5T_NATIVE_DOUBLE, 2, &fit->from)) &&
         (!fit->has_no_data ||
          gn_h5_put_numbers(group, "no_data", H5T_NATIVE_FLOAT, 1, &fit->no_data)) &&
         (fit->fill == 0 || gn_h5_put_numbers(group, "fill", H5T_NATIVE_FLOAT, 1, &fit->fill)) &&
