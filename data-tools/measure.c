@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-static const float customary_marks[] = {-9999, -32768, -32767, -99999};
-
 /* Of one picture. All doubles, which the ranks merge by adding. */
 typedef struct {
     gn_spread spread;
@@ -35,12 +33,10 @@ static void measure_picture(const measuring *m, gn_image *image, finding *found)
                      image->depth);
     gn_image part = gn_image_crop(image, gn_fit_part_box(fit->part, image->width, image->height));
     found->spread = gn_image_spread(&part, &missing);
-    for (size_t k = 0; m->suspicious && !found->suspects && k < GN_COUNT(customary_marks); k++) {
-        if (found->spread.least != customary_marks[k])
-            continue;
-        found->suspect = customary_marks[k];
-        found->suspects =
-            (double)(gn_image_fill_missing(&part, &customary_marks[k], NAN) - missing);
+    if (m->suspicious && gn_is_customary_mark(found->spread.least)) {
+        float mark = (float)found->spread.least;
+        found->suspect = mark;
+        found->suspects = (double)(gn_image_fill_missing(&part, &mark, NAN) - missing);
         found->spread = gn_image_spread(&part, &missing);
     }
     gn_image_free(&part);

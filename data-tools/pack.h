@@ -39,7 +39,7 @@ typedef struct {
     gn_domain_spec domain[2];
     gn_range_scope range_scope;
     bool no_data_settled, has_no_data; /* unless settled, customary marks are looked for */
-    float no_data;
+    float no_data;                     /* may be NaN */
     bool folder_labels;
     gn_layout layout;
     const char *split;

@@ -1,5 +1,6 @@
 /* pack_flags.c: gn_data_options as a part of a gn_pack_spec. */
 #include <string.h>
+#include <strings.h>
 
 #include "data-tools/pack.h"
 
@@ -39,11 +40,13 @@ static bool take_range(const char *text, gn_pack_spec *spec, gn_error *err)
 static bool take_no_data(const char *text, gn_pack_spec *spec, gn_error *err)
 {
     double value = 0;
-    spec->has_no_data = read_numbers(text, &value, 1) == 1;
-    spec->no_data = (float)value;
+    bool is_nan = strcasecmp(text, "nan") == 0;
+    spec->has_no_data = is_nan || read_numbers(text, &value, 1) == 1;
+    spec->no_data = is_nan ? NAN : (float)value;
     spec->no_data_settled = true;
-    return spec->has_no_data || strcmp(text, "none") == 0 || strcasecmp(text, "nan") == 0 ||
-           gn_fail_usage(err, "--no-data=%s: give one number, such as -9999, or none.", text);
+    return spec->has_no_data || strcmp(text, "none") == 0 ||
+           gn_fail_usage(err, "--no-data=%s: give one number, such as -9999, or nan, or none.",
+                         text);
 }
 
 static bool take_domains(const char *text, gn_pack_spec *spec, gn_error *err)

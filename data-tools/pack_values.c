@@ -1,5 +1,7 @@
 /* pack_values.c: chooses each domain's channels, type and range, from its files and their values.
  */
+#include <math.h>
+
 #include "base/log.h"
 #include "data-tools/look.h"
 #include "data-tools/measure.h"
@@ -106,8 +108,8 @@ static bool choose_type(chooser *c, int d, gn_error *err)
     fit->depth = asked->depth == 8 || (mixed && !asked->depth && !c->spec->widen_mixed)
                      ? 8
                      : GN_MAX(said->depth, asked->depth);
-    fit->has_no_data =
-        c->spec->has_no_data && (said->deep || (!c->said[0].deep && !c->said[1].deep));
+    fit->has_no_data = c->spec->has_no_data && !isnan(c->spec->no_data) &&
+                       (said->deep || (!c->said[0].deep && !c->said[1].deep));
     fit->no_data = fit->has_no_data ? c->spec->no_data : 0;
     return true;
 }

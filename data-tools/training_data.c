@@ -160,14 +160,6 @@ static gn_dataset *pack_and_open(gn_comm *comm, const gn_data_request *request, 
     return data;
 }
 
-static bool check_suits_hdf5(const gn_data_request *request, gn_error *err)
-{
-    return !request->how.has_no_data || request->continuing || request->how.held_out ||
-           gn_fail_usage(
-               err, "--no-data is for pictures, and %s is an HDF5 file. Replace such values in it.",
-               request->path);
-}
-
 static gn_dataset *open_or_pack(gn_comm *comm, const gn_data_request *request, gn_error *err)
 {
     struct {
@@ -183,12 +175,18 @@ static gn_dataset *open_or_pack(gn_comm *comm, const gn_data_request *request, g
     if (!source.as_it_is)
         return pack_and_open(comm, request, spec_for_pictures(request), err);
     gn_dataset_info info;
-    if (!gn_dataset_peek(comm, request->path, &info, err) ||
-        (!info.origin.files && !check_suits_hdf5(request, err)))
+    if (!gn_dataset_peek(comm, request->path, &info, err))
         return NULL;
-    if (info.direct || !request->packed)
-        return gn_dataset_open(comm, request->path, err);
-    return pack_and_open(comm, request, (gn_pack_spec){request->path}, err);
+    const gn_pack_spec *how = &request->how;
+    gn_pack_spec copy = {
+        .source = request->path,
+        .domain = {{.range = how->domain[0].range}, {.range = how->domain[1].range}},
+        .range_scope = how->range_scope,
+        .has_no_data = how->has_no_data && info.foreign,
+        .no_data = how->no_data};
+    if (copy.has_no_data ? request->packed || request->temporary : !info.direct && request->packed)
+        return pack_and_open(comm, request, copy, err);
+    return gn_dataset_open(comm, request->path, err);
 }
 
 gn_dataset *gn_data_open(gn_comm *comm, const gn_data_request *request, gn_error *err)

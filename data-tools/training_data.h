@@ -28,8 +28,9 @@ typedef struct {
 } gn_data_request;
 
 /* Opens an HDF5 file as it is. Anything else is first packed to `packed`, which a later start
- * reuses while the source is unchanged; so is an HDF5 file that loader threads cannot read.
- * With `packed` NULL and not `temporary`, only HDF5 files are taken.
+ * reuses while the source is unchanged; so is an HDF5 file that loader threads cannot read, or
+ * whose missing values are to be filled. With `packed` NULL and not `temporary`, only HDF5 files
+ * are taken.
  *
  * Collective. The caller closes the result. Every rank gets the same error. */
 gn_dataset *gn_data_open(gn_comm *comm, const gn_data_request *request, gn_error *err);

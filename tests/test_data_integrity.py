@@ -1,7 +1,9 @@
 """Data is what it was: checksums, identities, ranges, runs among pictures, splits and classes."""
 
 import json
+import os
 import shutil
+import time
 
 import h5py
 import numpy as np
@@ -53,6 +55,24 @@ def test_identity_and_range_are_the_same_on_three_ranks(ganglion, tmp_path):
     assert ganglion.json("inspect", path, "--json", ranks=3) == ganglion.json(
         "inspect", path, "--json"
     )
+
+
+def test_a_large_file_is_read_once_until_it_changes(ganglion, tmp_path):
+    path = own_file(tmp_path / "a.h5", np.ones((65, 1024, 1024), "u1"))
+    how = {"env": {"XDG_CACHE_HOME": str(tmp_path / "cache")}}
+    time.sleep(2)  # a younger file is not cached
+    first = identity(ganglion, path, **how)
+    (entry,) = (tmp_path / "cache/ganglion").iterdir()
+    written = entry.stat()
+    assert identity(ganglion, path, ranks=2, **how) == first
+    assert entry.stat().st_ino == written.st_ino
+
+    before = path.stat()
+    with h5py.File(path, "r+") as file:
+        file["images"][40, 9, 9] = 0
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    time.sleep(2)
+    assert identity(ganglion, path, **how) != first
 
 
 def test_a_run_refuses_changed_images_and_another_range(ganglion, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from data_sets import PIX2PIX, STYLEGAN, own_file, ramps, trained_on
+from harness import ROOT
 from picture_files import encode, noise, write_files
 
 
@@ -90,6 +91,24 @@ def test_missing_values_are_named_and_spoil_neither_range_nor_neighbours(pack, t
     assert ends == [0, 1023]
     assert packed.max() < 1200
     assert all(words in said for words in ("16 missing values", "65535", "01.png"))
+
+
+@pytest.mark.parametrize(("mark", "words"), [(np.nan, "holds NaN"), (-9999, "often marks")])
+def test_missing_values_of_an_array_are_named_and_filled_on_request(
+    ganglion, tmp_path, mark, words
+):
+    images = ramps(4) * 50 + 200
+    images[2, :2] = mark
+    data = own_file(tmp_path / "own.h5", images)
+    flags = "train", *STYLEGAN, f"--data={data}", f"--outdir={tmp_path}/run"
+    said = ganglion(*flags, "--dry-run", status=None).stderr
+    assert words in said
+    assert f"--no-data={mark}" in said
+    assert "16 missing values" in ganglion(*flags, f"--no-data={mark}").stderr
+    assert trained_on(tmp_path / "run")["values"][0]["range"] == [200, 250]
+    images[2, :2] = 200
+    with h5py.File(tmp_path / "run/data.h5") as file:
+        np.testing.assert_array_equal(file["images"], images)
 
 
 def test_padding_is_the_ranges_black(pack, tmp_path):
@@ -183,3 +202,17 @@ def test_a_fourth_channel_that_is_asked_for_is_not_laid_over_white(ganglion, tmp
     with h5py.File(tmp_path / "run/data.h5") as file:
         np.testing.assert_array_equal(file["A/images"], images)
         assert file["B/images"].shape[3] == 3
+
+
+def test_a_version_2_file_still_reads(ganglion, tmp_path):
+    path = ROOT / "tests/formats/dataset-v2-values.h5"
+    about = ganglion.json("inspect", path, "--json", "--verify", f"--preview={tmp_path}/sheet.png")
+    assert about["identity"] == "a4c7ec776d0b29cb"
+    assert [(about[d]["type"], about[d]["range"], about[d]["label_map"]) for d in "AB"] == [
+        ("uint8", [0, 3], True),
+        ("uint16", [0, 4095], False),
+    ]
+    assert list(np.asarray(Image.open(tmp_path / "sheet.png"))[0, :8]) == [
+        *(0, 0, 255, 255),
+        *(round(x * 500 * 255 / 4095) for x in range(4)),
+    ]

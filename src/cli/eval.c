@@ -117,7 +117,7 @@ static gn_dataset *open_data_for(const gn_saved_model *n, gn_comm *comm, gn_opti
                                .how = {.may_lack_labels = !recipe->uses.classify,
                                        .trust_halves = recipe->data.side_by_side}};
     bool is_packed = gn_dataset_is_hdf5(request.path);
-    for (size_t i = 0; !is_packed && i < GN_COUNT(inherited); i++) {
+    for (size_t i = 0; i < (is_packed ? 1 : GN_COUNT(inherited)); i++) {
         const char *value = json_string_value(json_object_get(stored, inherited[i]));
         if (value && !gn_option_given(options, "layout"))
             gn_option_suggest(options, inherited[i], "%s", value);

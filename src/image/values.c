@@ -144,6 +144,11 @@ gn_spread gn_spread_of_set(const gn_spread *pictures, int64_t count)
     return known > 0 ? set : (gn_spread){0};
 }
 
+bool gn_is_customary_mark(double value)
+{
+    return value == -9999 || value == -99999 || value == INT16_MIN || value == INT16_MIN + 1;
+}
+
 gn_range gn_range_for(const gn_values *values, gn_spread spread)
 {
     const double overshoot = 0.02; /* as resizing leaves in floats */

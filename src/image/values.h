@@ -69,6 +69,9 @@ gn_spread gn_image_spread(const gn_image *image, int64_t *missing);
 
 gn_spread gn_spread_of_set(const gn_spread *pictures, int64_t count);
 
+/* Whether files often mark missing values with this one, such as -9999, without saying so. */
+bool gn_is_customary_mark(double value);
+
 /* The range for such values: a customary one (0 to 1, 0 to 4095) if they fill a third of it, and
  * else from the least to the most. */
 gn_range gn_range_for(const gn_values *values, gn_spread spread);

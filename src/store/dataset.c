@@ -298,8 +298,13 @@ static gn_dataset *open_index(gn_comm *comm, const char *path, gn_error *err)
 
 gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err)
 {
+    return gn_dataset_open_with_gaps(comm, path, NULL, err);
+}
+
+gn_dataset *gn_dataset_open_with_gaps(gn_comm *comm, const char *path, gn_gaps *gaps, gn_error *err)
+{
     gn_dataset *data = open_index(comm, path, err);
-    if (data && gn_dataset_scan(data, comm, err)) {
+    if (data && gn_dataset_scan(data, comm, gaps, err)) {
         gn_dataset_identify(data);
         return data;
     }

@@ -54,6 +54,17 @@ bool gn_dataset_is_hdf5(const char *path);
  * Errors: if any rank fails, every rank returns NULL with the same message in `err`. */
 gn_dataset *gn_dataset_open(gn_comm *comm, const char *path, gn_error *err);
 
+/* Missing values: NaN, infinity, and `mark` unless that is NULL. */
+typedef struct {
+    const float *mark;
+    int64_t count;
+} gn_gaps;
+
+/* The same, but unless `gaps` is NULL it counts such values, and leaves them out of the range,
+ * instead of refusing them. Reads still give them. */
+gn_dataset *gn_dataset_open_with_gaps(gn_comm *comm, const char *path, gn_gaps *gaps,
+                                      gn_error *err);
+
 /* Only what the file's index says, without identity or a measured range. Collective. */
 bool gn_dataset_peek(gn_comm *comm, const char *path, gn_dataset_info *info, gn_error *err);
 

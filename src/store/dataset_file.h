@@ -70,8 +70,9 @@ bool gn_dataset_check_item(const gn_dataset *data, int domain, int64_t item, con
 bool gn_dataset_fail_item(const gn_dataset *data, int domain, int64_t item, const char *reason,
                           gn_error *err);
 
-/* Reads every item of a file that lacks checksums or a range, and supplies them. Collective. */
-bool gn_dataset_scan(gn_dataset *data, gn_comm *comm, gn_error *err);
+/* Reads every item of a file that lacks checksums or a range, and supplies them. `gaps` may be
+ * NULL. Collective. */
+bool gn_dataset_scan(gn_dataset *data, gn_comm *comm, gn_gaps *gaps, gn_error *err);
 void gn_dataset_identify(gn_dataset *data);
 
 #endif

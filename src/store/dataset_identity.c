@@ -3,14 +3,9 @@
 #include <xxhash.h>
 
 #include "base/log.h"
-#include "cluster/launch.h"
-#include "cluster/stop.h"
-#include "cluster/watchdog.h"
 #include "store/dataset_file.h"
 
-enum { SCANNED_PER_ROUND = 256, SLIVER = 20 };
-
-static const int64_t worth_a_notice = (int64_t)4 << 30;
+enum { SLIVER = 20 };
 
 /* The identity. */
 
@@ -69,70 +64,7 @@ void gn_dataset_set_label_map(gn_dataset *data, int domain, bool label_map)
     gn_dataset_identify(data);
 }
 
-/* Scanning a file that lacks checksums or a range. */
-
-static void scan_item(const gn_dataset *data, int d, int64_t item, uint64_t *sum, gn_spread *spread,
-                      gn_error *err)
-{
-    gn_image image = gn_dataset_shape(data, d, item);
-    image.pixels = gn_alloc(gn_image_bytes(&image), 1);
-    int64_t missing = 0;
-    if (gn_dataset_read_summing(data, d, item, image.pixels, sum, err) && spread)
-        *spread = gn_image_spread(&image, &missing);
-    if (missing > 0)
-        gn_dataset_fail_item(data, d, item, "it holds NaN or infinity. Replace such values", err);
-    gn_image_free(&image);
-}
-
-/* Each rank takes one run of the items, so that a chunk is expanded about once. */
-static void scan_share(const gn_dataset *data, gn_comm *comm, int d, uint64_t *sums,
-                       gn_spread *spreads, gn_error *err)
-{
-    int64_t count = data->info.domain[d].count;
-    int64_t first = count * comm->rank / comm->size, end = count * (comm->rank + 1) / comm->size;
-    int threads = data->info.direct ? gn_launch_cores(comm) : 1;
-    for (int64_t at = first; at < end && !gn_failed(err) && gn_stop_check("reading the data", err);
-         at += SCANNED_PER_ROUND) {
-        int64_t stop = GN_MIN(at + SCANNED_PER_ROUND, end), failed_at = stop;
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-        for (int64_t item = at; item < stop; item++) {
-            gn_error mine = {0};
-            scan_item(data, d, item, &sums[item], spreads ? &spreads[item] : NULL, &mine);
-            if (!gn_failed(&mine))
-                continue;
-#pragma omp critical
-            if (item < failed_at) {
-                failed_at = item;
-                *err = mine;
-            }
-        }
-        gn_progress((double)(at - first) / (double)(end - first), "reading %s", data->path);
-    }
-    gn_progress_end();
-}
-
-static bool scan_domain(gn_dataset *data, gn_comm *comm, int d, gn_error *err)
-{
-    gn_domain_info *domain = &data->info.domain[d];
-    bool ordinary = domain->values.depth == 8 && gn_values_span_type(&domain->values);
-    uint64_t *sums = GN_NEW(uint64_t, domain->count);
-    gn_spread *spreads = ordinary ? NULL : GN_NEW(gn_spread, domain->count);
-    scan_share(data, comm, d, sums, spreads, err);
-    gn_watchdog_wait_begin();
-    bool scanned = gn_comm_agree(comm, err);
-    gn_watchdog_wait_end();
-    if (scanned)
-        gn_comm_reduce_ints(comm, (int64_t *)sums, (int)domain->count, GN_COMM_SUM);
-    if (scanned && spreads) {
-        int doubles = (int)(domain->count * (int64_t)(sizeof *spreads / sizeof(double)));
-        gn_comm_reduce_reals(comm, (double *)spreads, doubles, GN_COMM_SUM);
-        domain->spread = gn_spread_of_set(spreads, domain->count);
-    }
-    free(data->stored[d].checksums);
-    data->stored[d].checksums = sums;
-    free(spreads);
-    return scanned;
-}
+/* Ranges. */
 
 void gn_dataset_choose_ranges(gn_dataset_info *info)
 {
@@ -150,27 +82,6 @@ void gn_dataset_choose_ranges(gn_dataset_info *info)
     }
 }
 
-bool gn_dataset_scan(gn_dataset *data, gn_comm *comm, gn_error *err)
-{
-    gn_dataset_info *info = &data->info;
-    if (!info->checksummed && info->stored_bytes >= worth_a_notice)
-        gn_info("Reading all of %s (%s), which has no checksums. A copy that `ganglion pack` makes "
-                "opens at once.",
-                data->path, gn_bytes_text(info->stored_bytes).s);
-    bool choose = false;
-    for (int d = 0; d < info->domains; d++) {
-        gn_domain_info *domain = &info->domain[d];
-        bool rangeless = domain->values.range.black == domain->values.range.white;
-        if ((rangeless || !data->stored[d].checksums) && !scan_domain(data, comm, d, err))
-            return false;
-        domain->range_measured |= rangeless;
-        choose |= rangeless;
-    }
-    if (choose)
-        gn_dataset_choose_ranges(info);
-    return true;
-}
-
 void gn_dataset_check_ranges(const gn_dataset *data)
 {
     for (int d = 0; d < data->info.domains; d++) {
@@ -181,7 +92,11 @@ void gn_dataset_check_ranges(const gn_dataset *data)
         const char *side = gn_domain_suffix(data->info.domains, d);
         if (least == most)
             continue;
-        if (least < range.black - span / SLIVER || most > range.white + span / SLIVER)
+        if (domain->range_measured && data->info.foreign && gn_is_customary_mark(least))
+            gn_warn("the least value%s in %s is %g, which often marks missing ones. If so here, "
+                    "give --no-data=%g, or else a --range.",
+                    side, data->path, least, least);
+        else if (least < range.black - span / SLIVER || most > range.white + span / SLIVER)
             gn_warn("the values%s in %s reach from %g to %g, and so leave the range, which is %g "
                     "to %g. No network makes values beyond it.",
                     side, data->path, least, most, range.black, range.white);

@@ -65,7 +65,7 @@ static bool put_values(hid_t object, const gn_domain_info *domain)
            (domain->spread.least == domain->spread.most ||
             gn_h5_put_numbers(object, "spread", H5T_NATIVE_DOUBLE, 4, &domain->spread)) &&
            (domain->cut_from.black == domain->cut_from.white ||
- gn_h5_put_numbers(object, "from", H5T_NATIVE_DOUBLE, 2, &domain->cut_from)) &&
+            gn_h5_put_numbers(object, "from", H5T_NATIVE_DOUBLE, 2, &domain->cut_from)) &&
            (!values->integer || gn_h5_put_text(object, "type", gn_values_type_name(values))) &&
            put_switch(object, "range_measured", domain->range_measured) &&
            put_switch(object, "bands", values->bands) &&
