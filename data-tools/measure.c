@@ -29,8 +29,7 @@ static void measure_picture(const measuring *m, gn_image *image, finding *found)
         gn_image_convert(image, image->channels, 16);
     found->missing =
         (double)gn_image_fill_missing(image, fit->has_no_data ? &fit->no_data : NULL, NAN);
-    gn_image_convert(image, fit->channels - (fit->channels == 4 && !gn_image_has_bands(image)),
-                     image->depth);
+    gn_image_convert(image, fit->channels, image->depth);
     gn_image part = gn_image_crop(image, gn_fit_part_box(fit->part, image->width, image->height));
     found->spread = gn_image_spread(&part, &missing);
     if (m->suspicious && gn_is_customary_mark(found->spread.least)) {

@@ -60,7 +60,7 @@ static bool take_domains(const char *text, gn_pack_spec *spec, gn_error *err)
         spec->domain[d].folder = gn_textf("%.*s", length, name);
     }
     const char *a = spec->domain[0].folder.s, *b = spec->domain[1].folder.s;
-    return (*a && *b && strcmp(a, b) != 0 && !strchr(comma + 1, ',')) ||
+    return (comma && *a && *b && strcmp(a, b) != 0 && !strchr(comma + 1, ',')) ||
            gn_fail_usage(err, "--domains=%s: name two folders, as in --domains=sketches,photos.",
                          text);
 }
@@ -91,7 +91,7 @@ bool gn_pack_range(const gn_pack_spec *spec, const int depths[2], int domain, gn
     *range = spec->domain[domain].range;
     bool any_deep = depths[0] > 8 || depths[1] > 8;
     return range->black < range->white &&
-           (depths[domain] > 8 || spec->range_scope == GN_RANGE_OF_EACH ||
+           ((domain ? depths[1] : depths[0]) > 8 || spec->range_scope == GN_RANGE_OF_EACH ||
             (spec->range_scope == GN_RANGE_OF_DEEPEST && !any_deep));
 }
 

@@ -171,6 +171,7 @@ static void settle(chooser *c, int d)
     bool own_white = domain->range_measured && said->fixed_white;
     if (!own_white && !gn_values_span_type(values))
         fit->from = domain->cut_from = values->range;
+    fit->fill = (float)fit->from.black;
     gn_text scale = fit->from.black < fit->from.white
                         ? gn_textf(", from %g to %g", fit->from.black, fit->from.white)
                         : (gn_text){""};

@@ -53,15 +53,14 @@ static void scan_item(const gn_dataset *data, int d, int64_t item, const finding
 
 /* Each rank takes one run of the items, so that a chunk is expanded about once. */
 static void scan_share(const gn_dataset *data, gn_comm *comm, int d, const findings *found,
-                       gn_error *err)
+                       int threads, gn_error *err)
 {
     int64_t count = data->info.domain[d].count;
     int64_t first = count * comm->rank / comm->size, end = count * (comm->rank + 1) / comm->size;
-    int threads = data->info.direct ? gn_launch_cores(comm) : 1;
     for (int64_t at = first; at < end && !gn_failed(err) && gn_stop_check("reading the data", err);
          at += SCANNED_PER_ROUND) {
         int64_t stop = GN_MIN(at + SCANNED_PER_ROUND, end), failed_at = stop;
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
+#pragma omp parallel for schedule(dynamic) num_threads(threads) if (data->info.direct)
         for (int64_t item = at; item < stop; item++) {
             gn_error mine = {0};
             scan_item(data, d, item, found, &mine);
@@ -88,7 +87,7 @@ static bool scan_domain(gn_dataset *data, gn_comm *comm, int d, gn_gaps *gaps, g
     if (d == 0 && data->info.stored_bytes >= worth_a_notice)
         gn_info("Reading all of %s (%s), for its checksums and range.", data->path,
                 gn_bytes_text(data->info.stored_bytes).s);
-    scan_share(data, comm, d, &found, err);
+    scan_share(data, comm, d, &found, gn_launch_cores(comm), err);
     gn_watchdog_wait_begin();
     bool scanned = gn_comm_agree(comm, err);
     gn_watchdog_wait_end();
