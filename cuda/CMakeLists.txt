@@ -68,7 +68,7 @@ add_library(cuda_headers INTERFACE)
 target_link_libraries(cuda_headers INTERFACE cuda_includes ganglion_settings)
 
 add_library(cuda_host OBJECT choice.c conv.c cudnn.c executable.c nccl.c gpu.c map.c module.c
-    ops.c staging.c cublas.c digests.c separable.c timing.c trial.c variants.c)
+    ops.c staging.c cublas.c derived.c digests.c separable.c timing.c trial.c variants.c)
 set_source_files_properties(cublas.c PROPERTIES
     COMPILE_DEFINITIONS GN_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 target_link_libraries(cuda_host PUBLIC cuda_headers ${CMAKE_DL_LIBS})

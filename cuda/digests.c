@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+static const double negligible = 1e-3; /* gaps that are not worth sorting */
+
 bool gn_digests_finite(gn_digests found)
 {
     for (int i = 0; i < found.count; i++)
@@ -47,7 +49,7 @@ double gn_digests_gap(gn_digests found, const gn_digest *expected, int spared)
         if (gap > 0)
             gaps[differing++] = gap;
     }
-    if (spared > 0) {
+    if (spared > 0 && widest > negligible) {
         qsort(gaps, (size_t)differing, sizeof *gaps, descending);
         widest = gaps[spared];
     }

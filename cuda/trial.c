@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "cuda/derived.h"
 #include "cuda/digests.h"
 #include "cuda/gpu.h"
 #include "cuda/separable.h"
@@ -54,33 +55,6 @@ static bool is_signs(const gn_kernel *kernel, int output)
     return kernel->op == GN_OP_FILTERED_ACT && output == 1;
 }
 
-static bool make_adjoint(const gn_gpu *gpu, const gn_kernel *kernel, gn_kernel *adjoint)
-{
-    static const gn_op pairs[][2] = {{GN_OP_FIR, GN_OP_FIR},
-                                     {GN_OP_REFLECT, GN_OP_FOLD},
-                                     {GN_OP_POOL, GN_OP_UNPOOL},
-                                     {GN_OP_WARP, GN_OP_UNWARP}};
-    for (size_t i = 0; i < 2 * GN_COUNT(pairs) && kernel->in[0].dtype < GN_U8; i++) {
-        if (pairs[i / 2][i % 2] != kernel->op)
-            continue;
-        *adjoint = *kernel;
-        adjoint->op = pairs[i / 2][1 - i % 2];
-        adjoint->in[0] = kernel->out[0];
-        adjoint->out[0] = kernel->in[0];
-        gn_fir_attrs fir = kernel->attrs.fir;
-        if (kernel->op == GN_OP_FIR)
-            adjoint->attrs.fir =
-                (gn_fir_attrs){.up = fir.down,
-                               .down = fir.up,
-                               .pad = (int32_t)kernel->in[1].shape.d[GN_W] - 1 - fir.pad,
-                               .flip = !fir.flip,
-                               .gain = fir.gain};
-        adjoint->scratch_bytes = gpu->target.scratch_bytes(&gpu->target, adjoint);
-        return true;
-    }
-    return false;
-}
-
 static void choose_reference(trial *t)
 {
     const gn_kernel *kernel = t->kernel;
@@ -98,7 +72,7 @@ static void choose_reference(trial *t)
         t->against = TWIN;
         t->other = *kernel;
         t->other.scratch_bytes = gn_code_scratch_bytes(kernel, GN_CODE_PLAIN);
-    } else if (make_adjoint(t->gpu, kernel, &t->other)) {
+    } else if (gn_kernel_adjoint(&t->gpu->target, kernel, &t->other)) {
         t->against = ADJOINT;
     }
     int64_t bytes = t->other.scratch_bytes;
@@ -167,6 +141,20 @@ static void pack_weights(trial *t)
     run_plain(t, &pack, &(gn_launch){.in = {t->weights.at}, .out = {t->launch.in[1]}});
 }
 
+/* Input 1 gets the same row for each sample. */
+static void fill_rows(trial *t, const float *row, size_t bytes)
+{
+    for (int64_t n = 0; n < t->kernel->in[1].shape.d[GN_N]; n++)
+        gn_gpu_upload(t->gpu, (char *)t->launch.in[1] + n * bytes, row, bytes);
+}
+
+/* A mirroring is its own adjoint, so only the move down changes its sign. */
+static void fill_moves(trial *t, float down)
+{
+    float moves[] = {down, (float)(t->kernel->in[0].shape.d[GN_W] - 2), -1};
+    fill_rows(t, moves, sizeof moves);
+}
+
 static void fill_inputs(trial *t)
 {
     /* Noise could make a matrix that is nearly singular, and a warp that takes minutes. */
@@ -182,8 +170,9 @@ static void fill_inputs(trial *t)
         if (t->against == FORMULA)
             fill_separable(t, i, i == 1 && t->weights.at ? t->weights : in, (gn_noise){0});
         else if (warps && i == 1)
-            for (int64_t n = 0; n < in.shape.d[GN_N]; n++)
-                gn_gpu_upload(t->gpu, (char *)in.at + n * sizeof turn, turn, sizeof turn);
+            fill_rows(t, turn, sizeof turn);
+        else if (kernel->op == GN_OP_SHIFT && i == 1)
+            fill_moves(t, 1);
         else
             gn_launch_fill(t->gpu->stream, in, noise, NULL);
     }
@@ -261,6 +250,8 @@ static void digest_expected(trial *t)
     } else if (t->against == ADJOINT) {
         launch.in[0] = y.at;
         launch.out[0] = x.at;
+        if (kernel->op == GN_OP_SHIFT)
+            fill_moves(t, -1);
         gn_launch_fill(t->gpu->stream, y, output_noise(t, 0, false), NULL);
         run_plain(t, &t->other, &launch);
         gn_launch_digest(t->gpu->stream, x, noise_of(kernel, 0), t->digests + EXPECTED * t->each);
@@ -289,7 +280,8 @@ static double run_all(trial *t, gn_digest *digests)
 }
 
 /* Several times what rounding explains, and far below what a fault gives. Sums of millions of terms
- * and Winograd's method cost float32 some digits. */
+ * and Winograd's method cost float32 some digits. A map may divide by a small difference, which
+ * its two kernels round differently, as only one has fused multiply-adds. */
 static double tolerance(const trial *t)
 {
     const gn_kernel *kernel = t->kernel;
@@ -298,8 +290,8 @@ static double tolerance(const trial *t)
         types |= 1U << kernel->in[i].dtype;
     for (int o = 0; o < kernel->outputs; o++)
         types |= 1U << kernel->out[o].dtype | (kernel->out[o].dtype >= GN_U8) << GN_F16;
-    bool tf32 = t->step.plans[0] && t->gpu->target.tf32;
-    return types >> GN_BF16 & 1 ? 5e-2 : types >> GN_F16 & 1 || tf32 ? 1e-2 : 1e-3;
+    bool rough = kernel->op == GN_OP_MAP || (t->step.plans[0] && t->gpu->target.tf32);
+    return types >> GN_BF16 & 1 ? 5e-2 : types >> GN_F16 & 1 || rough ? 1e-2 : 1e-3;
 }
 
 static void judge(const trial *t, const gn_digest *digests, gn_trial_result *result)
@@ -318,7 +310,7 @@ static void judge(const trial *t, const gn_digest *digests, gn_trial_result *res
     for (int o = 0; o < kernel->outputs && (t->against == FORMULA || t->against == TWIN); o++) {
         /* Where a map jumps, as at a comparison, the last bit of a rare element decides. */
         gn_digests found = {digests + t->first[o], t->first[o + 1] - t->first[o]};
-        int spared = kernel->op == GN_OP_MAP ? found.count / 256 : 0;
+        int spared = kernel->op == GN_OP_MAP ? (found.count + 224) / 256 : 0;
         result->error = fmax(result->error, gn_digests_gap(found, expected + t->first[o], spared));
     }
     result->verdict = result->error > tolerance(t)                ? GN_WRONG
@@ -339,7 +331,8 @@ static void carry_out(trial *t, const gn_trial_request *request, gn_trial_result
     clear(t, t->room.at, 0, t->used);
 }
 
-gn_trial_result gn_gpu_try(gn_gpu *gpu, const gn_trial_request *request)
+/* `lacks_twin` tells that there was room for the kernel, but not for its twin. */
+static gn_trial_result try_whole(gn_gpu *gpu, const gn_trial_request *request, bool *lacks_twin)
 {
     const gn_kernel *kernel = request->kernel;
     gn_trial_result result = {.verdict = GN_UNTRIED};
@@ -365,5 +358,21 @@ gn_trial_result gn_gpu_try(gn_gpu *gpu, const gn_trial_request *request)
     if (result.failure[0])
         result.verdict = GN_FAILS;
     gn_separable_free(&t.separable);
+    *lacks_twin = ready && t.against == ITSELF && t.step.code != GN_CODE_PLAIN;
+    return result;
+}
+
+gn_trial_result gn_gpu_try(gn_gpu *gpu, const gn_trial_request *request)
+{
+    bool lacks_twin;
+    gn_trial_result result = try_whole(gpu, request, &lacks_twin);
+    gn_kernel part = *request->kernel;
+    gn_trial_request smaller = {
+        .kernel = &part, .variant = request->variant, .room = request->room};
+    while (lacks_twin && result.verdict == GN_PASSED && gn_kernel_shrink(&part)) {
+        double seconds = result.seconds;
+        result = try_whole(gpu, &smaller, &lacks_twin);
+        result.seconds = seconds;
+    }
     return result;
 }

@@ -7,6 +7,7 @@
 #include "cluster/launch.h"
 #include "engine/variables.h"
 #include "eval/samples.h"
+#include "runtime/tuner.h"
 #include "train/flags.h"
 #include "train/parent.h"
 #include "train/plan.h"
@@ -120,6 +121,8 @@ static void measure(const gn_setup *setup, gn_roofline roofline)
             gn_profile_json(gn_engine_machine(trainer->engine), setup->comm, roofline, cycle);
         gn_profile_print(profile);
         json_object_set_new(result, "profile", profile);
+        if (setup->device->tuner)
+            json_object_set_new(result, "tuning", gn_tuner_report(setup->device->tuner));
     }
     if (gn_option_on(setup->options, "json"))
         gn_print_json(setup->comm, result);

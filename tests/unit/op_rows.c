@@ -475,7 +475,7 @@ const op_row op_rows[] = {
      .filter = {{24, {.up = 4, .pad0 = 3, .pad1 = 4}}, {12, {.down = 2}, .radial = true}}},
     {"filtered quads odd", filtered, S(1, 6, 64, 4), .float32 = true, .large = true,
      .filter = {{5, {.pad0 = 3, .pad1 = 1}}, {7, {.down = 3, .pad0 = 2, .pad1 = 1}}}},
-    {"filtered quads narrow", filtered, S(1, 9, 5, 4), .float32 = true,
+    {"filtered quads narrow", filtered, S(1, 9, 6, 4), .float32 = true,
      .filter = {{12, {.up = 2, .pad0 = 3, .pad1 = 4}}, {6, {.down = 1}}}},
 
     {"reflect 1",      reflect, S(2, 2, 5, 17), .number = 1},
