@@ -20,6 +20,11 @@ static vector axis_of(const gn_separable *data, int tensor, int axis)
     return v;
 }
 
+static vector part(vector v, int64_t index, int64_t parts)
+{
+    return (vector){v.at + index * (v.count / parts), v.count / parts};
+}
+
 static double dot(vector a, vector b)
 {
     double sum = 0;
@@ -70,13 +75,26 @@ static void solve_convolution(const gn_kernel *kernel, gn_separable *data)
         convolve(v, result, attrs.stride, i ? attrs.pad_left : attrs.pad_top);
     }
 
-    /* Each other axis is shared by two tensors: it is summed over, or else the result's. */
-    vector shared[][2] = {[X] = {axis_of(data, role[W], 0), axis_of(data, role[Y], GN_C)},
-                          [W] = {axis_of(data, role[Y], GN_N), axis_of(data, role[X], GN_N)},
-                          [Y] = {axis_of(data, role[X], GN_C), axis_of(data, role[W], 1)}};
-    vector *next = shared[(result + 1) % 3], *last = shared[(result + 2) % 3];
-    copy(next[1], next[0], dot(shared[result][0], shared[result][1]));
-    copy(last[0], last[1], 1);
+    vector x = axis_of(data, role[X], GN_C), y = axis_of(data, role[Y], GN_C);
+    vector outputs = axis_of(data, role[W], 0), inputs = axis_of(data, role[W], 1);
+    vector x_samples = axis_of(data, role[X], GN_N), y_samples = axis_of(data, role[Y], GN_N);
+    if (result == W)
+        copy(inputs, x, dot(x_samples, y_samples));
+    else
+        copy(result == X ? x_samples : y_samples, result == X ? y_samples : x_samples, 1);
+
+    for (int64_t j = 0, groups = gn_conv_groups(&kernel->conv); j < groups; j++) {
+        vector xj = part(x, j, groups), yj = part(y, j, groups), wj = part(outputs, j, groups);
+        if (result == Y) {
+            copy(yj, wj, dot(xj, inputs));
+        } else if (result == X) {
+            copy(xj, inputs, dot(yj, wj));
+        } else { /* dw has factors only if the groups of x are multiples of each other */
+            double ratio = xj.at[0] / x.at[0];
+            copy(xj, x, ratio);
+            copy(wj, yj, ratio);
+        }
+    }
 }
 
 static void solve_product(const gn_kernel *kernel, gn_separable *data)

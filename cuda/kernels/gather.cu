@@ -280,7 +280,10 @@ void gn_launch_random(cudaStream_t stream, const gn_operands *op)
 void gn_launch_pack(cudaStream_t stream, gn_view w, float gain, gn_view packed)
 {
     Pack op = {(const float *)w.at, packed, (int)w.shape.d[0], (int)w.shape.d[1], gain};
-    spread<4>(stream, packed.shape, op);
+    if (packed.shape.d[GN_C] % 4 == 0)
+        spread<4>(stream, packed.shape, op);
+    else /* narrow groups */
+        spread<1>(stream, packed.shape, op);
 }
 
 void gn_launch_unpack(cudaStream_t stream, gn_view packed, gn_shape w, gn_sink sink)

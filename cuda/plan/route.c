@@ -130,14 +130,17 @@ static gn_conv_route cudnn_route(const gn_target *target, const gn_conv_problem 
 {
     bool single = conv->dtype == GN_F32;
     int64_t multiple = 16 / gn_dtype_bytes(conv->dtype);
-    int64_t o = gn_round_up(conv->w.d[0], multiple), i = gn_round_up(conv->w.d[1], multiple);
+    /* More channels would move the groups' borders. Odd widths are then copied only to align them.
+     */
+    int64_t groups = gn_conv_groups(conv), unit = groups > 1 ? 1 : multiple;
+    int64_t o = gn_round_up(conv->w.d[0], unit), i = gn_round_up(conv->w.d[1], unit);
     gn_conv_route route = {
         .by = GN_BY_CUDNN,
-        .x = gn_with_axis(conv->x, GN_C, i),
+        .x = gn_with_axis(conv->x, GN_C, groups * i),
         .w = gn_nhwc(o, conv->w.d[2], conv->w.d[3], i),
         .y = gn_with_axis(conv->y, GN_C, o),
-        .stages_x = i != conv->w.d[1],
-        .stages_y = o != conv->w.d[0],
+        .stages_x = conv->x.d[GN_C] % multiple != 0,
+        .stages_y = conv->y.d[GN_C] % multiple != 0,
         .tensor_cores = !single || (target->tf32 && target->variant >= 80),
     };
     route.packs_w = !single || route.stages_x || route.stages_y || conv->w.d[2] * conv->w.d[3] > 1;
@@ -153,7 +156,7 @@ gn_conv_route gn_route_conv(const gn_target *target, const gn_conv_problem *conv
     int64_t thin = GN_MIN(conv->w.d[0], conv->w.d[1]), wide = GN_MAX(conv->w.d[0], conv->w.d[1]);
     int64_t pixels = gn_elements(conv->x) / conv->x.d[GN_C];
     bool pointwise = conv->w.d[2] * conv->w.d[3] == 1 && attrs.stride == 1 && !attrs.pad_top &&
-                     !attrs.pad_left &&
+                     !attrs.pad_left && gn_conv_groups(conv) == 1 &&
                      gn_same_shape(conv->x, gn_with_axis(conv->y, GN_C, conv->x.d[GN_C]));
 
     if (pointwise && conv->dtype == GN_F32 && pixels <= FEW_SAMPLES)

@@ -44,6 +44,11 @@ typedef struct {
     gn_dtype dtype; /* of x and y */
 } gn_conv_problem;
 
+static inline int64_t gn_conv_groups(const gn_conv_problem *conv)
+{
+    return conv->x.d[GN_C] / conv->w.d[1];
+}
+
 /* Inputs are as graph/op.h lists them, with one exception. Where the target has a form for the
  * weights of a GN_OP_CONV or GN_OP_CONV_DX, input 1 is that form, as GN_U8 bytes, with the gain
  * already in it. GN_OP_PACK_WEIGHTS makes it from the float32 weights, and has the `conv` and

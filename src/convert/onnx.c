@@ -237,7 +237,8 @@ static int convolve(exporter *x, const gn_node *node)
     const int64_t stride[] = {conv.stride, conv.stride}, pad[] = {conv.pad_top, conv.pad_left};
     if (node->op == GN_OP_CONV)
         return correlate(x, value, &from.d[GN_H], weights, &w.d[2], stride, pad,
-                         &node->shape.d[GN_H], 1);
+                         &node->shape.d[GN_H], from.d[GN_C] / w.d[1]);
+    gn_onnx_set_int(&x->model, "group", node->shape.d[GN_C] / w.d[1]);
     gn_onnx_set_ints(&x->model, "strides", 2, stride);
     gn_onnx_set_ints(&x->model, "kernel_shape", 2, &w.d[2]);
     const int64_t full[] = {(from.d[GN_H] - 1) * conv.stride + w.d[2],

@@ -109,13 +109,14 @@ gn_val gn_flatten(gn_val x);        /* to [N,1,1,C H W], in the order channel, r
 gn_val gn_channels_last(gn_val x);  /* [N,C,H,W] to [N,H,W,C] */
 gn_val gn_channels_first(gn_val x); /* and back */
 
-/* Products. Weights are [O,I,KH,KW]. */
+/* Products. Weights are [O,I / groups,KH,KW]. */
 
-/* Zeros mean the usual: stride 1, gain 1. `more` is added to the padding below and to the right,
- * or for a transposed convolution to the output's size. */
+/* Zeros mean the usual: stride 1, gain 1, one group. `more` is added to the padding below and to
+ * the right, or for a transposed convolution to the output's size. */
 typedef struct {
     int stride, pad, more;
     double gain;
+    int groups;
 } gn_conv_spec;
 gn_val gn_conv(gn_val x, gn_val w, gn_conv_spec spec);
 gn_val gn_conv_transposed(gn_val y, gn_val w, gn_conv_spec spec); /* from O channels to I */

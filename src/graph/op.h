@@ -130,7 +130,8 @@ typedef struct {
 } gn_reduce_attrs;
 
 /* y[n,p,q,o] = gain * sum x[n, p stride + ky - pad_top, q stride + kx - pad_left, i] w[o,i,ky,kx],
- * with x zero outside. A dense layer is the case H = W = KH = KW = 1. */
+ * with x zero outside. A dense layer is the case H = W = KH = KW = 1. If x has G times as many
+ * channels as w has inputs, I, there are G groups: output o reads x's from I floor(o G / O) on. */
 typedef struct {
     int32_t stride, pad_top, pad_left;
     float gain;

@@ -22,12 +22,19 @@ static gn_val mismatch(gn_val x, gn_val w)
                            gn_shape_text(gn_shape_of(w)).s);
 }
 
-gn_val gn_conv_sized(gn_val x, gn_val w, gn_conv_attrs attrs, int64_t height, int64_t width)
+/* The op reads its groups off the shapes. They are stated here so that a wrong width is refused. */
+static gn_val convolve(gn_val x, gn_val w, gn_conv_attrs attrs, int groups, int64_t height,
+                       int64_t width)
 {
-    if (gn_dim(x, GN_C) != gn_dim(w, 1))
+    if (gn_dim(x, GN_C) != groups * gn_dim(w, 1) || gn_dim(w, 0) % groups != 0)
         return mismatch(x, w);
     return product(GN_OP_CONV, x, gn_cast(w, GN_F32), attrs,
                    gn_nhwc(gn_dim(x, GN_N), height, width, gn_dim(w, 0)));
+}
+
+gn_val gn_conv_sized(gn_val x, gn_val w, gn_conv_attrs attrs, int64_t height, int64_t width)
+{
+    return convolve(x, w, attrs, 1, height, width);
 }
 
 gn_val gn_conv_weights(gn_val x, gn_val y, gn_conv_attrs attrs, gn_shape shape)
@@ -39,19 +46,22 @@ gn_val gn_conv(gn_val x, gn_val w, gn_conv_spec spec)
 {
     gn_conv_attrs attrs = attrs_of(spec);
     int64_t reach = 2 * spec.pad + spec.more + attrs.stride;
-    return gn_conv_sized(x, w, attrs, (gn_dim(x, GN_H) + reach - gn_dim(w, 2)) / attrs.stride,
-                         (gn_dim(x, GN_W) + reach - gn_dim(w, 3)) / attrs.stride);
+    return convolve(x, w, attrs, GN_MAX(spec.groups, 1),
+                    (gn_dim(x, GN_H) + reach - gn_dim(w, 2)) / attrs.stride,
+                    (gn_dim(x, GN_W) + reach - gn_dim(w, 3)) / attrs.stride);
 }
 
 gn_val gn_conv_transposed(gn_val y, gn_val w, gn_conv_spec spec)
 {
-    if (gn_dim(y, GN_C) != gn_dim(w, 0))
+    int groups = GN_MAX(spec.groups, 1);
+    if (gn_dim(y, GN_C) != gn_dim(w, 0) || gn_dim(w, 0) % groups != 0)
         return mismatch(y, w);
     gn_conv_attrs attrs = attrs_of(spec);
     int64_t reach = spec.more - 2 * spec.pad - attrs.stride;
     return product(GN_OP_CONV_DX, y, gn_cast(w, GN_F32), attrs,
                    gn_nhwc(gn_dim(y, GN_N), gn_dim(y, GN_H) * attrs.stride + gn_dim(w, 2) + reach,
-                           gn_dim(y, GN_W) * attrs.stride + gn_dim(w, 3) + reach, gn_dim(w, 1)));
+                           gn_dim(y, GN_W) * attrs.stride + gn_dim(w, 3) + reach,
+                           groups * gn_dim(w, 1)));
 }
 
 gn_val gn_matmul(gn_val a, gn_val b, gn_matmul_attrs attrs)

@@ -27,14 +27,9 @@ static gn_val neighbour(gn_val x, int j, int64_t columns)
 
 static gn_val depthwise(gn_net net, gn_val x)
 {
-    int64_t channels = gn_dim(x, GN_C);
-    gn_val taps = gn_transpose(gn_he_kernel(net, channels, 1, 3), 1, 2, 3, 0); /* [1,3,3,C] */
-    gn_val y = gn_constant(x.graph, 0);
-    for (int j = 0; j < NEIGHBOURS; j++) {
-        gn_val tap = gn_window(taps, gn_nhwc(0, j / 3, j % 3, 0), gn_nhwc(1, 1, 1, channels));
-        y = gn_add(y, gn_mul(neighbour(x, j, 1), tap));
-    }
-    return y;
+    int channels = (int)gn_dim(x, GN_C);
+    return gn_conv(x, gn_he_kernel(net, channels, 1, 3),
+                   (gn_conv_spec){.pad = 1, .groups = channels});
 }
 
 /* M = k'v for each head, [N,HEADS,DEPTH,DEPTH]. As v is a projection of x, the sum over the pixels

@@ -55,7 +55,8 @@ void gn_choose_factored(gn_scope *scope)
         factors.shape[node->op == GN_OP_CONV] = node->shape;
         factors.shape[node->op != GN_OP_CONV] = scope->graph->nodes.at[node->in[0]].shape;
         gn_variable *v = &state->variables.at[weight];
-        if (!pays(scope, v, &factors) || readers_of(scope->graph, node->in[1]) > 1)
+        bool grouped = factors.shape[0].d[GN_C] != gn_graph_shape(v->dims).d[1];
+        if (grouped || !pays(scope, v, &factors) || readers_of(scope->graph, node->in[1]) > 1)
             continue;
         v->factored = true;
         v->factors = factors;

@@ -73,25 +73,25 @@ void Convolution::run() const
     for (int i : {X, W, Y})
         values[i] = i == result ? Values(out.elements()) : read(tensors[i], tensor_cores);
 
-    Values patch(w.h * w.w * x.c);
-    for (long pixel = 0; pixel < y.n * y.h * y.w; pixel++) {
-        long n = pixel / (y.h * y.w);
+    Values patch(w.h * w.w * w.c);
+    long groups = x.c / w.c, outputs = y.c / groups;
+    for (long task = 0; task < y.n * y.h * y.w * groups; task++) {
+        long pixel = task / groups, group = task % groups, n = pixel / (y.h * y.w);
         long top = pixel / y.w % y.h * stride[0] - pad[0], left = pixel % y.w * stride[1] - pad[1];
-        auto for_each_pair =
-            [&](auto visit) { /* of the patch and x; padding has none */
-                              long first = std::max(-left, 0L) * x.c,
-                                   end = std::min<long>(w.w, x.w - left) * x.c;
-                              for (long r = std::max(-top, 0L); r < std::min<long>(w.h, x.h - top);
-                                   r++)
-                                  for (long i = first,
-                                            row = ((n * x.h + top + r) * x.w + left) * x.c;
-                                       i < end; i++)
-                                      visit(patch[r * w.w * x.c + i], values[X][row + i]);
-            };
+        /* Of the patch and x. Padding has none. */
+        auto for_each_pair = [&](auto visit) {
+            for (long r = std::max(-top, 0L); r < std::min<long>(w.h, x.h - top); r++)
+                for (long c = std::max(-left, 0L); c < std::min<long>(w.w, x.w - left); c++) {
+                    long at = ((n * x.h + top + r) * x.w + left + c) * x.c + group * w.c;
+                    for (long i = 0; i < w.c; i++)
+                        visit(patch[(r * w.w + c) * w.c + i], values[X][at + i]);
+                }
+        };
         std::fill(patch.begin(), patch.end(), 0);
         if (result != X)
             for_each_pair([](double &in_patch, double in_x) { in_patch = in_x; });
-        couple(result, patch.data(), values[W].data(), &values[Y][pixel * y.c], y.c, patch.size());
+        couple(result, patch.data(), &values[W][group * outputs * patch.size()],
+               &values[Y][task * outputs], outputs, patch.size());
         if (result == X)
             for_each_pair([](double in_patch, double &in_x) { in_x += in_patch; });
     }

@@ -150,9 +150,9 @@ Convolution read_plan(Descriptor plan)
     conv.tensor_cores = has_note(plan, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
     conv.workspace.bytes =
         attribute<int64_t>(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1)[0];
-    if (word(node, "mode") != "CUDNN_CROSS_CORRELATION" || conv.tensors[X].c != conv.tensors[W].c ||
+    if (word(node, "mode") != "CUDNN_CROSS_CORRELATION" ||
         has_note(plan, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))
-        broken("a convolution that is flipped, grouped or not repeatable");
+        broken("a convolution that is flipped or not repeatable");
     json_decref(root);
     return conv;
 }
@@ -160,8 +160,9 @@ Convolution read_plan(Descriptor plan)
 void count_plan(Descriptor plan, const Convolution &conv)
 {
     counts["plans"]++;
+    bool depthwise = conv.tensors[W].c == 1; /* has no products for them */
     counts["half_plans_without_tensor_cores"] +=
-        conv.tensors[X].type != Tensor::FLOAT && !conv.tensor_cores;
+        conv.tensors[X].type != Tensor::FLOAT && !conv.tensor_cores && !depthwise;
     counts["tf32_plans"] += conv.tensors[X].type == Tensor::FLOAT && conv.tensor_cores;
     counts["plans_in_reduced_precision"] +=
         has_note(plan, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);

@@ -155,9 +155,10 @@ static void convolve(gn_op op, gn_conv_attrs attrs, tensor x, tensor w, tensor y
     int64_t inputs = w.shape.d[1], taps = w.shape.d[2] * w.shape.d[3];
     for (int64_t at = 0; at < gn_elements(y.shape); at++) {
         position p = position_of(y.shape, at);
+        int64_t first = p.c * (x.shape.d[GN_C] / inputs) / w.shape.d[0] * inputs; /* its group's */
         for (int64_t k = 0; k < taps; k++) {
             double *pixel = element(x, p.n, p.h * attrs.stride + k / w.shape.d[3] - attrs.pad_top,
-                                    p.w * attrs.stride + k % w.shape.d[3] - attrs.pad_left, 0);
+                                    p.w * attrs.stride + k % w.shape.d[3] - attrs.pad_left, first);
             for (int64_t i = 0; pixel && i < inputs; i++) {
                 double *weight = &w.at[(p.c * inputs + i) * taps + k];
                 if (op == GN_OP_CONV)

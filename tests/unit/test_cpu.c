@@ -51,7 +51,8 @@ static void check_conv(conv_case c)
 {
     test_graph s = test_graph_new(c.name, 1, GN_F32, 1);
     gn_val x = test_graph_samples(&s, c.x);
-    gn_val w = test_graph_weights(&s, gn_nhwc(c.outputs, c.x.d[GN_C], c.size, c.size));
+    gn_val w = test_graph_weights(
+        &s, gn_nhwc(c.outputs, c.x.d[GN_C] / GN_MAX(c.spec.groups, 1), c.size, c.size));
     c.spec.gain = 0.125;
     check(&s, gn_conv(x, w, c.spec));
 }
@@ -83,6 +84,22 @@ GN_TEST(the_direct_method_matches_the_reference)
         {"pointwise", {{2, 23, 29, 310}}, 37, 1, {0}},
         {"pointwise to rgb", {{3, 37, 41, 40}}, 3, 1, {0}},
         {"pointwise from rgb", {{3, 37, 41, 3}}, 40, 1, {0}},
+    };
+    for (size_t i = 0; i < GN_COUNT(cases); i++)
+        check_conv(cases[i]);
+}
+
+GN_TEST(grouped_convolutions_match_the_reference)
+{
+    const conv_case cases[] = {
+        {"groups of 16", {{2, 22, 29, 80}}, 80, 3, {.pad = 1, .groups = 5}},
+        {"one block in many parts", {{3, 37, 41, 15}}, 21, 3, {.groups = 3}},
+        {"two outputs a channel", {{1, 9, 6, 35}}, 70, 3, {.pad = 3, .groups = 35}},
+        {"wide groups", {{2, 9, 11, 134}}, 102, 3, {.pad = 1, .groups = 2}},
+        {"5 by 5 in groups", {{2, 31, 21, 18}}, 10, 5, {.stride = 2, .pad = 2, .groups = 2}},
+        {"depthwise", {{2, 33, 29, 83}}, 83, 3, {.pad = 1, .groups = 83}},
+        {"depthwise, strided", {{2, 17, 12, 37}}, 37, 4, {.stride = 3, .pad = 5, .groups = 37}},
+        {"depthwise, cropping", {{1, 15, 14, 5}}, 5, 1, {.stride = 2, .pad = -1, .groups = 5}},
     };
     for (size_t i = 0; i < GN_COUNT(cases); i++)
         check_conv(cases[i]);
@@ -174,6 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(winograds_method_matches_the_reference),
         cmocka_unit_test(the_direct_method_matches_the_reference),
+        cmocka_unit_test(grouped_convolutions_match_the_reference),
         cmocka_unit_test(convolutions_of_random_geometry_match_the_reference),
         cmocka_unit_test(maps_broadcast_and_reduce_across_tiles_and_tasks),
         cmocka_unit_test(filtered_activations_join_their_strips),

@@ -54,6 +54,7 @@ static convolution describe(const gn_kernel *kernel, int threads)
         .rows = y[GN_H],
         .columns = y[GN_W],
         .outputs = y[GN_C],
+        .groups = gn_conv_groups(&kernel->conv),
         .kernel_rows = w[2],
         .kernel_columns = w[3],
         .taps = w[2] * w[3],
@@ -66,8 +67,8 @@ static convolution describe(const gn_kernel *kernel, int threads)
     };
 }
 
-/* At stride 1, x and y can change places if the kernel is turned round. The direct method wants
- * the thin side to be x, where the taps fill its vectors. Without taps, dw wants it to be y. */
+/* The direct method wants the thin side to be x, where the taps fill its vectors. Without taps, dw
+ * wants it to be y. */
 static bool better_turned(const convolution *conv)
 {
     if (conv->stride > 1)
@@ -77,7 +78,7 @@ static bool better_turned(const convolution *conv)
     return conv->op == GN_OP_CONV_DW && conv->inputs < LANES && conv->inputs < conv->outputs;
 }
 
-static convolution turned(const convolution *conv)
+convolution conv_turned(const convolution *conv)
 {
     convolution other = *conv;
     if (conv->op != GN_OP_CONV_DW)
@@ -92,7 +93,7 @@ static convolution turned(const convolution *conv)
     return other;
 }
 
-static void turn_weights(float *to, const convolution *from, bool add)
+void conv_turn_weights(float *to, const convolution *from, bool add)
 {
     const float *w = from->w;
     for (int64_t o = 0; o < from->outputs; o++)
@@ -105,29 +106,95 @@ static void turn_weights(float *to, const convolution *from, bool add)
 
 static void run_turned(const convolution *conv)
 {
-    convolution other = turned(conv);
+    convolution other = conv_turned(conv);
     other.w = conv->scratch;
     other.scratch += padded_row(conv_weights(conv));
     if (conv->op != GN_OP_CONV_DW)
-        turn_weights(other.w, conv, false);
+        conv_turn_weights(other.w, conv, false);
     direct_method.run(&other);
     if (conv->op == GN_OP_CONV_DW)
-        turn_weights(conv->w, &other, conv->accumulate);
+        conv_turn_weights(conv->w, &other, conv->accumulate);
 }
 
 static int64_t turned_scratch(const convolution *conv)
 {
-    convolution other = turned(conv);
+    convolution other = conv_turned(conv);
     return padded_row(conv_weights(conv)) + direct_method.scratch(&other);
 }
 
-static conv_method method_for(const convolution *conv)
+static conv_method ungrouped_method(const convolution *conv)
 {
     if (winograd_pays(conv))
         return winograd_method;
     if (conv_pixels(conv) <= 32)
         return dense_method;
     return better_turned(conv) ? (conv_method){run_turned, turned_scratch} : direct_method;
+}
+
+/* `floats` of each pixel, between tensors whose pixels are at these distances. */
+typedef struct {
+    float *to;
+    const float *from;
+    int64_t floats, to_step, from_step;
+} channel_copy;
+
+static void copy_channels(const void *context, gn_range pixels, int thread)
+{
+    (void)thread;
+    const channel_copy *c = context;
+    for (int64_t i = pixels.first; i < pixels.end; i++)
+        copy_run(c->to + i * c->to_step, c->from + i * c->from_step, c->floats);
+}
+
+static void move_group(const convolution *conv, int64_t pixels, float *own, float *among,
+                       int64_t floats, bool back)
+{
+    channel_copy copy = {.to = back ? among : own, .from = back ? own : among, .floats = floats};
+    copy.to_step = back ? floats * conv->groups : floats;
+    copy.from_step = back ? floats : floats * conv->groups;
+    gn_parallel(conv->job, pixels, pixels * floats, copy_channels, &copy);
+}
+
+static int64_t x_pixels(const convolution *conv)
+{
+    return conv->samples * conv->height * conv->width;
+}
+
+/* Each group in turn is a dense convolution, of copies of its channels. */
+static void run_by_group(const convolution *conv)
+{
+    convolution one = conv_one_group(conv);
+    one.x = conv->scratch;
+    one.y = one.x + padded_row(x_pixels(conv) * one.inputs);
+    one.scratch = one.y + padded_row(conv_pixels(conv) * one.outputs);
+    for (int64_t group = 0; group < conv->groups; group++, one.w += conv_weights(&one)) {
+        float *x = conv->x + group * one.inputs, *y = conv->y + group * one.outputs;
+        if (conv->op != GN_OP_CONV_DX)
+            move_group(conv, x_pixels(conv), one.x, x, one.inputs, false);
+        if (conv->op != GN_OP_CONV)
+            move_group(conv, conv_pixels(conv), one.y, y, one.outputs, false);
+        ungrouped_method(&one).run(&one);
+        if (conv->op == GN_OP_CONV_DX)
+            move_group(conv, x_pixels(conv), one.x, x, one.inputs, true);
+        if (conv->op == GN_OP_CONV)
+            move_group(conv, conv_pixels(conv), one.y, y, one.outputs, true);
+    }
+}
+
+static int64_t by_group_scratch(const convolution *conv)
+{
+    convolution one = conv_one_group(conv);
+    return padded_row(x_pixels(conv) * one.inputs) + padded_row(conv_pixels(conv) * one.outputs) +
+           ungrouped_method(&one).scratch(&one);
+}
+
+static conv_method method_for(const convolution *conv)
+{
+    if (conv->groups == 1)
+        return ungrouped_method(conv);
+    if (conv->groups == conv->inputs && conv->groups == conv->outputs)
+        return depthwise_method;
+    return grouped_suits(conv) ? grouped_method : (conv_method){run_by_group, by_group_scratch};
 }
 
 static void run_conv(const gn_job *job)

@@ -5,10 +5,10 @@
 #include "cpu/vector/matrix.h"
 
 /* x is [samples, height, width, inputs], y is [samples, rows, columns, outputs] and w is
- * [outputs, inputs, kernel_rows, kernel_columns]. `op` says which of them is written. */
+ * [outputs, inputs / groups, kernel_rows, kernel_columns]. `op` says which of them is written. */
 typedef struct {
     gn_op op;
-    int64_t samples, height, width, inputs, rows, columns, outputs;
+    int64_t samples, height, width, inputs, rows, columns, outputs, groups;
     int64_t kernel_rows, kernel_columns, taps, stride, pad_top, pad_left;
     float gain;
     bool accumulate;
@@ -25,7 +25,15 @@ INLINE int64_t conv_pixels(const convolution *conv)
 
 INLINE int64_t conv_weights(const convolution *conv)
 {
-    return conv->outputs * conv->inputs * conv->taps;
+    return conv->outputs * (conv->inputs / conv->groups) * conv->taps;
+}
+
+/* One group as a dense convolution, at the addresses of the first. */
+INLINE convolution conv_one_group(const convolution *conv)
+{
+    convolution one = *conv;
+    one.inputs /= conv->groups, one.outputs /= conv->groups, one.groups = 1;
+    return one;
 }
 
 /* For gn_parallel. A multiply-add in registers costs a small part of a float in memory. */
@@ -34,7 +42,7 @@ INLINE int64_t conv_work(const convolution *conv)
     return (conv_pixels(conv) / 4 + 1) * conv_weights(conv);
 }
 
-/* Where w's kernel from `input` to `output` begins. */
+/* Where w's kernel from `input` to `output` begins, with one group. */
 INLINE int64_t kernel_at(const convolution *conv, int64_t output, int64_t input)
 {
     return (output * conv->inputs + input) * conv->taps;
@@ -65,6 +73,20 @@ typedef struct {
 extern const conv_method dense_method, direct_method, winograd_method;
 bool winograd_pays(const convolution *conv);
 
+#define depthwise_method PER_ISA(gn_conv_depthwise)
+#define grouped_method PER_ISA(gn_conv_grouped)
+#define grouped_suits PER_ISA(gn_conv_grouped_suits)
+#define conv_turned PER_ISA(gn_conv_turned)
+#define conv_turn_weights PER_ISA(gn_conv_turn_weights)
+
+/* Only these take several groups. */
+extern const conv_method depthwise_method, grouped_method;
+bool grouped_suits(const convolution *conv);
+
+/* At stride 1, x and y can change places if the kernels are turned round. */
+convolution conv_turned(const convolution *conv);
+void conv_turn_weights(float *to, const convolution *from, bool add);
+
 /* The patch of a pixel of y is what it sees of x, in the order (tap, input). Gathering may overrun
  * a patch by a vector. Scattering adds to x. */
 void gather_patches(const convolution *conv, gn_range pixels, gn_range inputs, float *patches,
@@ -78,6 +100,15 @@ void scatter_patches(const convolution *conv, gn_range pixels, gn_range inputs, 
 typedef struct {
     int64_t parts, halves, half;
 } conv_split;
+
+/* The fewest parts of the pixels, from `least` up, that keep every thread about equally busy. */
+INLINE int64_t conv_even_parts(int64_t blocks, int64_t least, int64_t most, int threads)
+{
+    int64_t parts = least;
+    while (parts < most && gn_round_up(parts * blocks, threads) * 15 > parts * blocks * 16)
+        parts++;
+    return GN_MAX(1, GN_MIN(parts, most));
+}
 
 INLINE conv_split split_in(const convolution *conv, int64_t parts)
 {

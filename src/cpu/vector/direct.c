@@ -224,15 +224,6 @@ static void gradient_tasks(const void *context, gn_range tasks, int thread)
     }
 }
 
-/* The fewest parts of the pixels, from `least` up, that keep every thread about equally busy. */
-static int64_t parts_for(int64_t blocks, int64_t least, int64_t most, int threads)
-{
-    int64_t parts = least;
-    while (parts < most && gn_round_up(parts * blocks, threads) * 15 > parts * blocks * 16)
-        parts++;
-    return GN_MAX(1, GN_MIN(parts, most));
-}
-
 static direct_plan plan_direct(const convolution *conv)
 {
     direct_plan plan = {.conv = *conv};
@@ -253,17 +244,17 @@ static direct_plan plan_direct(const convolution *conv)
     int64_t weights = plan.outputs * plan.patch_row, parts = 1;
     if (conv->op == GN_OP_CONV) {
         int64_t least = plan.input_blocks > 1 ? gn_ceil_div(pixels, 512) : 1;
-        parts = parts_for(plan.output_blocks, least, pixels / BLOCK_ROWS, conv->threads);
+        parts = conv_even_parts(plan.output_blocks, least, pixels / BLOCK_ROWS, conv->threads);
         plan.thread_floats = plan.rows * plan.patch_row + plan.inputs * taps * plan.output_row;
     } else if (conv->op == GN_OP_CONV_DX) {
         int64_t reach =
             is_pointwise(conv) ? BLOCK_ROWS : 2 * (conv->kernel_rows + 1) * conv->columns;
         int64_t least = plan.input_blocks > 1 ? gn_ceil_div(pixels, 1024) : 1;
-        parts = parts_for(plan.input_blocks, least, pixels / reach, conv->threads);
+        parts = conv_even_parts(plan.input_blocks, least, pixels / reach, conv->threads);
         plan.thread_floats = plan.rows * plan.patch_row + weights;
     } else {
-        parts =
-            parts_for(plan.input_blocks * plan.output_blocks, 1, pixels / PIXELS, conv->threads);
+        parts = conv_even_parts(plan.input_blocks * plan.output_blocks, 1, pixels / PIXELS,
+                                conv->threads);
         plan.thread_floats = plan.patch_row + weights + PIXELS * (plan.patch_row + plan.output_row);
     }
     plan.split = split_in(conv, parts);
