@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "convert/families.h"
+#include "convert/originals.h"
 #include "store/checkpoint.h"
 #include "store/file_kind.h"
 #include "weights/safetensors.h"
