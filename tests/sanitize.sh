@@ -19,7 +19,9 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
 export ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 XDG_CACHE_HOME=$work/cache
 ganglion=build-asan/ganglion
 
-$ganglion pack docs/quickstart.png "$work/data.h5" --resolution=16
+mkdir "$work/photos"
+for n in 1 2 3 4 5; do cp docs/quickstart.png "$work/photos/$n.png"; done
+$ganglion pack "$work/photos" "$work/data.h5" --resolution=16
 train=(train --cfg=stylegan2 --data="$work/data.h5" --outdir="$work/run" --batch=4 --cbase=128
     --cmax=8 --z-dim=8 --w-dim=8 --map-depth=2 --metrics=none)
 mpirun --oversubscribe --bind-to none -n 2 $ganglion "${train[@]}" --kimg=0.008 --threads=1
