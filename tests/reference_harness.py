@@ -8,7 +8,7 @@ CASES = {path.stem: Case(path) for path in sorted(REFERENCE.glob("cases/*.safete
 
 def expect_case(replay, name, folder, *flags, ranks=None, precision=None):
     case, inputs, outputs = CASES[name], folder / "in.safetensors", folder / "out.safetensors"
-    case.expand(inputs)
+    case.expand(inputs, precision or "fp32")
     flags += (f"--precision={precision}",) if precision else ()
     replay(inputs, outputs, *flags, ranks=ranks)
     passed, summary = case.compare(read_safetensors(outputs)[0], precision or "fp32")
