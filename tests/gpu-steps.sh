@@ -9,6 +9,7 @@ if [[ $rehearse ]]; then
     large='--resolution=16 --batch=4 --cbase=64 --cmax=4'
     small='--batch=4 --cbase=64 --cmax=8 --z-dim=8 --w-dim=8 --map-depth=1 --aug=noaug'
     real=$small
+    export RIG_TRIALS=0 # but for doctor
 fi
 
 skip() {
@@ -37,7 +38,7 @@ machine() {
 }
 
 doctor() {
-    [[ -z $rehearse ]] || large="--resolution=8 $small"
+    [[ -z $rehearse ]] || large="--resolution=8 $small" RIG_TRIALS=1
     $launch ganglion doctor --device=cuda --outdir="$work" --report="$stem-doctor.json" \
         --cfg=stylegan2 $large --batch=$((4 * ranks))
 }

@@ -99,7 +99,7 @@ def test_a_step_on_layers_large_enough_for_the_generated_vector_kernels(
     train, ganglion, make_data, tmp_path
 ):
     wide = f"--data={make_data(size=(64, 64))}", "--cbase=1024", "--cmax=16", "--aug=noaug"
-    found = weights(train(OnRig("ganglion", report=tmp_path / "counts"), *wide, steps=1))
+    found = weights(train(OnRig("ganglion", report=tmp_path / "counts", trials=0), *wide, steps=1))
     expected = weights(train(ganglion, *wide, "--device=cpu", steps=1))
     assert counts(tmp_path / "counts")["generated_large_maps"] > 0
     assert moments_differ_by(found, expected) <= TOLERANCES["fp16"]
