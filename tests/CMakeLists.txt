@@ -25,11 +25,13 @@ target_link_libraries(unit_support PUBLIC ganglion_core PkgConfig::CMOCKA)
 
 set(test_environment OMP_WAIT_POLICY=passive OMPI_MCA_pml=ob1 OMPI_MCA_btl=self
     OMPI_MCA_oob_tcp_if_include=lo)
+add_custom_target(unit_tests)
 foreach(source ${programs})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE unit_support)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+    add_dependencies(unit_tests ${name})
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT "${test_environment}")
 endforeach()
