@@ -98,24 +98,51 @@ static uint32_t twister_bits(twister *t)
     return y ^ y >> 18;
 }
 
-static double twister_signed_unit(twister *t)
-{
-    double high = twister_bits(t) >> 5, low = twister_bits(t) >> 6;
-    return 2 * (high * 0x1p26 + low) * 0x1p-53 - 1;
-}
-
-void gn_numpy_randn(float *out, int64_t count, uint32_t seed)
+static twister twister_of(uint32_t seed)
 {
     twister t = {.word = {seed}};
     for (uint32_t i = 1; i < TWISTER_WORDS; i++)
         t.word[i] = 1812433253U * (t.word[i - 1] ^ t.word[i - 1] >> 30) + i;
-    for (int64_t i = 0; i < count;) {
-        double x1 = twister_signed_unit(&t), x2 = twister_signed_unit(&t), q = x1 * x1 + x2 * x2;
-        if (q >= 1 || q == 0)
-            continue;
-        double factor = sqrt(-2 * log(q) / q);
-        out[i++] = (float)(factor * x2);
-        if (i < count)
-            out[i++] = (float)(factor * x1);
+    return t;
+}
+
+static double twister_unit(twister *t)
+{
+    double high = twister_bits(t) >> 5, low = twister_bits(t) >> 6;
+    return (high * 0x1p26 + low) * 0x1p-53;
+}
+
+/* Marsaglia's polar method. */
+static void twister_normals(twister *t, float pair[2])
+{
+    double x1 = 0, x2 = 0, q = 0;
+    while (q >= 1 || q == 0) {
+        x1 = 2 * twister_unit(t) - 1;
+        x2 = 2 * twister_unit(t) - 1;
+        q = x1 * x1 + x2 * x2;
     }
+    double factor = sqrt(-2 * log(q) / q);
+    pair[0] = (float)(factor * x2);
+    pair[1] = (float)(factor * x1);
+}
+
+void gn_numpy_randn(float *out, int64_t count, uint32_t seed)
+{
+    twister t = twister_of(seed);
+    float pair[2];
+    for (int64_t i = 0; i < count; i++) {
+        if (i % 2 == 0)
+            twister_normals(&t, pair);
+        out[i] = pair[i % 2];
+    }
+}
+
+void gn_numpy_rand_after(float *out, int64_t count, uint32_t seed, int64_t normals)
+{
+    twister t = twister_of(seed);
+    float pair[2];
+    for (int64_t i = 0; i < normals; i += 2)
+        twister_normals(&t, pair);
+    for (int64_t i = 0; i < count; i++)
+        out[i] = (float)twister_unit(&t);
 }

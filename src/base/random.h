@@ -21,4 +21,7 @@ int64_t gn_random_permute(uint64_t key, int64_t index, int64_t count);
 /* NumPy's RandomState(seed).randn(count), which is what a StyleGAN seed means. */
 void gn_numpy_randn(float *out, int64_t count, uint32_t seed);
 
+/* What that RandomState's rand(count) gives after randn(normals). */
+void gn_numpy_rand_after(float *out, int64_t count, uint32_t seed, int64_t normals);
+
 #endif

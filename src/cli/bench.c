@@ -95,6 +95,7 @@ static void measure(const gn_setup *setup, gn_roofline roofline)
     int cycle = GN_MAX(setup->recipe->cycle, 1);
     int64_t steps = gn_round_up(gn_option_int(setup->options, "iterations"), cycle);
     gn_variables_initialize(trainer->engine, trainer->seed);
+    trainer->at.step = setup->recipe->settled;
     time_steps(setup, &samples, 1); /* every phase is due in the first step */
     json_int_t warm_bytes = gpu_bytes(setup->device);
     double seconds = time_steps(setup, &samples, steps);

@@ -26,9 +26,11 @@ static const gn_option flags[] = {
     {"class", GN_TEXT, NULL,
      "for a conditional network: a class's number or name, a list of them, or all",
      .values = "LIST"},
-    {"trunc", GN_REAL, "1", "truncation: towards 0, more typical and less varied", -100, 100,
+    {"trunc", GN_REAL, NULL,
+     "towards 0, more typical and less varied; default 1, or the run's --trunc-psi", -100, 100,
      .aliases = "truncation-psi"},
-    {"noise-mode", GN_CHOICE, "const", "the layers' noise; random follows the seed",
+    {"noise-mode", GN_CHOICE, NULL,
+     "the layers' noise; random follows the seed. Default const, but random for stylegan2-pytorch",
      .values = "const|random|none"},
     {"translate", GN_TEXT, "0,0", "StyleGAN3: a shift right and down, in sides of the picture",
      .values = "X,Y"},
@@ -72,7 +74,7 @@ static void look_up(const job *j, const gn_cell *cells, bool to, float *ws)
         if (recipe->classes)
             labels[i * recipe->classes + latent->class_index] = 1;
     }
-    gn_generator_map(&j->generator, z, labels, (float)gn_option_real(j->options, "trunc"), ws);
+    gn_generator_map(&j->generator, z, labels, gn_truncation_of(j->options, recipe), ws);
     for (int i = 0; i < slots; i++) {
         const float *saved = to ? cells[i].to.ws : cells[i].from.ws;
         if (saved)
@@ -306,7 +308,8 @@ static bool prepare(job *j, gn_options *options, gn_saved_model *network, gn_err
         .slots = gn_slots_for_pictures(recipe, &network->device->target,
                                        gn_ceil_div(cell_count(&j->board), j->comm->size)),
         .depth = gn_option_is(network->options, "depth", "16") ? 16 : 8,
-        .noise = gn_noise_mode_of(options),
+        .noise = gn_option_given(options, "noise-mode") ? gn_noise_mode_of(options)
+                                                        : gn_usual_noise(recipe),
         .checked = true,
         .planar = channels == 2 || channels > 4};
     gn_generator_add(&j->generator, network->engine);

@@ -1,25 +1,66 @@
-/* torchvision's classifiers. */
+/* torchvision's AlexNet and VGG, and the other classifiers under our own names. */
 #include "convert/originals.h"
+
+typedef struct {
+    const char *cfg;
+    const char *mark; /* a tensor that the rows below lack */
+    int kernel;       /* the first convolution's side */
+    const char *first, *last;
+    const char *sized; /* a convolution with `multiple` times --width outputs */
+    int multiple;
+} classifier;
+
+static const classifier classifiers[] = {
+    {"googlenet-bn", "stem0.bn", 7, "stem0.conv", "classifier", "stem0.conv", 1},
+    {"googlenet", "stem0.conv", 7, "stem0.conv", "classifier", "stem0.conv", 1},
+    {"nin-bn", "block0.0.conv", 11, "block0.0.conv", "classifier", "block1.0.conv", 4},
+    {"squeezenet", "fire2.squeeze", 7, "conv1", "conv10", "fire2.expand.0", 1},
+    {"alexnet-towers", "features.0.0", 11, "features.0.0", "classifier.6", "features.0.3", 2},
+    {"alexnet-bn", "classifier.8", 11, "features.0", "classifier.8", "features.0", 1},
+    {"alexnet", "features.0", 11, "features.0", "classifier.6", "features.0", 1},
+    {"vgg-bn", "classifier.8", 3, "features.0", "classifier.8", "features.0", 1},
+    {"vgg-e", "features.34", 3, "features.0", "classifier.6", "features.0", 1},
+    {"vgg-d", "features.28", 3, "features.0", "classifier.6", "features.0", 1},
+    {"vgg-b", "features.2", 3, "features.0", "classifier.6", "features.0", 1},
+    {"vgg-a", "features.0", 3, "features.0", "classifier.6", "features.0", 1},
+};
+
+/* It has AlexNet's names, but does not narrow after its third convolution. */
+static const classifier overfeat = {"overfeat",     "features.0", 11, "features.0",
+                                    "classifier.6", "features.3", 4};
+
+static int64_t side(const gn_weight_file *file, const char *layer, int axis)
+{
+    return gn_tensor_side(file, gn_textf("C.%s.weight", layer).s, axis);
+}
+
+static bool fits(const gn_weight_file *file, const classifier *c)
+{
+    return side(file, c->mark, 0) > 0 && side(file, c->first, 2) == c->kernel;
+}
 
 static bool recognise(gn_weight_file *file, gn_error *err)
 {
-    (void)err;
-    if (gn_first_tensor(file, "features.*"))
+    if (!gn_first_tensor(file, "C.*"))
         gn_rename_tensors(file, "", "C.");
-    bool normed = gn_first_tensor(file, "C.classifier.8.weight");
-    if (gn_tensor_side(file, "C.features.0.weight", 2) == 11)
-        gn_tell_text(file, "cfg", normed ? "alexnet-bn" : "alexnet");
-    else
-        gn_tell_text(file, "cfg", gn_first_tensor(file, "C.features.2.weight") ? "vgg-d" : "vgg-a");
-    const char *last = normed ? "C.classifier.8.weight" : "C.classifier.6.weight";
-    gn_tell_size(file, "channels", gn_tensor_side(file, "C.features.0.weight", 1));
-    gn_tell_size(file, "width", gn_tensor_side(file, "C.features.0.weight", 0));
-    gn_tell_size(file, "classes", gn_tensor_side(file, last, 0));
-    gn_tell_size(file, "hidden", gn_tensor_side(file, last, 1));
+    const classifier *c = classifiers, *end = classifiers + GN_COUNT(classifiers);
+    while (c < end && !fits(file, c))
+        c++;
+    if (c == end)
+        return gn_fail(err, "it looks like a classifier, but like none that Ganglion has.");
+    if (fits(file, &overfeat) && side(file, "features.6", 2) > 0 &&
+        side(file, "features.8", 0) > side(file, "features.6", 0))
+        c = &overfeat;
+    gn_tell_text(file, "cfg", c->cfg);
+    gn_tell_size(file, "channels", side(file, c->first, 1));
+    gn_tell_size(file, "width", side(file, c->sized, 0) / c->multiple);
+    gn_tell_size(file, "classes", side(file, c->last, 0));
+    if (gn_starts_with(c->last, "classifier."))
+        gn_tell_size(file, "hidden", side(file, c->last, 1));
     return true;
 }
 
 const gn_original gn_classifier_files = {
-    .mark = "?(C.)features.0.weight",
+    .mark = "?(C.)@(features.0?(.0)|stem0.conv|block0.0.conv|fire2.squeeze).weight",
     .recognise = recognise,
 };

@@ -18,7 +18,7 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     gn_rename_tensors(file, "GAN.", "");
     gn_rename_tensors(file, "GE.", "G_ema.");
     gn_tell_switch(file, "antialias", gn_first_tensor(file, "*.f"));
-    gn_drop_tensors(file, "@(D_aug.*|*.f)");
+    gn_drop_tensors(file, "@(D_aug.*|*.f|*.dct_weights)");
     gn_complete_generators(file);
 
     int log2_side = 2 + gn_count_tensors(file, "G.layers.[0-9].0.2.1.weight") % 16;
@@ -28,6 +28,9 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     gn_tell_size(file, "fmap-max", gn_tensor_side(file, "G.layers.0.0.2.1.bias", 0) / 2);
     gn_tell_text(file, "disc-output-size",
                  gn_first_tensor(file, "D.to_logits.0.weight") ? "5" : "1");
+    gn_tell_switch(file, "freq-chan-attn",
+                   gn_first_tensor(file, "G.layers.1.1.*") &&
+                       !gn_first_tensor(file, "G.layers.1.1.to_k.*"));
     tell_attention(file, log2_side);
     return true;
 }

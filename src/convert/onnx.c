@@ -314,7 +314,12 @@ static int max_pool(exporter *x, const gn_node *node)
     int value = input(x, node, 0, CHANNELS_FIRST);
     gn_onnx_set_ints(&x->model, "kernel_shape", INTS(pool.size, pool.size));
     gn_onnx_set_ints(&x->model, "strides", INTS(pool.stride, pool.stride));
-    gn_onnx_set_ints(&x->model, "pads", INTS(pool.pad, pool.pad, pool.pad, pool.pad));
+    int64_t pads[4] = {pool.pad, pool.pad};
+    for (int i = 0; i < 2; i++) { /* as far as the last window reaches */
+        int64_t end = (node->shape.d[GN_H + i] - 1) * pool.stride - pool.pad + pool.size;
+        pads[2 + i] = GN_MAX(end - input_shape(x, node, 0).d[GN_H + i], 0);
+    }
+    gn_onnx_set_ints(&x->model, "pads", 4, pads);
     return OP("MaxPool", value);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
 #define GN_ORIGINALS(X)                                                                            \
     X(stylegan)                                                                                    \
     X(lightweight)                                                                                 \
+    X(stylegan2_pytorch)                                                                           \
     X(translation)                                                                                 \
     X(classifier)
 
@@ -25,5 +26,12 @@ GN_ORIGINALS(GN_DECLARE_ORIGINAL)
 
 /* Tells from the tensors whose file it is, and hands it to that original's `recognise`. */
 bool gn_recognise(gn_weight_file *file, gn_error *err);
+
+/* Where our names start otherwise than an original's. */
+typedef struct {
+    const char *theirs, *ours;
+} gn_renaming;
+
+extern const gn_renaming gn_stylegan2_pytorch_names[]; /* the first that fits; ends in {0} */
 
 #endif

@@ -226,6 +226,7 @@ void gn_engine_enter(gn_engine *guest)
 void gn_engine_set_progress(gn_engine *engine, uint64_t seed, gn_progress_point at, int pass)
 {
     gn_step_inputs inputs = {{(uint32_t)seed, (uint32_t)at.step, (uint32_t)pass}};
+    at.pass = pass;
     for (int i = 0; i < engine->registry.schedules.count; i++) {
         const gn_schedule_entry *schedule = &engine->registry.schedules.at[i];
         inputs.schedules[i] = (float)schedule->fn(schedule->user, at);

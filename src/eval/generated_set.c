@@ -7,7 +7,8 @@
 void gn_generated_set_add(gn_generated_set *s, const gn_recipe *recipe, gn_engine *engine,
                           int slots)
 {
-    *s = (gn_generated_set){recipe, engine, {recipe, slots, .depth = 8, .noise = GN_NOISE_RANDOM}};
+    *s = (gn_generated_set){
+        recipe, engine, {recipe, slots, .depth = 8, .noise = GN_NOISE_RANDOM, .untruncated = true}};
     s->translator = (gn_picture_translator){
         .recipe = recipe, .width = recipe->feed.width, .height = recipe->feed.height, .depth = 8};
     if (recipe->uses.synthesize)

@@ -30,6 +30,7 @@ gn_val gn_graph_refuse(gn_graph *graph, const char *format, ...) GN_PRINTF(2, 3)
 gn_shape gn_shape_of(gn_val x);
 gn_dtype gn_dtype_of(gn_val x);
 int64_t gn_dim(gn_val x, int axis);
+bool gn_is_constant(gn_val x, double value); /* known to be that while the graph is built */
 
 /* State and constants. A graph's work is its stores; whatever they don't need is dropped.
  * Loads see state as it was when the program began: load nothing after storing to it. */
@@ -103,6 +104,7 @@ gn_val gn_distinct(gn_val x); /* x as a variable of its own, to differentiate by
 gn_val gn_window(gn_val x, gn_shape offset, gn_shape shape);
 gn_val gn_slice(gn_val x, int axis, int64_t first, int64_t length); /* zeros beyond the ends */
 gn_val gn_concat(gn_val x, gn_val y, int axis);
+gn_val gn_concat_all(int count, const gn_val *parts, int axis);
 gn_val gn_permute(gn_val x, gn_permute_attrs attrs, gn_shape shape);
 gn_val gn_transpose(gn_val x, int a0, int a1, int a2, int a3); /* output axis i is x's axis ai */
 gn_val gn_flatten(gn_val x);        /* to [N,1,1,C H W], in the order channel, row, column */
@@ -138,6 +140,7 @@ gn_val gn_filtered_act(gn_val x, gn_val up_taps, gn_fir_spec up, gn_activation a
                        gn_val down_taps, gn_fir_spec down);
 gn_val gn_reflect(gn_val x, int margin);
 gn_val gn_max_pool(gn_val x, gn_pool_attrs attrs);
+gn_val gn_max_pool_ceil(gn_val x, gn_pool_attrs attrs); /* keeps a last window that is cut short */
 gn_val gn_warp(gn_val x, gn_val matrix, gn_val taps, int64_t height, int64_t width);
 gn_val gn_shift(gn_val x, gn_val moves, bool wrap, int64_t height, int64_t width);
 

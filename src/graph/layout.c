@@ -42,11 +42,20 @@ gn_val gn_slice(gn_val x, int axis, int64_t first, int64_t length)
                      gn_with_axis(gn_shape_of(x), axis, length));
 }
 
+gn_val gn_concat_all(int count, const gn_val *parts, int axis)
+{
+    int64_t length = 0, first = gn_dim(parts[0], axis);
+    for (int i = 0; i < count; i++)
+        length += gn_dim(parts[i], axis);
+    gn_val all = gn_slice(parts[0], axis, 0, length);
+    for (int i = 1; i < count; first += gn_dim(parts[i++], axis))
+        all = gn_add(all, gn_slice(parts[i], axis, -first, length));
+    return all;
+}
+
 gn_val gn_concat(gn_val x, gn_val y, int axis)
 {
-    int64_t first = gn_dim(x, axis), length = first + gn_dim(y, axis);
-    gn_val head = gn_slice(x, axis, 0, length);
-    return gn_add(head, gn_slice(y, axis, -first, length));
+    return gn_concat_all(2, (gn_val[]){x, y}, axis);
 }
 
 gn_val gn_permute(gn_val x, gn_permute_attrs attrs, gn_shape shape)

@@ -12,6 +12,11 @@ static float constant_of(gn_val x)
     return gn_node_at(x)->attrs.function.a;
 }
 
+bool gn_is_constant(gn_val x, double value)
+{
+    return is_constant(x) && constant_of(x) == (float)value;
+}
+
 static gn_val filled(gn_graph *graph, gn_type type, float value)
 {
     gn_node node = gn_node_of(GN_OP_POINTWISE, type.shape, 0, NULL);

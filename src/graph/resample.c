@@ -96,14 +96,25 @@ gn_val gn_reflect(gn_val x, int margin)
     return margin == 0 ? x : gn_emit(x.graph, &node);
 }
 
-gn_val gn_max_pool(gn_val x, gn_pool_attrs attrs)
+/* The last window may reach `overhang` past the padding. */
+static gn_val max_pool(gn_val x, gn_pool_attrs attrs, int overhang)
 {
-    int64_t reach = 2 * attrs.pad - attrs.size + attrs.stride;
+    int64_t reach = 2 * attrs.pad + overhang - attrs.size + attrs.stride;
     gn_shape shape = resized(x, (gn_dim(x, GN_H) + reach) / attrs.stride,
                              (gn_dim(x, GN_W) + reach) / attrs.stride);
     gn_node node = GN_NODE(GN_OP_POOL, shape, x, x);
     node.attrs.pool = attrs;
     return gn_emit(x.graph, &node);
+}
+
+gn_val gn_max_pool(gn_val x, gn_pool_attrs attrs)
+{
+    return max_pool(x, attrs, 0);
+}
+
+gn_val gn_max_pool_ceil(gn_val x, gn_pool_attrs attrs)
+{
+    return max_pool(x, attrs, attrs.stride - 1);
 }
 
 /* One row of `count` float32 numbers for each sample of x. */

@@ -2,7 +2,19 @@
 
 #include <math.h>
 
+#include "base/random.h"
 #include "engine/variables.h"
+
+gn_noise_mode gn_usual_noise(const gn_recipe *recipe)
+{
+    return recipe->uses.seeded_noise ? GN_NOISE_RANDOM : GN_NOISE_CONST;
+}
+
+float gn_truncation_of(const gn_options *options, const gn_recipe *recipe)
+{
+    return (float)(gn_option_given(options, "trunc") ? gn_option_real(options, "trunc")
+                                                     : recipe->psi);
+}
 
 gn_noise_mode gn_noise_mode_of(const gn_options *options)
 {
@@ -25,11 +37,13 @@ static gn_val vectors(gn_scope *scope, const char *port, int count, int width)
 
 static void build_map(gn_scope *scope, const void *user)
 {
-    const gn_recipe *recipe = ((const gn_generator *)user)->recipe;
+    const gn_generator *g = user;
+    const gn_recipe *recipe = g->recipe;
     gn_val z = vectors(scope, "generator/z", 1, recipe->uses.z_dim);
     gn_val label =
         recipe->classes ? vectors(scope, "generator/label", 1, recipe->classes) : GN_NONE;
-    gn_val psi = gn_setting(scope, "generator/psi", GN_SCALAR);
+    gn_val psi =
+        g->untruncated ? gn_constant(z.graph, 1) : gn_setting(scope, "generator/psi", GN_SCALAR);
     gn_val w = gn_cast(recipe->uses.map(scope, recipe, z, label, psi), GN_F32);
     gn_output(scope, "generator/ws",
               gn_broadcast(w, gn_with_axis(gn_shape_of(w), GN_W, recipe->uses.ws)));
@@ -61,11 +75,17 @@ bool gn_all_were_finite(gn_engine *engine, const char *port, int slots)
     return total == 0;
 }
 
+static bool takes_noise_map(const gn_generator *g)
+{
+    return g->noise == GN_NOISE_RANDOM && g->recipe->uses.seeded_noise;
+}
+
 static void build_draw(gn_scope *scope, const void *user)
 {
     const gn_generator *g = user;
     gn_val ws = vectors(scope, "generator/ws", g->recipe->uses.ws, g->recipe->uses.w_dim);
-    gn_val picture = gn_synthesize(scope, g->recipe, ws, g->noise);
+    gn_val picture =
+        gn_synthesize(scope, g->recipe, ws, takes_noise_map(g) ? GN_NOISE_SEEDED : g->noise);
     if (g->checked)
         gn_output_non_finite(scope, "generator/faults", picture);
     if (g->planar)
@@ -106,9 +126,21 @@ void gn_seed_draws(gn_engine *engine, int slots, const uint32_t *seeds)
     free(places);
 }
 
+static void put_noise_maps(const gn_generator *g, const uint32_t *seeds)
+{
+    int64_t pixels = (int64_t)g->recipe->feed.width * g->recipe->feed.height;
+    float *maps = GN_NEW(float, pixels * g->slots);
+    for (int i = 0; i < g->slots; i++)
+        gn_numpy_rand_after(maps + i * pixels, pixels, seeds[i], g->recipe->uses.z_dim);
+    gn_engine_put(g->engine, GN_PORT_NOISE, maps);
+    free(maps);
+}
+
 bool gn_generator_draw(const gn_generator *g, const float *ws, const uint32_t *seeds, void *pixels)
 {
     gn_seed_draws(g->engine, g->slots, seeds);
+    if (takes_noise_map(g))
+        put_noise_maps(g, seeds);
     gn_engine_put(g->engine, "generator/ws", ws);
     gn_engine_run(g->engine, g->draw);
     gn_engine_get(g->engine, "generator/picture", pixels);

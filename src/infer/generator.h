@@ -13,8 +13,9 @@ typedef struct {
     int slots;
     int depth; /* 8 or 16 */
     gn_noise_mode noise;
-    bool planar;  /* gives each picture's channels side by side, as one grey picture */
-    bool checked; /* looks for pixels that are no numbers, which else come out black */
+    bool planar;      /* gives each picture's channels side by side, as one grey picture */
+    bool checked;     /* looks for pixels that are no numbers, which else come out black */
+    bool untruncated; /* psi is always 1, which may spare finding the mean w */
 
     gn_engine *engine;
     gn_image shape; /* of a picture */
@@ -22,6 +23,8 @@ typedef struct {
 } gn_generator;
 
 gn_noise_mode gn_noise_mode_of(const gn_options *options); /* --noise-mode */
+gn_noise_mode gn_usual_noise(const gn_recipe *recipe);     /* that of a seed's picture */
+float gn_truncation_of(const gn_options *options, const gn_recipe *recipe); /* --trunc */
 
 /* How many pictures of the recipe's size to make at once, if `wanted` are to be made. */
 int gn_slots_for_pictures(const gn_recipe *recipe, const gn_target *target, int64_t wanted);

@@ -9,7 +9,7 @@
 #include "infer/translator.h"
 
 const gn_option gn_onnx_options[] = {
-    {"trunc", GN_REAL, "1", "ONNX: a generator's truncation", -100, 100},
+    {"trunc", GN_REAL, NULL, "ONNX: a generator's truncation; default as in `generate`", -100, 100},
     {"noise-mode", GN_CHOICE, "const", "ONNX: a generator's noise", .values = "const|random|none"},
     {"direction", GN_CHOICE, NULL, "ONNX: a translator's; default the one that it was trained with",
      .values = "AtoB|BtoA"},
@@ -40,7 +40,7 @@ static gn_onnx_port build(model *m, gn_scope *scope)
         gn_val z = add_input(m, scope, "z", gn_nhwc(1, 1, 1, r->uses.z_dim));
         gn_val label =
             r->classes ? add_input(m, scope, "label", gn_nhwc(1, 1, 1, r->classes)) : GN_NONE;
-        gn_val psi = gn_constant(gn_graph_of(scope), gn_option_real(m->flags, "trunc"));
+        gn_val psi = gn_constant(gn_graph_of(scope), gn_truncation_of(m->flags, r));
         gn_val w = r->uses.map(scope, r, z, label, psi);
         return (gn_onnx_port){"image", gn_synthesize(scope, r, w, gn_noise_mode_of(m->flags))};
     }

@@ -42,7 +42,8 @@ static void build_descent(gn_scope *scope, const void *user)
 
 void gn_projector_add(gn_projector *p, const gn_recipe *recipe, gn_engine *engine)
 {
-    p->generator = (gn_generator){recipe, .slots = 1, .depth = 8, .checked = true};
+    p->generator =
+        (gn_generator){recipe, .slots = 1, .depth = 8, .checked = true, .untruncated = true};
     gn_generator_add(&p->generator, engine);
     p->descend = gn_engine_add(engine, (gn_routine){"descend", build_descent, &p->generator});
 }

@@ -47,11 +47,11 @@ static gn_val context_of(gn_net net, gn_val x)
                      (gn_matmul_attrs){.transpose_b = true});
 }
 
-static gn_val global_part(gn_net net, gn_val h)
+static gn_val global_part(gn_net to_q, gn_net to_kv, gn_val h)
 {
-    gn_val smooth = depthwise(gn_part(net, "to_lin_kv.net.0"), h);
-    gn_val context = context_of(gn_part(net, "to_lin_kv.net.1"), smooth);
-    gn_val q = project(gn_part(net, "to_lin_q"), h, 0, 1);
+    gn_val smooth = depthwise(gn_part(to_kv, "net.0"), h);
+    gn_val context = context_of(gn_part(to_kv, "net.1"), smooth);
+    gn_val q = project(to_q, h, 0, 1);
     gn_shape split = gn_nhwc(gn_dim(h, GN_N), gn_dim(h, GN_H) * gn_dim(h, GN_W), HEADS, DEPTH);
     gn_val by_head = gn_softmax(gn_transpose(gn_reshape(q, split), 0, 2, 1, 3), GN_CHANNELS);
     gn_val a = gn_matmul(by_head, gn_mul_const(context, 1 / TEMPERATURE), (gn_matmul_attrs){0});
@@ -83,16 +83,33 @@ static gn_val local_part(gn_net net, gn_val h)
     return gn_reshape(b, merged);
 }
 
+gn_val gn_channel_norm(gn_net net, gn_val x)
+{
+    int64_t channels = gn_dim(x, GN_C);
+    gn_shape row = gn_nhwc(1, 1, 1, channels);
+    gn_val g = gn_reshape(gn_weight(net, "g", GN_DIMS(1, channels, 1, 1), GN_FILLED(1)), row);
+    gn_val b = gn_reshape(gn_weight(net, "b", GN_DIMS(1, channels, 1, 1), GN_FILLED(0)), row);
+    return gn_add(gn_mul(gn_standardized(x, GN_CHANNELS), g), b);
+}
+
+gn_val gn_attend_globally(gn_net net, gn_val x)
+{
+    gn_net fn = gn_part(net, "fn"), out = gn_part(fn, "to_out");
+    gn_val h = gn_channel_norm(gn_part(net, "norm"), x);
+    gn_val a = gn_gelu(global_part(gn_part(fn, "to_q"), gn_part(fn, "to_kv"), h));
+    gn_val y = gn_conv(gn_cast(a, gn_dtype_of(x)), gn_he_kernel(out, gn_dim(x, GN_C), WIDTH, 1),
+                       (gn_conv_spec){0});
+    return gn_add(x, gn_biased(out, y, gn_within_fan(WIDTH), false));
+}
+
 gn_val gn_attend(gn_net net, gn_val x)
 {
     int64_t channels = gn_dim(x, GN_C);
-    gn_net norm = gn_part(net, "norm"), fn = gn_part(net, "fn"), out = gn_part(fn, "to_out");
-    gn_shape row = gn_nhwc(1, 1, 1, channels);
-    gn_val g = gn_reshape(gn_weight(norm, "g", GN_DIMS(1, channels, 1, 1), GN_FILLED(1)), row);
-    gn_val b = gn_reshape(gn_weight(norm, "b", GN_DIMS(1, channels, 1, 1), GN_FILLED(0)), row);
-    gn_val h = gn_add(gn_mul(gn_standardized(x, GN_CHANNELS), g), b);
-
-    gn_val far = gn_cast(gn_gelu(global_part(fn, h)), gn_dtype_of(x)), near = local_part(fn, h);
+    gn_net fn = gn_part(net, "fn"), out = gn_part(fn, "to_out");
+    gn_val h = gn_channel_norm(gn_part(net, "norm"), x);
+    gn_val far = gn_gelu(global_part(gn_part(fn, "to_lin_q"), gn_part(fn, "to_lin_kv"), h));
+    far = gn_cast(far, gn_dtype_of(x));
+    gn_val near = local_part(fn, h);
     gn_val w = gn_he_kernel(out, channels, 2L * WIDTH, 1);
     gn_val y = gn_conv(far, gn_slice(w, 1, 0, WIDTH), (gn_conv_spec){0});
     y = gn_add(y, gn_conv(near, gn_slice(w, 1, WIDTH, WIDTH), (gn_conv_spec){0}));

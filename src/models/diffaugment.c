@@ -1,9 +1,12 @@
 #include "models/diffaugment.h"
 
+enum { COLOR_CHANGES = 3 };
+
 typedef struct {
     gn_scope *scope;
     gn_text name;
     gn_val on; /* 1 or 0 */
+    const double *strengths;
 } step;
 
 /* A (row, column) for each sample, from first, first + stride, ... last. */
@@ -41,12 +44,23 @@ static gn_val translation(const step *s, gn_val x)
     return moved(s, x, drawn_pair(s, -reach, reach, 1), false);
 }
 
+/* Changes of brightness, saturation and contrast, each with a draw of its own if it has any
+ * strength. The last two scale the distance from a pixel's mean, and from the picture's. */
 static gn_val color(const step *s, gn_val x)
 {
-    gn_val u = gn_uniform(s->scope, s->name.s, 1, 1, 3);
-    gn_val y = gn_add(x, gn_add_const(gn_slice(u, GN_C, 0, 1), -0.5));
-    y = gn_lerp(gn_mean(y, GN_CHANNELS), y, gn_mul_const(gn_slice(u, GN_C, 1, 1), 2));
-    y = gn_lerp(gn_mean(y, GN_FEATURES), y, gn_add_const(gn_slice(u, GN_C, 2, 1), 0.5));
+    static const int axes[COLOR_CHANGES] = {0, GN_CHANNELS, GN_FEATURES};
+    int draws = 0, used = 0;
+    for (int i = 0; i < COLOR_CHANGES; i++)
+        draws += s->strengths[i] > 0;
+    gn_val u = gn_uniform(s->scope, s->name.s, 1, 1, draws), y = x;
+    for (int i = 0; i < COLOR_CHANGES; i++) {
+        double a = s->strengths[i];
+        if (a == 0)
+            continue;
+        gn_val own = gn_slice(u, GN_C, used++, 1);
+        y = axes[i] ? gn_lerp(gn_mean(y, axes[i]), y, gn_affine(own, a, 1 - a / 2))
+                    : gn_add(y, gn_affine(own, a, -a / 2));
+    }
     return gn_select(s->on, y, x);
 }
 
@@ -75,9 +89,21 @@ static gn_val offset_v(const step *s, gn_val x)
 static const struct {
     const char *name;
     gn_val (*apply)(const step *s, gn_val x);
+    double strengths[COLOR_CHANGES];
 } kinds[] = {
-    {"cutout", cutout}, {"translation", translation}, {"color", color},
-    {"offset", offset}, {"offset_h", offset_h},       {"offset_v", offset_v},
+    {"cutout", cutout},
+    {"translation", translation},
+    {"offset", offset},
+    {"offset_h", offset_h},
+    {"offset_v", offset_v},
+    {"color", color, .strengths = {1, 2, 1}},
+    {"brightness", color, .strengths = {1, 0, 0}},
+    {"saturation", color, .strengths = {0, 2, 0}},
+    {"contrast", color, .strengths = {0, 0, 1}},
+    {"lightcolor", color, .strengths = {0.65, 1, 1}},
+    {"lightbrightness", color, .strengths = {0.65, 0, 0}},
+    {"lightsaturation", color, .strengths = {0, 1, 0}},
+    {"lightcontrast", color, .strengths = {0, 0, 0.5}},
 };
 
 const char *gn_augmentation_name(int index)
@@ -85,7 +111,7 @@ const char *gn_augmentation_name(int index)
     return index < (int)GN_COUNT(kinds) ? kinds[index].name : NULL;
 }
 
-static gn_val flipped(gn_val x, gn_val flip)
+gn_val gn_flipped(gn_val x, gn_val flip)
 {
     const gn_shape row = gn_nhwc(1, 1, 1, 3);
     gn_val mirror = gn_table(x.graph, row, (const float[]){0, (float)gn_dim(x, GN_W) - 1, -1});
@@ -100,9 +126,12 @@ gn_val gn_diffaugmented(gn_scope *scope, const gn_diffaugment *plan, const char 
     gn_val u = gn_pass_uniform(scope, side, 2);
     gn_val on = gn_less(gn_slice(u, GN_C, 0, 1), gn_constant(x.graph, plan->probability));
     gn_val flip = gn_less(gn_slice(u, GN_C, 1, 1), gn_constant(x.graph, 0.5));
-    x = flipped(x, gn_mul(on, gn_named_shared(scope, gn_textf("%s.flip", side).s, flip)));
+    x = gn_flipped(x, gn_mul(on, gn_named_shared(scope, gn_textf("%s.flip", side).s, flip)));
     for (int i = 0; i < plan->count; i++) {
-        step s = {scope, gn_textf("%s.%s", side, kinds[plan->steps[i]].name), on};
+        step s = {.scope = scope,
+                  .name = gn_textf("%s.%s", side, kinds[plan->steps[i]].name),
+                  .on = on,
+                  .strengths = kinds[plan->steps[i]].strengths};
         x = kinds[plan->steps[i]].apply(&s, x);
     }
     return x;

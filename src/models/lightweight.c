@@ -1,8 +1,9 @@
 #include "models/lightweight.h"
 
 #include "models/attention.h"
+#include "models/resampling.h"
 
-enum { MOST_STAGES = 8, GATE_SPAN = 3, DECODED_SIDE = 128 };
+enum { MOST_STAGES = 8, GATE_SPAN = 3, DECODED_SIDE = 128, FREQUENCIES = 8 };
 
 /* Layers. */
 
@@ -30,30 +31,14 @@ static gn_val glu(gn_val x)
     return gn_mul(gn_slice(x, GN_C, 0, half), gn_sigmoid(gn_slice(x, GN_C, half, half)));
 }
 
-static gn_val box(gn_graph *graph, int taps, double value)
-{
-    return gn_broadcast(gn_constant(graph, value), gn_nhwc(1, 1, taps, 1));
-}
-
 static gn_val averaged(gn_val x, int side)
 {
-    return gn_fir(x, box(x.graph, side, 1.0 / side), (gn_fir_spec){.down = side});
-}
-
-static gn_val nearest(gn_val x, int side)
-{
-    int up = side / (int)gn_dim(x, GN_H), down = (int)gn_dim(x, GN_H) / side;
-    if (up > 1)
-        return gn_fir(x, box(x.graph, up, 1.0 / up), (gn_fir_spec){.up = up, .pad0 = up - 1});
-    return down > 1 ? gn_fir(x, box(x.graph, 1, 1), (gn_fir_spec){.down = down}) : x;
+    return gn_averaged(x, (gn_pool_attrs){side, side});
 }
 
 static gn_val blurred(const gn_lightweight *nets, gn_val x)
 {
-    if (!nets->antialias)
-        return x;
-    gn_val taps = gn_table(x.graph, gn_nhwc(1, 1, 3, 1), (const float[]){0.25F, 0.5F, 0.25F});
-    return gn_fir(gn_reflect(x, 1), taps, (gn_fir_spec){0});
+    return nets->antialias ? gn_blurred(x) : x;
 }
 
 /* Doubles the side by a pixel shuffle. */
@@ -109,12 +94,48 @@ static gn_val noisy(gn_net net, gn_val x, int stage, gn_noise_mode mode)
     return gn_add(x, gn_mul(noise, strength));
 }
 
-/* Skip-layer excitation: a gate for the `out` channels of a later stage, from all of x. */
-static gn_val gate(gn_net net, gn_val x, int64_t out)
+/* The sum of the pixels, weighed by how much a learnt key likes each (Cao et al. 2019). */
+static gn_val attended_context(gn_net net, gn_val x)
 {
     gn_val scores = conv_as(gn_part(net, "to_k"), x, 1, 1, (gn_conv_spec){0}, true);
-    gn_val context = gn_sum(gn_mul(x, gn_softmax(gn_cast(scores, GN_F32), GN_PIXELS)), GN_PIXELS);
-    context = leaky(conv(gn_part(net, "net.0"), context, GN_MAX(3, out / 2), 1));
+    return gn_sum(gn_mul(x, gn_softmax(gn_cast(scores, GN_F32), GN_PIXELS)), GN_PIXELS);
+}
+
+float gn_lightweight_cosine(int64_t side, int64_t channels, int axis, int64_t channel, int64_t at)
+{
+    int64_t members = channels / (2L * FREQUENCIES);
+    if (channel >= 2L * FREQUENCIES * members)
+        return 0;
+    int64_t group = channel / members;
+    int64_t u = (group >= FREQUENCIES) == (axis == GN_H) ? group % FREQUENCIES : 0;
+    return (float)(sqrt((u > 0 ? 2 : 1) / (double)side) *
+                   cos(M_PI * (double)u * ((double)at + 0.5) / (double)side));
+}
+
+static gn_val cosines(gn_val x, int axis)
+{
+    int64_t side = gn_dim(x, axis), channels = gn_dim(x, GN_C);
+    float *values = GN_NEW(float, side *channels);
+    for (int64_t i = 0; i < side * channels; i++)
+        values[i] = gn_lightweight_cosine(side, channels, axis, i % channels, i / channels);
+    gn_val table = gn_table(x.graph, gn_with_axis(gn_nhwc(1, 1, 1, channels), axis, side), values);
+    free(values);
+    return table;
+}
+
+/* One coefficient of each channel's cosine transform (Qin et al. 2021). */
+static gn_val frequency_context(gn_val x)
+{
+    return gn_sum(gn_mul(gn_mul(gn_cast(x, GN_F32), cosines(x, GN_H)), cosines(x, GN_W)),
+                  GN_PIXELS);
+}
+
+/* Skip-layer excitation: a gate for the `out` channels of a later stage, from all of x. */
+static gn_val gate(gn_net net, const gn_lightweight *nets, gn_val x, int64_t out)
+{
+    gn_val context = nets->frequency_gates ? frequency_context(x) : attended_context(net, x);
+    int64_t hidden = GN_MAX(3, out / (nets->frequency_gates ? 4 : 2));
+    context = leaky(conv(gn_part(net, "net.0"), context, hidden, 1));
     return gn_sigmoid(conv(gn_part(net, "net.2"), context, out, 1));
 }
 
@@ -134,7 +155,8 @@ gn_val gn_lightweight_generator(gn_net net, const gn_lightweight *nets, gn_val z
         x = noisy(gn_part(stage, "0.3"), x, i, noise);
         x = normed_glu(gn_part(stage, "0.4"), x, statistics);
         if (i >= 1 && 8 << (i + GATE_SPAN) <= nets->side)
-            gates[i + GATE_SPAN] = gate(gn_part(stage, "1"), x, stage_width(nets, i + GATE_SPAN));
+            gates[i + GATE_SPAN] =
+                gate(gn_part(stage, "1"), nets, x, stage_width(nets, i + GATE_SPAN));
         if (gates[i].graph)
             x = gn_mul(x, gates[i]);
     }
@@ -173,7 +195,7 @@ static gn_val main_logits(gn_net net, const gn_lightweight *nets, gn_val f8)
 
 static gn_val shape_logits(gn_net net, const gn_lightweight *nets, gn_val picture)
 {
-    gn_val x = conv(gn_part(net, "0"), nearest(picture, 32), 64, 3);
+    gn_val x = conv(gn_part(net, "0"), gn_nearest(picture, 32), 64, 3);
     x = shrink(gn_part(net, "2"), nets, gn_attend(gn_part(net, "1.fn"), x), 32);
     return conv(gn_part(net, "5"), averaged(gn_attend(gn_part(net, "3.fn"), x), 4), 1, 4);
 }
@@ -206,7 +228,7 @@ static gn_val decoding_error(gn_net net, gn_val x, gn_val picture)
         int64_t out = l < 3 ? gn_dim(x, GN_C) : 2 * gn_dim(picture, GN_C);
         x = glu(conv(gn_part(net, "layers.%d.1", l), x, out, 3));
     }
-    gn_val miss = gn_sub(gn_cast(x, GN_F32), nearest(picture, DECODED_SIDE));
+    gn_val miss = gn_sub(gn_cast(x, GN_F32), gn_nearest(picture, DECODED_SIDE));
     return gn_mean(gn_square(miss), GN_FEATURES);
 }
 

@@ -12,8 +12,12 @@ typedef struct {
     int64_t most_channels;
     int attended; /* the sum of the sides, all powers of two, that get attention */
     bool antialias;
-    bool patch_logits; /* 5x5 from the main path, not one */
+    bool patch_logits;    /* 5x5 from the main path, not one */
+    bool frequency_gates; /* they pool by a cosine transform, not by attention */
 } gn_lightweight;
+
+/* Such a gate weighs a channel's pixel by the product of this along GN_H and along GN_W. */
+float gn_lightweight_cosine(int64_t side, int64_t channels, int axis, int64_t channel, int64_t at);
 
 /* z is [N,1,1,GN_LIGHTWEIGHT_Z]. */
 gn_val gn_lightweight_generator(gn_net net, const gn_lightweight *nets, gn_val z,

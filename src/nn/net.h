@@ -66,7 +66,7 @@ gn_val gn_pass_uniform(gn_scope *scope, const char *name, int64_t c); /* [1,1,1,
 /* [1,h,w,c], the same in every sample, step and run. */
 gn_val gn_fixed_normal(gn_scope *scope, const char *name, int64_t h, int64_t w, int64_t c);
 
-typedef enum { GN_NOISE_CONST, GN_NOISE_RANDOM, GN_NOISE_NONE } gn_noise_mode;
+typedef enum { GN_NOISE_CONST, GN_NOISE_RANDOM, GN_NOISE_NONE, GN_NOISE_SEEDED } gn_noise_mode;
 
 /* Names an input, so that a reference case can replace it. Draws and data are named already. */
 gn_val gn_named(gn_scope *scope, const char *name, gn_val per_sample);

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     int64_t step, images; /* before this step */
+    int pass;             /* of its phase; known to schedules only */
 } gn_progress_point;
 
 /* A number that the host works out for each step. */

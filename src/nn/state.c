@@ -214,6 +214,8 @@ void gn_state_initial_values(const gn_state *state, const gn_variable *variable,
         name = gn_textf("%s%s", state->networks.at[original].name.s, strchr(variable->name.s, '.'));
 
     const gn_init *init = &variable->init;
+    if (init->twin)
+        name = gn_textf("%.*s.%s", (int)(strrchr(name.s, '.') - name.s), name.s, init->twin);
     uint64_t key = gn_random_key(seed, name.s);
     int64_t count = gn_dims_count(variable->dims);
     if (init->fill)

@@ -14,6 +14,7 @@ struct gn_init {
     enum { GN_INIT_CONSTANT, GN_INIT_NORMAL, GN_INIT_UNIFORM } kind;
     double a, b;
     void (*fill)(float *values, gn_dims dims, uint64_t key, const gn_init *init);
+    const char *twin; /* or NULL: the tensor beside it whose random values it shares */
 };
 
 #define GN_FILLED(value) ((gn_init){GN_INIT_CONSTANT, value})

@@ -1,4 +1,4 @@
-/* AlexNet and VGG: cross-entropy, and SGD on the schedule of imagenet-multiGPU.torch. */
+/* The classifiers: cross-entropy, and SGD on the schedule of imagenet-multiGPU.torch. */
 #include "models/classifier.h"
 
 #include <string.h>
@@ -24,9 +24,10 @@ static const gn_option flags[] = {
     {"channels", GN_INT, "3", "of the pictures; by default the data's", 1, MOST_CHANNELS},
     {"classes", GN_INT, "1000", "the data's, where there is data", 2, 1 << 20,
      .aliases = "nClasses"},
-    {"width", GN_INT, "64", "channels of the first layer; the others are in proportion", 1, 4096,
+    {"width", GN_INT, "64", "scales the channels of every convolution; 64 is the paper's", 1, 4096,
      .shapes = true},
-    {"hidden", GN_INT, "4096", "units of the two hidden layers", 1, 1 << 20, .shapes = true},
+    {"hidden", GN_INT, "4096", "units of the hidden layers of AlexNet, OverFeat and VGG", 1,
+     1 << 20, .shapes = true},
     {"wInit", GN_CHOICE, "none", "how kernels start", .values = "none|xavier|kaiming"},
     {"mean", GN_TEXT, NULL, "of each channel, in [0, 1]; default: measured", .values = "X,X,X"},
     {"std", GN_TEXT, NULL, "deviation of each channel; likewise", .values = "X,X,X"},
@@ -118,7 +119,7 @@ static bool take_size(gn_recipe *recipe, gn_options *options, const gn_classifie
                       gn_error *err)
 {
     gn_size size = gn_option_size(options, "resolution");
-    int least = gn_classifier_least_side(net), shorter = GN_MIN(size.width, size.height);
+    int least = net->architecture->least_side, shorter = GN_MIN(size.width, size.height);
     if (shorter < least)
         return gn_fail_usage(err,
                              "%s leaves nothing of %dx%d. The nearest size that works is "
@@ -151,12 +152,7 @@ static bool take_network(gn_recipe *recipe, gn_options *options, gn_classifier *
                              data->path, data->classes);
     if (!gn_option_from_data(recipe, options, "classes", data->classes, err))
         return false;
-    net->kind = strcmp(recipe->name, "alexnet") == 0      ? GN_ALEXNET
-                : strcmp(recipe->name, "alexnet-bn") == 0 ? GN_ALEXNET_BN
-                : strcmp(recipe->name, "vgg-a") == 0      ? GN_VGG_A
-                                                          : GN_VGG_D;
-    if (net->kind == GN_ALEXNET_BN && recipe->batch == 1)
-        return gn_fail_usage(err, "alexnet-bn normalises over the batch. Use --batch=2 or more.");
+    net->architecture = gn_architecture_named(recipe->name);
     net->width = gn_option_int(options, "width");
     net->hidden = gn_option_int(options, "hidden");
     net->classes = recipe->classes = (int)gn_option_int(options, "classes");
@@ -233,23 +229,10 @@ static const gn_typical_run typical[] = {
     {0},
 };
 
-const gn_family gn_alexnet_family = {.name = "alexnet",
-                                     .options = {flags},
-                                     .wants = wants,
-                                     .configure = configure,
-                                     .typical = typical};
-const gn_family gn_alexnet_bn_family = {.name = "alexnet-bn",
-                                        .options = {flags},
-                                        .wants = wants,
-                                        .configure = configure,
+#define FAMILY(id, cfg)                                                                            \
+    const gn_family gn_##id##_family = {.name = (cfg),                                             \
+                                        .options = {flags},                                        \
+                                        .wants = wants,                                            \
+                                        .configure = configure,                                    \
                                         .typical = typical};
-const gn_family gn_vgg_a_family = {.name = "vgg-a",
-                                   .options = {flags},
-                                   .wants = wants,
-                                   .configure = configure,
-                                   .typical = typical};
-const gn_family gn_vgg_d_family = {.name = "vgg-d",
-                                   .options = {flags},
-                                   .wants = wants,
-                                   .configure = configure,
-                                   .typical = typical};
+GN_CLASSIFIER_FAMILIES(FAMILY)

@@ -9,13 +9,26 @@
     X(stylegan2, "stylegan2")                                                                      \
     X(stylegan3_t, "stylegan3-t")                                                                  \
     X(stylegan3_r, "stylegan3-r")                                                                  \
+    X(stylegan2_pytorch, "stylegan2-pytorch")                                                      \
     X(pix2pix, "pix2pix")                                                                          \
     X(cyclegan, "cyclegan")                                                                        \
     X(lightweight, "lightweight")                                                                  \
+    GN_CLASSIFIER_FAMILIES(X)
+
+#define GN_CLASSIFIER_FAMILIES(X)                                                                  \
     X(alexnet, "alexnet")                                                                          \
     X(alexnet_bn, "alexnet-bn")                                                                    \
+    X(alexnet_towers, "alexnet-towers")                                                            \
+    X(overfeat, "overfeat")                                                                        \
     X(vgg_a, "vgg-a")                                                                              \
-    X(vgg_d, "vgg-d")
+    X(vgg_b, "vgg-b")                                                                              \
+    X(vgg_d, "vgg-d")                                                                              \
+    X(vgg_e, "vgg-e")                                                                              \
+    X(vgg_bn, "vgg-bn")                                                                            \
+    X(googlenet, "googlenet")                                                                      \
+    X(googlenet_bn, "googlenet-bn")                                                                \
+    X(nin_bn, "nin-bn")                                                                            \
+    X(squeezenet, "squeezenet")
 
 #define GN_DECLARE_FAMILY(id, cfg) extern const gn_family gn_##id##_family;
 GN_FAMILIES(GN_DECLARE_FAMILY)

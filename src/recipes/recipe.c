@@ -54,6 +54,7 @@ gn_recipe *gn_recipe_new(gn_options *options, const gn_data_facts *data, gn_erro
                           .feed = gn_recipe_wants(options),
                           .low = -1,
                           .high = 1,
+                          .psi = 1,
                           .batch = gn_option_int(options, "batch"),
                           .gpu_precision = GN_TF32,
                           .factors = gn_option_on(options, "factored")};

@@ -30,10 +30,11 @@ typedef struct {
     double momentum, decay; /* SGD only */
 } gn_rates;
 
-/* Adam, with no first moment where beta1 = 0; or v = momentum v + g + decay w, w -= rate v. */
+/* Adam, with no first moment where beta1 = 0; v = momentum v + g + decay w, w -= rate v; or
+ * AdaBelief (Zhuang et al. 2020), rectified. */
 typedef struct {
     const char *network;
-    enum { GN_ADAM, GN_SGD } rule;
+    enum { GN_ADAM, GN_SGD, GN_ADABELIEF } rule;
     double beta1, beta2;
     gn_rates rates; /* unless there is a schedule */
     gn_rates (*schedule)(const gn_recipe *recipe, gn_progress_point at);
@@ -80,6 +81,9 @@ typedef struct {
     gn_val (*synthesize)(gn_scope *scope, const gn_recipe *recipe, const gn_val *ws,
                          gn_noise_mode noise);
     const char *pose; /* the 3 by 3 buffer that turns and moves its pictures, or NULL */
+    /* A seed also gives one map of uniform noise, the numbers that follow z in its stream. Under
+     * GN_NOISE_SEEDED, `synthesize` finds that in the port GN_PORT_NOISE. */
+    bool seeded_noise;
 
     /* `backwards` is from B to A. With `eval`, running statistics and no dropout. */
     gn_val (*translate)(gn_scope *scope, const gn_recipe *recipe, gn_val picture, bool backwards,
@@ -90,7 +94,7 @@ typedef struct {
     gn_val (*classify)(gn_scope *scope, const gn_recipe *recipe, gn_val picture); /* logits */
 } gn_uses;
 
-enum { GN_MAX_PHASES = 6, GN_MAX_OPTIMIZERS = 4 };
+enum { GN_MAX_PHASES = 8, GN_MAX_OPTIMIZERS = 4 };
 
 struct gn_recipe {
     const char *name; /* its --cfg */
@@ -101,10 +105,12 @@ struct gn_recipe {
     double low, high; /* black and white to its networks */
 
     int64_t batch;
-    int group;      /* of samples that are coupled; 0 if none */
-    int64_t length; /* images in a run, unless --kimg says otherwise */
-    int64_t steps;  /* where the length is a number of steps, that number; else 0 */
-    int cycle;      /* steps after which the due phases repeat; 0 means 1 */
+    int group;       /* of samples that are coupled; 0 if none */
+    int64_t length;  /* images in a run, unless --kimg says otherwise */
+    int64_t steps;   /* where the length is a number of steps, that number; else 0 */
+    int cycle;       /* steps after which the due phases repeat; 0 means 1 */
+    int64_t settled; /* a step from which they do so, and at which a cycle starts */
+    double psi;      /* the truncation of its pictures, unless the user gives one */
     gn_precision gpu_precision;
     int64_t learns_until; /* the images at which its rate reaches 0 for good; 0 if it never does */
 
@@ -212,6 +218,7 @@ gn_val gn_picture_levels(const gn_recipe *recipe, gn_val picture, gn_dtype dtype
 /* For the loop. */
 
 #define GN_PORT_LABEL "label"
+#define GN_PORT_NOISE "noise"
 gn_text gn_picture_port(int side);
 gn_text gn_drawn_label_port(const char *phase);
 gn_type gn_picture_type(const gn_recipe *recipe, int side); /* of one sample, as loaded */

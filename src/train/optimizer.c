@@ -15,7 +15,7 @@ gn_bound_optimizer gn_bind_optimizer(const gn_recipe *recipe, const gn_optimizer
                                      gn_state *state, int rank, int ranks)
 {
     gn_bound_optimizer bound = {recipe, rule, -1, -1};
-    bool adam = rule->rule == GN_ADAM;
+    bool adam = rule->rule != GN_SGD;
     if (!adam || rule->beta1 > 0)
         bound.first_moments =
             gn_state_add_moments(state, rule->network, adam ? "adam_m" : "velocity", rank, ranks);
@@ -172,14 +172,20 @@ static gn_val unbiasing(gn_val steps, double beta)
     return gn_affine(gn_exp(gn_mul_const(steps, log(beta))), -1, 1);
 }
 
+/* The number of this update, from 1. */
+static gn_val counted_step(const context *c, const gn_bound_optimizer *b)
+{
+    int64_t steps_at = 0;
+    gn_val before = counter(c, gn_textf("adam_steps/%s", b->rule->network).s, &steps_at);
+    replace(c, steps_at, before, gn_add_const(before, 1));
+    return gn_add_const(before, 1);
+}
+
 static void adam(const context *c, const gn_update *u, int trained)
 {
     const gn_bound_optimizer *b = u->optimizers[trained];
     double beta1 = b->rule->beta1, beta2 = b->rule->beta2;
-    int64_t steps_at = 0;
-    gn_val before = counter(c, gn_textf("adam_steps/%s", b->rule->network).s, &steps_at);
-    gn_val steps = gn_add_const(before, 1), rate = scheduled(c, b, "rate", rate_at);
-    replace(c, steps_at, before, steps);
+    gn_val steps = counted_step(c, b), rate = scheduled(c, b, "rate", rate_at);
     if (beta1 > 0)
         rate = gn_div(rate, unbiasing(steps, beta1));
     gn_val correction = gn_rsqrt(unbiasing(steps, beta2));
@@ -191,6 +197,33 @@ static void adam(const context *c, const gn_update *u, int trained)
         gn_val m = beta1 > 0 ? decayed(c, s->type, b->first_moments + s->moments, beta1, g) : g;
         gn_val size = gn_add_const(gn_mul(gn_sqrt(v), correction), 1e-8);
         replace(c, s->weights, weights, gn_sub(weights, gn_div(gn_mul(m, rate), size)));
+    }
+    free(shards.at);
+}
+
+/* The second moment is that of g - m. Until it rests on rho >= 5 updates it is not used, and then
+ * the rate makes up for its variance (Liu et al. 2020, RAdam). */
+static void adabelief(const context *c, const gn_update *u, int trained)
+{
+    const gn_bound_optimizer *b = u->optimizers[trained];
+    gn_graph *graph = c->scope->graph;
+    double beta1 = b->rule->beta1, beta2 = b->rule->beta2, most = 2 / (1 - beta2) - 1;
+    gn_val steps = counted_step(c, b), filled = unbiasing(steps, beta2);
+    gn_val rate = gn_div(scheduled(c, b, "rate", rate_at), unbiasing(steps, beta1));
+    gn_val rho = gn_affine(gn_div(gn_mul(steps, gn_affine(filled, -1, 1)), filled), -2, most);
+    gn_val early = gn_less(rho, gn_constant(graph, 5));
+    gn_val trust = gn_div(gn_mul(gn_add_const(rho, -4), gn_add_const(rho, -2)), rho);
+    trust = gn_sqrt(gn_mul_const(gn_mul(trust, filled), most / ((most - 4) * (most - 2))));
+
+    shard_list shards = shards_of(u, trained);
+    GN_EACH (s, shards) {
+        gn_val g = gradient(c, s), weights = gn_load(graph, s->type, s->weights);
+        gn_val m = decayed(c, s->type, b->first_moments + s->moments, beta1, g);
+        gn_val surprise = gn_add_const(gn_square(gn_sub(g, m)), 1e-16 / (1 - beta2));
+        gn_val v = decayed(c, s->type, b->second_moments + s->moments, beta2, surprise);
+        gn_val step =
+            gn_select(early, m, gn_div(gn_mul(m, trust), gn_add_const(gn_sqrt(v), 1e-16)));
+        replace(c, s->weights, weights, gn_sub(weights, gn_mul(step, rate)));
     }
     free(shards.at);
 }
@@ -249,6 +282,8 @@ static void note_soundness(const context *c, const gn_update *u, gn_val scale)
 
 void gn_build_update(gn_scope *scope, const void *update)
 {
+    static void (*const rules[])(const context *, const gn_update *, int) = {
+        [GN_ADAM] = adam, [GN_SGD] = sgd, [GN_ADABELIEF] = adabelief};
     const gn_update *u = update;
     gn_val scale = gn_loss_scale(scope, u->recipe);
     context c = {scope,
@@ -258,7 +293,7 @@ void gn_build_update(gn_scope *scope, const void *update)
         note_soundness(&c, u, scale);
     }
     for (int i = 0; i < GN_MAX_TRAINED && u->optimizers[i]; i++)
-        (u->optimizers[i]->rule->rule == GN_ADAM ? adam : sgd)(&c, u, i);
+        rules[u->optimizers[i]->rule->rule](&c, u, i);
 }
 
 static void exchange_buckets(gn_program *program, const gn_update *u, gn_op op)

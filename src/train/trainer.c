@@ -21,7 +21,7 @@ static double frequency_of(const gn_recipe *recipe, const gn_phase *phase)
 {
     int cycle = GN_MAX(recipe->cycle, 1), due = 0;
     for (int step = 0; step < cycle; step++)
-        due += gn_phase_due(phase, step);
+        due += gn_phase_due(phase, recipe->settled + step);
     return (double)due / cycle;
 }
 

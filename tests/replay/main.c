@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "convert/originals.h"
 #include "engine/variables.h"
 #include "replay.h"
 #include "runtime/device_flags.h"
@@ -27,34 +28,62 @@ static word_list split(char *text)
     return words;
 }
 
-/* Every phase starts afresh from the case's weights; an average starts as its original. */
+static bool is_stylegan2_pytorch(const gn_options *options)
+{
+    return gn_option_is(options, "cfg", "stylegan2-pytorch");
+}
+
+/* Cases have the original's names. */
+static gn_text their_name(const job *j, gn_text ours)
+{
+    for (const gn_renaming *r = gn_stylegan2_pytorch_names; r->ours; r++)
+        if (is_stylegan2_pytorch(j->options) && gn_starts_with(ours.s, r->ours))
+            return gn_textf("%s%s", r->theirs, ours.s + strlen(r->ours));
+    return ours;
+}
+
+static gn_host_tensor *given_in(const job *j, const char *phase, gn_text name)
+{
+    name = their_name(j, name);
+    gn_host_tensor *own = gn_tensors_find(&j->r.given, gn_textf("%s/%s", phase, name.s).s);
+    return own ? own : gn_tensors_find(&j->r.given, name.s);
+}
+
+static int64_t given_count(const job *j, const char *phase, const char *name)
+{
+    gn_host_tensor *count = gn_tensors_find(&j->r.given, gn_textf("%s/%s", phase, name).s);
+    return !count                         ? 0
+           : count->type == GN_STORED_I64 ? *(int64_t *)count->data
+                                          : (int64_t)*gn_host_tensor_floats(count);
+}
+
+/* Every phase starts afresh from the case's weights; an average that it lacks starts as its
+ * original. */
 static void reset(job *j, const char *phase)
 {
     gn_engine *engine = j->trainer->engine;
     const gn_average *average = &j->recipe->average;
     gn_variables_initialize(engine, 0);
     GN_EACH (v, gn_engine_state(engine)->variables) {
-        gn_text name = v->name;
-        if (average->name && gn_starts_with(name.s, gn_textf("%s.", average->name).s))
-            name = gn_textf("%s%s", average->network, strchr(v->name.s, '.'));
-        gn_host_tensor *given = gn_tensors_find(&j->r.given, gn_textf("%s/%s", phase, name.s).s);
-        given = given ? given : gn_tensors_find(&j->r.given, name.s);
+        gn_host_tensor *given = given_in(j, phase, v->name);
+        if (!given && average->name && gn_starts_with(v->name.s, gn_textf("%s.", average->name).s))
+            given = given_in(j, phase, gn_textf("%s%s", average->network, strchr(v->name.s, '.')));
         if (given && gn_dims_count(given->shape) != gn_dims_count(v->dims))
             gn_fail(j->r.err, "%s has the shape %s, but the flags call for %s.", given->name,
                     gn_dims_text(given->shape).s, gn_dims_text(v->dims).s);
         else if (given)
             gn_variable_set(engine, v, gn_host_tensor_floats(given));
     }
-    gn_host_tensor *seen = gn_tensors_find(&j->r.given, gn_textf("%s/images_seen", phase).s);
-    int64_t images = !seen                         ? 0
-                     : seen->type == GN_STORED_I64 ? *(int64_t *)seen->data
-                                                   : (int64_t)*gn_host_tensor_floats(seen);
-    j->trainer->at = (gn_progress_point){images / gn_images_per_step(j->recipe), images};
+    int64_t per_step = gn_images_per_step(j->recipe);
+    int64_t images =
+        given_count(j, phase, "images_seen") + given_count(j, phase, "step") * per_step;
+    j->trainer->at = (gn_progress_point){images / per_step, images};
 }
 
 static float *add_result(job *j, const char *phase, const char *kind, const gn_variable *v)
 {
-    return gn_tensors_add(&j->r.results, gn_textf("%s/%s/%s", phase, kind, v->name.s).s,
+    return gn_tensors_add(&j->r.results,
+                          gn_textf("%s/%s/%s", phase, kind, their_name(j, v->name).s).s,
                           GN_STORED_F32, v->dims, NULL);
 }
 
@@ -77,6 +106,14 @@ static void collect_losses(job *j, gn_engine *engine, const char *phase)
     }
 }
 
+static double loss_scale(const job *j)
+{
+    if (j->recipe->loss_scale > 0)
+        return j->recipe->loss_scale;
+    bool adapts = j->device->target.precision == GN_MIXED_F16;
+    return adapts ? gn_variable_scalar(j->trainer->engine, GN_LOSS_SCALE) : 1;
+}
+
 /* Each rank holds its part of each bucket. */
 static void collect_gradients(job *j, const gn_phase *phase, const char *name)
 {
@@ -94,11 +131,7 @@ static void collect_gradients(job *j, const gn_phase *phase, const char *name)
                        flat + bucket->first);
     }
 
-    double scale = j->recipe->loss_scale > 0 ? j->recipe->loss_scale
-                   : j->device->target.precision == GN_MIXED_F16
-                       ? gn_variable_scalar(engine, GN_LOSS_SCALE)
-                       : 1;
-    double factor = gn_gradient_factor(j->recipe, phase) * GN_MAX(phase->passes, 1) / scale;
+    double factor = gn_gradient_factor(j->recipe, phase) * GN_MAX(phase->passes, 1) / loss_scale(j);
     GN_EACH (v, state->variables) {
         if (v->role != GN_WEIGHT || &state->networks.at[v->network] != network)
             continue;
@@ -112,7 +145,7 @@ static void collect_gradients(job *j, const gn_phase *phase, const char *name)
 
 static void fill(void *user, gn_trainer *trainer, const gn_bound_phase *phase, int pass)
 {
-    (void)pass;
+    ((replay *)user)->pass = pass;
     replay_feed(user, trainer->engine, phase->update.phase->name);
 }
 
@@ -128,16 +161,61 @@ static void run_phase(job *j, const gn_bound_phase *bound)
         collect_gradients(j, phase, phase->trains[i]);
 }
 
-static void run_steps(job *j)
+static void two_steps(job *j)
+{
+    for (j->r.iteration = 0; j->r.iteration < 2; j->r.iteration++)
+        gn_trainer_step(j->trainer, (gn_supply){&j->r, fill});
+}
+
+/* One update of the phase's networks, from the gradients "optimizer/<update>/grad/NAME". False if
+ * the case has none. */
+static bool update_from_given(job *j, const gn_bound_phase *bound, int update)
 {
     gn_engine *engine = j->trainer->engine;
-    reset(j, "steps");
+    const gn_state *state = gn_engine_state(engine);
+    const gn_phase *phase = bound->update.phase;
+    double scale = loss_scale(j) / gn_gradient_factor(j->recipe, phase);
+    bool any = false;
+    gn_engine_set_progress(engine, 0, j->trainer->at, 0);
+    gn_engine_run(engine, bound->clear);
+    GN_EACH (v, state->variables) {
+        gn_host_tensor *given =
+            gn_tensors_find(&j->r.given, gn_textf("optimizer/%d/grad/%s", update, v->name.s).s);
+        const gn_network_layout *network = given ? &state->networks.at[v->network] : NULL;
+        int64_t start = given ? gn_gradient_offset(state, phase->trains, network->name.s) : -1;
+        if (start < 0 || gn_dims_count(given->shape) != v->end)
+            continue;
+        float *scaled = GN_NEW(float, v->end);
+        for (int64_t i = 0; i < v->end; i++)
+            scaled[i] = (float)(scale * gn_host_tensor_floats(given)[i]);
+        gn_engine_write(engine, start + v->offset - network->offset, scaled,
+                        v->end * (int64_t)sizeof(float));
+        free(scaled);
+        any = true;
+    }
+    if (any)
+        gn_engine_run(engine, bound->apply);
+    return any;
+}
+
+static void given_updates(job *j)
+{
+    for (int i = 0; i < j->trainer->phase_count; i++)
+        for (int update = 0; gn_ends_with(j->recipe->phases[i].name, "_main") &&
+                             update_from_given(j, &j->trainer->phases[i], update);)
+            update++;
+}
+
+/* Gives what `run` changes in the networks. */
+static void run_changes(job *j, const char *phase, void (*run)(job *))
+{
+    gn_engine *engine = j->trainer->engine;
+    reset(j, phase);
     int first = j->r.results.list.count;
     GN_EACH (v, gn_engine_state(engine)->variables)
         if (v->network >= 0)
-            gn_variable_get(engine, v, add_result(j, "steps", "change", v));
-    for (j->r.iteration = 0; j->r.iteration < 2; j->r.iteration++)
-        gn_trainer_step(j->trainer, (gn_supply){&j->r, fill});
+            gn_variable_get(engine, v, add_result(j, phase, "change", v));
+    run(j);
     GN_EACH (v, gn_engine_state(engine)->variables) {
         if (v->network < 0)
             continue;
@@ -147,7 +225,7 @@ static void run_steps(job *j)
             change[i] = after[i] - change[i];
         free(after);
     }
-    collect_buffers(j, "steps");
+    collect_buffers(j, phase);
 }
 
 typedef struct {
@@ -207,10 +285,28 @@ static void run_listed(job *j, word_list phases)
             if (is_listed(phases, j->recipe->phases[i].name))
                 run_phase(j, &j->trainer->phases[i]);
         if (j->r.stepping)
-            run_steps(j);
+            run_changes(j, "steps", two_steps);
+        else if (is_listed(phases, "optimizer"))
+            run_changes(j, "optimizer", given_updates);
     }
     gn_trainer_free(j->trainer);
     j->r.taps.count = 0;
+}
+
+/* stylegan2-pytorch's phases are one pass each, which is then the last, and has the only batch. */
+static void run_phases(job *j, gn_options *options, word_list phases)
+{
+    if (is_stylegan2_pytorch(options))
+        gn_option_set(options, "gradient-accumulate-every", "1", j->r.err);
+    gn_recipe *recipe = gn_recipe_new(options, NULL, j->r.err);
+    const gn_recipe *whole = j->recipe;
+    if (!recipe)
+        return;
+    recipe->factors = false; /* the phases show their gradients, so those must be stored */
+    j->recipe = recipe;
+    run_listed(j, phases);
+    j->recipe = whole;
+    gn_recipe_free(recipe);
 }
 
 static void run_case(job *j, int count, char **extra)
@@ -233,11 +329,8 @@ static void run_case(job *j, int count, char **extra)
         recipe ? gn_device_open(j->r.comm, gn_device_spec_from(options, GN_FP32), err) : NULL;
     j->options = options;
     j->recipe = recipe;
-    if (j->device) {
-        recipe->factors = false; /* the phases show their gradients, so those must be stored */
-        run_listed(j, phases);
-        recipe->factors = gn_option_on(options, "factored");
-    }
+    if (j->device)
+        run_phases(j, options, phases);
     j->r.stepping = true;
     if (!gn_failed(err) && is_listed(phases, "steps"))
         run_listed(j, phases);

@@ -20,7 +20,7 @@ typedef struct {
     GN_LIST(tap) taps;
     gn_hooks hooks;
     bool stepping; /* through whole iterations, whose inputs have other names */
-    int iteration;
+    int iteration, pass;
     gn_error *err;
 } replay;
 

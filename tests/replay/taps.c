@@ -13,9 +13,19 @@ static gn_host_tensor *find_given(const replay *r, const char *phase, const char
 {
     if (!r->stepping)
         return gn_tensors_find(&r->given, gn_textf("%s/%s", phase, name).s);
-    gn_host_tensor *own =
-        gn_tensors_find(&r->given, gn_textf("steps/%d/%s/%s", iteration, phase, name).s);
-    return own ? own : gn_tensors_find(&r->given, gn_textf("steps/%d/%s", iteration, name).s);
+    /* Steps of several passes name each by its update: c for the contrastive one, else d or g. */
+    int update = gn_starts_with(phase, "d_contrast") ? 'c' : phase[0];
+    const gn_text names[] = {
+        gn_textf("steps/%d/%s/%s", iteration, phase, name),
+        gn_textf("steps/%d/%c/%d/%s", iteration, update, r->pass, name),
+        gn_textf("steps/%d/%c/%s", iteration, update, name),
+        gn_textf("steps/%d/%s", iteration, name),
+        gn_textf("steps/%s", name),
+    };
+    gn_host_tensor *given = NULL;
+    for (size_t i = 0; i < GN_COUNT(names) && !given; i++)
+        given = gn_tensors_find(&r->given, names[i].s);
+    return given;
 }
 
 static gn_text remember(replay *r, const gn_scope *scope, tap t)
