@@ -376,8 +376,9 @@ void gn_engines_run(gn_gpu *gpu, const gn_conv_plan *plan, void *x, void *w, voi
         (call.status = cudnnBackendExecute(gpu->engines->handle, plan->plan, pack))) {
         char reason[512] = "";
         cudnnGetLastErrorString(reason, sizeof reason);
-        gn_gpu_refused(gpu, "cuDNN's %s failed in a %s: %s (%s).", plan->variant.name,
-                       gn_op_name(plan->op), cudnnGetErrorString(call.status), reason);
+        gn_gpu_refused(gpu, "cuDNN's %s failed in a %s: %s%s%s.", plan->variant.name,
+                       gn_op_name(plan->op), cudnnGetErrorString(call.status),
+                       reason[0] ? ", " : "", reason);
     }
     undo(&call, 0);
     free(call.parts.at);

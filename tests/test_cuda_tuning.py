@@ -45,12 +45,11 @@ def tensors(folder):
 
 
 def expect_same_training(found, expected):
-    """Adam's second moments are the squared gradients. A weight's first steps are the rate times a
-    gradient's sign, which rounding may turn, so weights are held to the whole vector's norm."""
-    for kind, tolerance in (True, 1e-4), (False, 1e-3):
-        names = [name for name in expected if name.startswith("adam_v/") == kind]
+    """The weights, and Adam's second moments, which are the squared gradients."""
+    for moments in True, False:
+        names = [name for name in expected if name.startswith("adam_v/") == moments]
         ours, theirs = (np.concatenate([x[n].ravel() for n in names]) for x in (found, expected))
-        assert np.linalg.norm(ours - theirs) <= tolerance * np.linalg.norm(theirs)
+        assert np.linalg.norm(ours - theirs) <= 1e-4 * np.linalg.norm(theirs)
 
 
 def problems(folder):
@@ -120,6 +119,23 @@ def test_ranks_share_the_timing_and_a_restart_keeps_their_choices(train, tmp_pat
     assert {p["by"] for p in by_cudnn(tmp_path / "run")} == {"checkpoint"}
     assert variants_run("second", 0) == variants_run("second", 1) <= variants_run("first", 0)
     assert counts(tmp_path / "second")["timed_trials"] == 0
+
+
+@pytest.mark.slow
+def test_a_continued_run_repeats_every_bit_although_other_engines_have_become_faster(
+    train, tmp_path
+):
+    """In TF32 an engine with tensor cores rounds otherwise than one without."""
+    tf32 = "--precision=tf32"
+    train(rig(times=1), "whole", tf32)
+    train(rig(times=1), "parts", tf32, steps=1)
+    train(rig(times=2), "parts", tf32, cache="empty")
+    train(rig(times=2), "other", tf32, cache="empty")
+    whole, parts, other = (
+        {name: tensor.tobytes() for name, tensor in tensors(tmp_path / run).items()}
+        for run in ("whole", "parts", "other")
+    )
+    assert parts == whole != other
 
 
 def test_times_are_cached_by_card_and_engines_can_be_banned(train, tmp_path):

@@ -304,7 +304,7 @@ static void check_run(visit *v)
 {
     gn_error err = {0};
     gn_setup setup = {v->comm, v->options};
-    bool planned = check_plan(v, &setup);
+    bool planned = check_plan(v, &setup) && setup.device;
     if (planned && !setup.device->target.gpu) {
         note(v, "skip", "kernels", "only a GPU's are checked");
     } else if (planned) {
