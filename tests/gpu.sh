@@ -26,7 +26,7 @@ refuse() {
 }
 
 stages=(doctor speed models training sanitizers)
-declare -A share=([doctor]=15 [speed]=42 [models]=18 [training]=15 [sanitizers]=10)
+declare -A share=([doctor]=25 [speed]=35 [models]=16 [training]=14 [sanitizers]=10)
 
 tests=$(cd "$(dirname "$0")" && pwd)
 from=${GANGLION_BUILD:-$tests/../build} out=gpu-results.txt python=python3
@@ -120,7 +120,7 @@ step() {
 
 doctor_stage() {
     step "machine" 10 machine
-    step "doctor" 120 doctor
+    step "doctor" 150 doctor
 }
 
 speed_stage() {
