@@ -25,7 +25,8 @@ static void divide(gn_executable *e)
 {
     bool open = false;
     for (int i = 0; i < e->count; i++) {
-        bool collective = gn_op_is_collective(e->steps[i].kernel->op);
+        gn_op op = e->steps[i].kernel->op;
+        bool collective = gn_op_is_collective(op) || op == GN_OP_WAIT;
         if (collective || !open)
             GN_PUSH(e->segments, (segment){.begin = i});
         e->segments.at[e->segments.count - 1].end = i + 1;

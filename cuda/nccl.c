@@ -2,6 +2,7 @@
  * Each waits for the kernels before it, and kernels wait for collectives only at a join. */
 #include <nccl.h>
 
+#include "compile/band_messages.h"
 #include "cuda/gpu.h"
 
 enum { TIMERS = 256 };
@@ -150,6 +151,23 @@ void gn_nccl_check(const gn_gpu *gpu)
     check(gpu, state);
 }
 
+/* One group, so that NCCL makes one kernel of it and no order of the ranks can block. */
+static void exchange_rows(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *launch)
+{
+    gn_nccl *nccl = gpu->nccl;
+    gn_band_message m;
+    check(gpu, ncclGroupStart());
+    for (int i = 0; gn_band_message_at(kernel, gpu->request.cluster.rank, i, &m); i++) {
+        if (m.sent > 0)
+            check(gpu, ncclSend((char *)launch->in[0] + m.from, (size_t)m.sent, ncclUint8, m.peer,
+                                nccl->comm, nccl->stream));
+        if (m.received > 0)
+            check(gpu, ncclRecv((char *)launch->out[0] + m.to, (size_t)m.received, ncclUint8,
+                                m.peer, nccl->comm, nccl->stream));
+    }
+    check(gpu, ncclGroupEnd());
+}
+
 void gn_nccl_exchange(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *launch)
 {
     gn_nccl *nccl = gpu->nccl;
@@ -160,7 +178,9 @@ void gn_nccl_exchange(gn_gpu *gpu, const gn_kernel *kernel, const gn_launch *lau
 
     GN_CUDA(gpu, cudaEventRecord(nccl->ready, gpu->stream));
     GN_CUDA(gpu, cudaStreamWaitEvent(nccl->stream, nccl->ready, 0));
-    if (kernel->op == GN_OP_ALL_GATHER)
+    if (gn_op_is_among_bands(kernel->op))
+        exchange_rows(gpu, kernel, launch);
+    else if (kernel->op == GN_OP_ALL_GATHER)
         check(gpu, ncclAllGather(in, out, part, ncclFloat, nccl->comm, nccl->stream));
     else if (kernel->op == GN_OP_REDUCE_SCATTER)
         check(gpu, ncclReduceScatter(in, out, part, ncclFloat, ncclSum, nccl->comm, nccl->stream));

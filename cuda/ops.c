@@ -98,6 +98,7 @@ void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     case GN_OP_FILTERED_MASK:  filtered(gpu, step); break;
     GN_PLAIN_OPS(GN_OP_CASE)   plain(gpu, step); break;
     GN_COLLECTIVE_OPS(GN_OP_CASE) gn_nccl_exchange(gpu, kernel, step->launch); break;
+    case GN_OP_WAIT:           gn_nccl_join(gpu); break;
     GN_GRAPH_OPS(GN_OP_CASE)   GN_UNREACHABLE();
     }
     // clang-format on

@@ -43,7 +43,8 @@ static void add_recipe(catalogue *maps, const gn_typical_run *r, const gn_recipe
 {
     gn_device *device =
         gn_device_describe(gn_device_spec_from(options, recipe->gpu_precision), "h100", r->ranks);
-    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, r->ranks, NULL, err);
+    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, r->ranks,
+                                         (int)gn_option_int(options, "bands"), NULL, err);
     if (trainer &&
         gn_engine_plan(trainer->engine, gn_option_int(options, "batch-gpu"), NULL, err)) {
         gn_routine_plan plan;

@@ -146,6 +146,7 @@ struct Shift {
 struct Random {
     const float *places;
     const uint32_t *clock;
+    const float *band;
     gn_random_attrs attrs;
     float *y;
     int64_t sample;
@@ -153,7 +154,8 @@ struct Random {
     template <int V> GN_DEVICE void at(Position p) const
     {
         float draws[V];
-        gn_draw(clock, attrs.stream, (uint32_t)places[p.n], p.c / V, attrs.normal, draws);
+        uint32_t quad = attrs.band_quads ? attrs.band_quads * (uint32_t)*band : 0;
+        gn_draw(clock, attrs.stream, (uint32_t)places[p.n], quad + p.c / V, attrs.normal, draws);
         GN_UNROLL for (int i = 0; i < V; i++)
         {
             if (p.c + i < sample)
@@ -273,8 +275,8 @@ void gn_launch_random(cudaStream_t stream, const gn_operands *op)
 {
     int64_t samples = op->out.shape.d[GN_N], sample = gn_elements(op->out.shape) / samples;
     spread<4>(stream, gn_nhwc(samples, 1, 1, sample),
-              Random{(const float *)op->in[0].at, (const uint32_t *)op->in[1].at, op->attrs.random,
-                     (float *)op->out.at, sample});
+              Random{(const float *)op->in[0].at, (const uint32_t *)op->in[1].at,
+                     (const float *)op->in[2].at, op->attrs.random, (float *)op->out.at, sample});
 }
 
 void gn_launch_pack(cudaStream_t stream, gn_view w, float gain, gn_view packed)

@@ -70,7 +70,7 @@ static bool check_tensors(const gn_state *model, const gn_tensors *tensors, gn_e
 static bool check_against(const gn_recipe *recipe, const gn_tensors *tensors, gn_error *err)
 {
     gn_device *device = gn_device_describe((gn_device_spec){.kind = GN_DEVICE_CPU}, NULL, 1);
-    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, 1, NULL, err);
+    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, 1, 1, NULL, err);
     bool fits = trainer && check_tensors(gn_engine_state(trainer->engine), tensors, err);
     gn_trainer_free(trainer);
     gn_device_close(device);

@@ -12,6 +12,7 @@ enum {
     /* Open MPI sends up to 64 KiB over TCP at once. A longer message waits for a handshake, which
      * needs both ranks to be in MPI, and queues behind the data going the other way. */
     MESSAGE_FLOATS = 15 << 10,
+    POSTED_TAG = 2, /* after the channels' */
 };
 
 /* Rank r owns [total r / ranks, total (r + 1) / ranks) of the whole. A sum brings it the others'
@@ -37,6 +38,7 @@ struct gn_exchanger {
     int rank, ranks;
     int64_t piece;
     channel now, background;
+    GN_LIST(MPI_Request) posted;
 };
 
 gn_exchanger *gn_exchanger_new(gn_comm *comm)
@@ -72,6 +74,7 @@ void gn_exchanger_free(gn_exchanger *ex)
         MPI_Comm_free(&ex->world);
     free_channel(&ex->now);
     free_channel(&ex->background);
+    free(ex->posted.at);
     free(ex);
 }
 
@@ -179,4 +182,29 @@ void gn_exchange_progress(gn_exchanger *ex)
 void gn_exchange_join(gn_exchanger *ex)
 {
     advance(ex, &ex->background, true);
+}
+
+void gn_exchange_post(gn_exchanger *ex, int peer, bool sends, void *bytes, int64_t size)
+{
+    /* Short messages leave at once. Of a whole picture there would be too many. */
+    int64_t most = size < STAGING_FLOATS ? MESSAGE_FLOATS * (int64_t)sizeof(float) : 1 << 30;
+    for (int64_t at = 0; at < size; at += most) {
+        GN_PUSH(ex->posted, MPI_REQUEST_NULL);
+        MPI_Request *request = &ex->posted.at[ex->posted.count - 1];
+        int length = (int)GN_MIN(most, size - at);
+        if (sends)
+            MPI_Isend((char *)bytes + at, length, MPI_BYTE, peer, POSTED_TAG, ex->world, request);
+        else
+            MPI_Irecv((char *)bytes + at, length, MPI_BYTE, peer, POSTED_TAG, ex->world, request);
+    }
+}
+
+void gn_exchange_settle(gn_exchanger *ex)
+{
+    if (ex->posted.count == 0)
+        return;
+    gn_watchdog_wait_begin();
+    MPI_Waitall(ex->posted.count, ex->posted.at, MPI_STATUSES_IGNORE);
+    gn_watchdog_wait_end();
+    ex->posted.count = 0;
 }

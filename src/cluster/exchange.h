@@ -27,4 +27,9 @@ void gn_exchange(gn_exchanger *exchanger, gn_exchange_kind kind, const float *in
 void gn_exchange_progress(gn_exchanger *exchanger);
 void gn_exchange_join(gn_exchanger *exchanger);
 
+/* Starts to send `size` bytes to one rank, or to receive them from it. Those between two ranks are
+ * matched in order. Leave the bytes alone until gn_exchange_settle, which waits for all. */
+void gn_exchange_post(gn_exchanger *exchanger, int peer, bool sends, void *bytes, int64_t size);
+void gn_exchange_settle(gn_exchanger *exchanger);
+
 #endif

@@ -26,6 +26,10 @@ typedef struct {
     void (*progress)(void *context);
     void (*join)(void *context);
 
+    /* Starts to send or receive a part of an exchange among bands. `settle` waits for all such. */
+    void (*post)(void *context, int peer, bool sends, void *bytes, int64_t size);
+    void (*settle)(void *context);
+
     /* Around a library's call that may block for ever. Should it, the job ends with `advice`.
      * Both texts are literals. */
     void (*begin_wait)(void *context, const char *phase, const char *advice);

@@ -63,7 +63,7 @@ static double no_flops(const gn_kernel *kernel)
 
 double gn_kernel_flops(const gn_kernel *kernel)
 {
-#define FLOPS(NAME, name, rule, samples, flops) [GN_OP_##NAME] = flops##_flops,
+#define FLOPS(NAME, name, rule, samples, flops, ...) [GN_OP_##NAME] = flops##_flops,
     static double (*const counts[])(const gn_kernel *) = {GN_OPS(FLOPS)};
     return counts[kernel->op](kernel);
 }

@@ -106,6 +106,11 @@ gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compil
 {
     GN_ASSERT(!gn_failed(&graph->error));
     gn_graph *simple = gn_simplify(graph);
+    if (options.bands.count > 1) {
+        gn_graph *banded = gn_split_rows(simple, options.bands, options.band_offset);
+        gn_graph_free(simple);
+        simple = banded;
+    }
     if (options.slice > 0) {
         gn_graph *sliced = gn_slice_samples(simple, options.slice);
         gn_graph_free(simple);
@@ -117,10 +122,12 @@ gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compil
     free(groups.at);
     gn_graph_free(simple);
 
+    gn_hoist_halos(&timeline, program);
     program->arena_bytes = fit_arena(&timeline, program, target, options);
     for (int pass = 0; pass < GN_MAX(options.passes, 1); pass++)
         append_pass(program, &timeline, target, pass);
     gn_timeline_free(&timeline);
+    gn_overlap_halos(program);
     return program;
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "compile/bands.h"
 #include "compile/target.h"
 #include "graph/graph.h"
 
@@ -39,12 +40,14 @@ typedef struct {
     double cost; /* estimated seconds, to compare plans by */
 } gn_program;
 
-/* Zeros mean one pass, no slices and no limit. */
+/* Zeros mean one pass, no slices, no limit and no bands. */
 typedef struct {
     int passes;          /* the graph runs this often, over the next samples each time */
     int64_t slice;       /* per-sample work runs on this many samples at a time */
     int64_t arena_limit; /* recompute to stay within this. The result may still exceed it */
     bool hasty;          /* if it does, it need not be the smallest possible */
+    gn_bands bands;      /* that many ranks stand for each of the graph's, and share its pictures */
+    int64_t band_offset; /* of a float in state: which of them this rank is */
 } gn_compile_options;
 
 /* Drops dead nodes, fuses, orders, fits the limit and places every tensor by its lifetime.

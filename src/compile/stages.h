@@ -19,6 +19,12 @@ gn_val gn_rewrite_node(gn_graph *graph, const gn_graph *source, gn_node node, co
 /* The node that owns the bytes of node `id`, behind any aliases. */
 int gn_base_node(const gn_graph *graph, int id);
 
+/* bands.c: a graph for `bands.count` times the ranks, in which each works on a band of rows. */
+gn_graph *gn_split_rows(const gn_graph *graph, gn_bands bands, int64_t band_offset);
+
+/* band_exchanges.c: a copy in which sums that do not wait for each other share an exchange. */
+gn_graph *gn_coalesce_sums(const gn_graph *graph);
+
 /* slice.c: a graph that does its per-sample work on `slice` samples at a time. */
 gn_graph *gn_slice_samples(const gn_graph *graph, int64_t slice);
 
@@ -69,6 +75,11 @@ gn_timeline gn_lower(const gn_graph *graph, gn_groups groups, const gn_target *t
 void gn_timeline_free(gn_timeline *timeline);
 
 gn_task gn_task_of(int kernel);
+
+/* band_exchanges.c: halos start as soon as their rows exist, and travel in the background until a
+ * GN_OP_WAIT. The first comes before tensors have places, and the second after. */
+void gn_hoist_halos(gn_timeline *timeline, const gn_program *program);
+void gn_overlap_halos(gn_program *program);
 
 /* Estimated seconds. */
 double gn_kernel_cost(const gn_kernel *kernel, const gn_target *target);

@@ -449,6 +449,7 @@ static int lower(exporter *x, const gn_node *node, layout l)
     case GN_OP_WARP:
     case GN_OP_UNWARP:
     case GN_OP_SHIFT:
+    case GN_OP_BAND:
         GN_PROGRAM_OPS(GN_OP_CASE)
         GN_COLLECTIVE_OPS(GN_OP_CASE)
         break;

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "compile/band_messages.h"
 #include "cpu/job.h"
 
 #define ISA_VARIABLE "GANGLION_CPU_ISA"
@@ -169,7 +170,8 @@ static gn_executable *cpu_load(gn_backend_state *state, const char *name, const 
 {
     (void)name, (void)err;
     for (int i = 0; i < kernel_count; i++)
-        GN_ASSERT(state->ops[kernels[i].op] || gn_op_is_collective(kernels[i].op));
+        GN_ASSERT(state->ops[kernels[i].op] || gn_op_is_collective(kernels[i].op) ||
+                  kernels[i].op == GN_OP_WAIT);
     return gn_clone(&(gn_executable){kernels, launches, launch_count}, sizeof(gn_executable));
 }
 
@@ -190,6 +192,27 @@ static void exchange(gn_backend_state *state, const gn_kernel *kernel, const gn_
     state->comm_seconds += gn_now() - start;
 }
 
+/* Also serves GN_OP_WAIT, which has no messages of its own. */
+static void exchange_rows(gn_backend_state *state, const gn_kernel *kernel, const gn_launch *launch,
+                          bool background)
+{
+    const gn_cluster *cluster = &state->request.cluster;
+    double start = gn_now();
+    gn_band_message m;
+    for (int i = 0; gn_band_message_at(kernel, cluster->rank, i, &m); i++) {
+        char *from = (char *)launch->in[0] + m.from, *to = (char *)launch->out[0] + m.to;
+        if (m.peer == cluster->rank) {
+            memcpy(to, from, (size_t)m.sent);
+            continue;
+        }
+        cluster->post(cluster->context, m.peer, false, to, m.received);
+        cluster->post(cluster->context, m.peer, true, from, m.sent);
+    }
+    if (!background)
+        cluster->settle(cluster->context);
+    state->comm_seconds += gn_now() - start;
+}
+
 static void execute(gn_backend_state *state, const gn_executable *executable,
                     gn_launch_profile *entries)
 {
@@ -199,7 +222,9 @@ static void execute(gn_backend_state *state, const gn_executable *executable,
         const gn_launch *launch = &executable->launches[i];
         const gn_kernel *kernel = &executable->kernels[launch->kernel];
         double start = entries ? gn_now() : 0;
-        if (gn_op_is_collective(kernel->op)) {
+        if (gn_op_is_among_bands(kernel->op) || kernel->op == GN_OP_WAIT) {
+            exchange_rows(state, kernel, launch, overlap && kernel->background);
+        } else if (gn_op_is_collective(kernel->op)) {
             exchange(state, kernel, launch, overlap && kernel->background);
             exchanging |= overlap && kernel->background;
         } else {

@@ -48,12 +48,17 @@ void gn_engine_let_grow(gn_engine *guest, int64_t slots)
 
 gn_batch_split gn_engine_split(const gn_engine *engine, int64_t samples, int group)
 {
-    int64_t slots = gn_ceil_div(samples, engine->ranks);
+    int bands = GN_MAX(engine->bands.count, 1);
+    int64_t slots = gn_ceil_div(samples, engine->ranks / bands);
     /* Whole groups allow micro-batches, which is worth an eighth more slots. */
     int64_t rounded = gn_round_up(slots, GN_MAX(group, 1));
     if (8 * (rounded - slots) <= slots)
         slots = rounded;
-    return (gn_batch_split){samples, slots, slots * engine->rank};
+    return (gn_batch_split){.samples = samples,
+                            .slots = slots,
+                            .first = slots * (engine->rank / bands),
+                            .bands = engine->bands,
+                            .band = engine->rank % bands};
 }
 
 gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int64_t micro_batch,
@@ -65,7 +70,7 @@ gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int
                           routine->draws ? routine->draws : entry->name.s,
                           &engine->registry,
                           engine->hooks,
-                          engine->ranks,
+                          engine->ranks / GN_MAX(routine->split.bands.count, 1),
                           routine->split,
                           micro_batch,
                           target->precision == GN_MIXED_F16    ? GN_F16
@@ -94,7 +99,7 @@ static int64_t table_bytes(const gn_graph *graph)
 int gn_engine_add(gn_engine *engine, gn_routine routine)
 {
     if (routine.split.slots == 0)
-        routine.split = gn_engine_split(engine, 1, 0);
+        routine.split = (gn_batch_split){.samples = 1, .slots = 1, .first = engine->rank};
     /* Splits of one size share their ports of places and mask, so they must agree. */
     GN_EACH (other, engine->routines)
         GN_ASSERT(strcmp(gn_mask_name(other->spec.split).s, gn_mask_name(routine.split).s) != 0 ||
@@ -108,6 +113,8 @@ int gn_engine_add(gn_engine *engine, gn_routine routine)
         /* The backward pass, not built yet, may bring a few of its own. */
         entry.table_room =
             table_bytes(scope->graph) + table_bytes(scope->after) + 4L * GN_ALIGNMENT;
+        if (routine.split.bands.count > 1) /* and bands one for each height that has a norm */
+            entry.table_room += 32 * gn_round_up(4L * routine.split.bands.count, GN_ALIGNMENT);
     }
     gn_scope_free(scope);
     GN_PUSH(engine->routines, entry);
@@ -142,6 +149,7 @@ gn_machine *gn_engine_machine(const gn_engine *engine)
 
 static void write_places(gn_engine *engine)
 {
+    gn_engine_put(engine, GN_BAND_REGION, &(float){(float)gn_engine_split(engine, 1, 0).band});
     GN_EACH (entry, engine->routines) {
         gn_batch_split split = entry->spec.split;
         float *places = GN_NEW(float, split.slots), *mask = GN_NEW(float, split.slots);
@@ -270,7 +278,9 @@ bool gn_engine_has(const gn_engine *engine, const char *region)
 void gn_engine_put(gn_engine *engine, const char *region, const void *from)
 {
     const gn_region *found = gn_state_find_region(&engine->registry.state, region);
-    if (found)
+    if (found && gn_type_bytes(found->banded) > 0)
+        gn_put_band(engine, found, from);
+    else if (found)
         gn_engine_write(engine, found->offset, from, found->bytes);
 }
 
@@ -278,7 +288,10 @@ void gn_engine_get(gn_engine *engine, const char *region, void *to)
 {
     const gn_region *found = gn_state_find_region(&engine->registry.state, region);
     GN_ASSERT(found);
-    gn_engine_read(engine, found->offset, to, found->bytes);
+    if (gn_type_bytes(found->banded) > 0)
+        gn_get_bands(engine, found, to);
+    else
+        gn_engine_read(engine, found->offset, to, found->bytes);
 }
 
 int gn_engine_take_readings(gn_engine *engine, gn_reading readings[GN_MAX_METERS])

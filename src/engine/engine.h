@@ -42,6 +42,14 @@ gn_engine *gn_engine_guest(gn_engine *host);
  * within the budget, until `slots` samples run at a time with no recomputation. */
 void gn_engine_let_grow(gn_engine *guest, int64_t slots);
 
+/* From now on, consecutive ranks share the samples of a split, each with a band of the rows.
+ * `bands.count` divides the ranks. Call it before adding routines; a guest has its own. */
+void gn_engine_use_bands(gn_engine *engine, gn_bands bands);
+gn_bands gn_engine_bands(const gn_engine *engine);
+
+/* Refuses a --bands that these ranks or pictures of this height cannot have. 0 passes. */
+bool gn_check_bands(int bands, int ranks, int64_t height, gn_error *err);
+
 /* Splits `samples` over the ranks. Coupled groups of `group` stay on one rank where that is cheap.
  */
 gn_batch_split gn_engine_split(const gn_engine *engine, int64_t samples, int group);
@@ -89,7 +97,8 @@ void gn_engine_set_progress(gn_engine *engine, uint64_t seed, gn_progress_point 
 /* Queues the routine, then the update of its running statistics. */
 void gn_engine_run(gn_engine *engine, int routine);
 
-/* Whole regions (ports, settings) by name. Writing to one that no routine uses does nothing. */
+/* Whole regions (ports, settings) by name. Writing to one that no routine uses does nothing.
+ * The host's side is whole even with bands, and then reading a picture is collective. */
 bool gn_engine_has(const gn_engine *engine, const char *region);
 void gn_engine_put(gn_engine *engine, const char *region, const void *from);
 void gn_engine_get(gn_engine *engine, const char *region, void *to);

@@ -27,6 +27,7 @@ typedef struct {
 struct gn_engine {
     gn_device *device;
     int rank, ranks;
+    gn_bands bands;
     const gn_hooks *hooks;
     gn_registry registry;
     GN_LIST(gn_routine_entry) routines;
@@ -39,6 +40,13 @@ struct gn_engine {
     int64_t least_budget;
     gn_machine *machine;
 };
+
+/* The region with this rank's band, as a float. */
+#define GN_BAND_REGION "band"
+
+/* bands.c: a port that holds a band, from and to whole pictures on the host. */
+void gn_put_band(gn_engine *engine, const gn_region *port, const void *from);
+void gn_get_bands(gn_engine *engine, const gn_region *port, void *to);
 
 /* The routine's graphs for `micro_batch` samples, or NULL. */
 gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int64_t micro_batch,

@@ -27,7 +27,9 @@ static gn_program *compile_cut(gn_engine *engine, const gn_routine_entry *entry,
         return NULL;
     gn_compile_options options = {(int)(entry->spec.split.slots / cut.micro_batch),
                                   cut.slice < cut.micro_batch ? cut.slice : 0, cut.arena_limit,
-                                  hasty};
+                                  hasty, .bands = entry->spec.split.bands};
+    if (options.bands.count > 1)
+        options.band_offset = gn_state_find_region(&engine->registry.state, GN_BAND_REGION)->offset;
     gn_program *program = can_unroll(entry, scope, cut, err)
                               ? gn_compile(scope->graph, &engine->device->target, options)
                               : NULL;

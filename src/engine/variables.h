@@ -31,4 +31,8 @@ typedef struct {
 bool gn_shares_take(gn_engine *engine, gn_comm *comm, gn_shares *shares, gn_error *err);
 void gn_shares_free(gn_shares *shares);
 
+/* Reads one variable, which the checkpoint has in the same shape. */
+bool gn_variable_restore(gn_engine *engine, const gn_variable *variable,
+                         const gn_checkpoint *checkpoint, gn_error *err);
+
 #endif

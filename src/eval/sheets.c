@@ -103,8 +103,10 @@ gn_sheets *gn_sheets_new(const gn_recipe *recipe, gn_engine *host, int64_t slots
 {
     gn_sheets *sheets = GN_NEW(gn_sheets, 1);
     sheets->engine = gn_engine_guest(host);
+    gn_engine_use_bands(sheets->engine, gn_engine_bands(host));
+    int groups = gn_engine_ranks(host) / GN_MAX(gn_engine_bands(host).count, 1);
     /* Few at a time: the ports must fit beside the work, in the smallest of arenas. */
-    sheets->split = gn_engine_split(sheets->engine, GN_MIN(slots, 2) * gn_engine_ranks(host), 0);
+    sheets->split = gn_engine_split(sheets->engine, GN_MIN(slots, 2) * groups, 0);
     add_sheet(sheets, GN_SHEET_REALS, recipe, build_reals);
     add_sheet(sheets, GN_SHEET_FAKES, recipe,
               recipe->uses.synthesize  ? build_samples
@@ -166,7 +168,8 @@ static void collect_tiles(const gn_sheets *sheets, const sheet *s, gn_comm *comm
     gn_engine_get(sheets->engine, s->name, own);
     for (int i = 0; i < sheets->split.samples && first + i < s->columns * s->rows; i++) {
         memcpy(tile.pixels, own + (size_t)(i % slots) * bytes, bytes);
-        gn_comm_broadcast(comm, tile.pixels, bytes, i / slots);
+        gn_comm_broadcast(comm, tile.pixels, bytes,
+                          i / slots * GN_MAX(sheets->split.bands.count, 1));
         if (comm->rank == 0)
             gn_image_paste(whole, (first + i) % s->columns * tile.width,
                            (first + i) / s->columns * tile.height, &tile, gn_image_box(&tile));

@@ -1,6 +1,6 @@
 #include "graph/op.h"
 
-#define ROW(NAME, name, rule, samples, flops) [GN_OP_##NAME] = {#name, samples},
+#define ROW(NAME, name, rule, samples, ...) [GN_OP_##NAME] = {#name, samples},
 static const struct {
     const char *name;
     gn_sample_use samples;

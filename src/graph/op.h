@@ -5,13 +5,15 @@
 #ifndef GN_GRAPH_OP_H
 #define GN_GRAPH_OP_H
 
+#include "graph/band.h"
 #include "graph/scalar.h"
 #include "graph/shape.h"
 
-/* The table of ops. Each row is X(NAME, name, rule, samples, flops):
+/* The table of ops. Each row is X(NAME, name, rule, samples, flops, rows):
  *   rule     its gradient is gn_<rule>_rule, which stands beside its shape rule
  *   samples  a gn_sample_use
  *   flops    it is counted by <flops>_flops in compile/kernel.c
+ *   rows     it runs on bands of rows by gn_<rows>_rows in compile/, or with `no` on the whole
  * The backends' tables are made from these rows, so an op that lacks a part does not link. */
 
 // clang-format off
@@ -19,66 +21,75 @@
 /* In graphs only: the compiler turns these into addresses and GN_OP_MAP. */
 #define GN_GRAPH_OPS(X)                                                                            \
     /* () reads state */                                                                           \
-    X(LOAD,           load,           no,             GN_APART,       no)                          \
+    X(LOAD,           load,           no,             GN_APART,       no,       load)              \
     /* (x) writes or adds to state */                                                              \
-    X(STORE,          store,          no,             GN_APART,       no)                          \
+    X(STORE,          store,          no,             GN_APART,       no,       store)             \
     /* () constants that the graph holds */                                                        \
-    X(TABLE,          table,          no,             GN_APART,       no)                          \
+    X(TABLE,          table,          no,             GN_APART,       no,       no)                \
     /* (x) the same bytes in another shape */                                                      \
-    X(ALIAS,          alias,          alias,          GN_APART,       no)                          \
+    X(ALIAS,          alias,          alias,          GN_APART,       no,       alias)             \
     /* (up to three operands, broadcast to the node's shape) */                                    \
-    X(POINTWISE,      pointwise,      pointwise,      GN_APART,       no)                          \
+    X(POINTWISE,      pointwise,      pointwise,      GN_APART,       no,       pointwise)         \
     /* (x) y[i] = x[i + offset], 0 outside x: both slice and pad */                                \
-    X(WINDOW,         window,         window,         GN_BY_ATTRS,    no)                          \
+    X(WINDOW,         window,         window,         GN_BY_ATTRS,    no,       window)            \
     /* (x) */                                                                                      \
-    X(REDUCE,         reduce,         reduce,         GN_APART,       no)                          \
+    X(REDUCE,         reduce,         reduce,         GN_APART,       no,       reduce)            \
     /* (a GN_OP_FILTERED_ACT node) its second output */                                            \
-    X(SIGNS,          signs,          no,             GN_APART,       no)
+    X(SIGNS,          signs,          no,             GN_APART,       no,       no)
 
 /* In programs only: see compile/kernel.h. */
 #define GN_PROGRAM_OPS(X)                                                                          \
-    X(MAP,            map,            no,             GN_MIXED,       no)                          \
-    X(PACK_WEIGHTS,   pack_weights,   no,             GN_MIXED,       no)
+    X(MAP,            map,            no,             GN_MIXED,       no,       no)                \
+    X(WAIT,           wait,           no,             GN_MIXED,       no,       no)                \
+    X(PACK_WEIGHTS,   pack_weights,   no,             GN_MIXED,       no,       no)
 
 /* Kernels whose method and scratch each backend plans by formula. */
 #define GN_PLANNED_OPS(X)                                                                          \
     /* The three partial derivatives of <conv(x, w), y>: (x, w), (y, w) and (x, y). */             \
     /* w and dw are float32. */                                                                    \
-    X(CONV,           conv,           conv,           GN_FIRST_APART, conv)                        \
-    X(CONV_DX,        conv_dx,        conv_dx,        GN_FIRST_APART, conv)                        \
-    X(CONV_DW,        conv_dw,        conv_dw,        GN_SUMMED,      conv)                        \
+    X(CONV,           conv,           conv,           GN_FIRST_APART, conv,     conv)              \
+    X(CONV_DX,        conv_dx,        conv_dx,        GN_FIRST_APART, conv,     conv_dx)           \
+    X(CONV_DW,        conv_dw,        conv_dw,        GN_SUMMED,      conv,     conv_dw)           \
     /* (a, b) float32 */                                                                           \
-    X(MATMUL,         matmul,         matmul,         GN_APART,       matmul)                      \
+    X(MATMUL,         matmul,         matmul,         GN_APART,       matmul,   no)                \
     /* (x, taps) */                                                                                \
-    X(FIR,            fir,            fir,            GN_APART,       fir)                         \
+    X(FIR,            fir,            fir,            GN_APART,       fir,      fir)               \
     /* (x, first taps, second taps) gives y and, if wanted, signs */                               \
-    X(FILTERED_ACT,   filtered_act,   filtered,       GN_APART,       filtered)                    \
+    X(FILTERED_ACT,   filtered_act,   filtered,       GN_APART,       filtered, no)                \
     /* (x, first taps, second taps, signs) */                                                      \
-    X(FILTERED_MASK,  filtered_mask,  filtered,       GN_APART,       filtered)
+    X(FILTERED_MASK,  filtered_mask,  filtered,       GN_APART,       filtered, no)
 
 /* Kernels that are one function on each backend: gn_cpu_<name> and gn_launch_<name>. */
 #define GN_PLAIN_OPS(X)                                                                            \
     /* (x) */                                                                                      \
-    X(PERMUTE,        permute,        permute,        GN_BY_ATTRS,    no)                          \
+    X(PERMUTE,        permute,        permute,        GN_BY_ATTRS,    no,       no)                \
     /* (x) mirrors equal margins on, without repeating the edge; and (y) its adjoint */            \
-    X(REFLECT,        reflect,        reflect,        GN_APART,       no)                          \
-    X(FOLD,           fold,           reflect,        GN_APART,       no)                          \
+    X(REFLECT,        reflect,        reflect,        GN_APART,       no,       reflect)           \
+    X(FOLD,           fold,           reflect,        GN_APART,       no,       reflect)           \
     /* (values, key) the values at each window's first largest key; and (y, key) its adjoint */    \
-    X(POOL,           pool,           pool,           GN_APART,       no)                          \
-    X(UNPOOL,         unpool,         pool,           GN_APART,       no)                          \
+    X(POOL,           pool,           pool,           GN_APART,       no,       pool)              \
+    X(UNPOOL,         unpool,         pool,           GN_APART,       no,       pool)              \
     /* (x, matrix, taps) float32; and (y, matrix, taps) its adjoint in x */                        \
-    X(WARP,           warp,           warp,           GN_APART,       warp)                        \
-    X(UNWARP,         unwarp,         warp,           GN_APART,       unwarp)                      \
+    X(WARP,           warp,           warp,           GN_APART,       warp,     no)                \
+    X(UNWARP,         unwarp,         warp,           GN_APART,       unwarp,   no)                \
     /* (x, moves) */                                                                               \
-    X(SHIFT,          shift,          shift,          GN_APART,       no)                          \
-    /* (places, clock) float32 */                                                                  \
-    X(RANDOM,         random,         no,             GN_APART,       no)
+    X(SHIFT,          shift,          shift,          GN_APART,       no,       no)                \
+    /* (x, band, perhaps halo) see graph/band.h */                                                 \
+    X(BAND,           band,           no,             GN_APART,       no,       no)                \
+    /* (places, clock, perhaps band) float32 */                                                    \
+    X(RANDOM,         random,         no,             GN_APART,       no,       no)
 
-/* Over the ranks, in float32. Parts are consecutive, in rank order. */
+/* (x) among the ranks that share a picture, in any type: see graph/band.h. */
+#define GN_BAND_EXCHANGES(X)                                                                       \
+    X(HALO,           halo,           no,             GN_APART,       no,       no)                \
+    X(JOIN_BANDS,     join_bands,     no,             GN_APART,       no,       no)
+
+/* Those, and these over all ranks, in float32. Parts are consecutive, in rank order. */
 #define GN_COLLECTIVE_OPS(X)                                                                       \
-    X(ALL_GATHER,     all_gather,     all_gather,     GN_MIXED,       no)                          \
-    X(REDUCE_SCATTER, reduce_scatter, reduce_scatter, GN_MIXED,       no)                          \
-    X(ALL_REDUCE,     all_reduce,     all_reduce,     GN_MIXED,       no)
+    GN_BAND_EXCHANGES(X)                                                                           \
+    X(ALL_GATHER,     all_gather,     all_gather,     GN_MIXED,       no,       ranks)             \
+    X(REDUCE_SCATTER, reduce_scatter, reduce_scatter, GN_MIXED,       no,       ranks)             \
+    X(ALL_REDUCE,     all_reduce,     all_reduce,     GN_MIXED,       no,       ranks)
 
 #define GN_OPS(X) \
     GN_GRAPH_OPS(X) GN_PROGRAM_OPS(X) GN_PLANNED_OPS(X) GN_PLAIN_OPS(X) GN_COLLECTIVE_OPS(X)
@@ -104,6 +115,7 @@ typedef enum {
  * in micro-batches, the tensor is at offset + k * pass_stride. */
 typedef struct {
     int64_t offset, pass_stride;
+    gn_row_axis banded; /* unless zero, state holds only this rank's band of these rows */
 } gn_location;
 
 typedef struct {
@@ -187,10 +199,11 @@ typedef struct {
 } gn_shift_attrs;
 
 /* Elements 4i .. 4i+3 of sample n are gn_draw(clock, stream, places[n], i, normal). `places` is
- * float32 [N,1,1,1] and `clock` GN_U32 [1,1,1,4]. */
+ * float32 [N,1,1,1] and `clock` GN_U32 [1,1,1,4]. With a `band`, i counts from band band_quads. */
 typedef struct {
     uint32_t stream;
     int32_t normal;
+    uint32_t band_quads;
 } gn_random_attrs;
 
 typedef union {
@@ -208,12 +221,19 @@ typedef union {
     gn_pool_attrs pool;
     gn_shift_attrs shift;
     gn_random_attrs random;
+    gn_band_attrs band;
+    gn_exchange_attrs exchange;
 } gn_attrs;
 
 const char *gn_op_name(gn_op op);
 gn_sample_use gn_op_samples(gn_op op);
 bool gn_op_is_collective(gn_op op);
 bool gn_op_is_kernel(gn_op op); /* its node runs as a kernel of its own */
+
+static inline bool gn_op_is_among_bands(gn_op op)
+{
+    return op == GN_OP_HALO || op == GN_OP_JOIN_BANDS;
+}
 
 static inline bool gn_op_is_conv(gn_op op)
 {

@@ -12,14 +12,20 @@ int64_t gn_batch_size(const gn_scope *scope)
     return scope->spec.split.samples;
 }
 
+static gn_text port_of(const char *kind, gn_batch_split split)
+{
+    return gn_textf("%s/%lld/%lld/%d", kind, (long long)split.samples, (long long)split.slots,
+                    split.bands.count);
+}
+
 gn_text gn_places_name(gn_batch_split split)
 {
-    return gn_textf("places/%lld/%lld", (long long)split.samples, (long long)split.slots);
+    return port_of("places", split);
 }
 
 gn_text gn_mask_name(gn_batch_split split)
 {
-    return gn_textf("mask/%lld/%lld", (long long)split.samples, (long long)split.slots);
+    return port_of("mask", split);
 }
 
 gn_text gn_sum_name(const char *scope_name, int index)

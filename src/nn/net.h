@@ -30,9 +30,9 @@ gn_val gn_weight(gn_net net, const char *name, gn_dims dims, gn_init init);
 gn_val gn_buffer(gn_net net, const char *name, gn_dims dims, gn_init init);
 
 /* A buffer with a row of `shape`'s last three axes for each place of the batch, initially 0, and
- * its replacement, which later phases see. */
-gn_val gn_sample_buffer(gn_scope *scope, const char *name, gn_shape shape);
-void gn_set_sample_buffer(gn_scope *scope, const char *name, gn_val rows);
+ * its replacement, which later phases see. Its last axis holds a picture of `height` rows. */
+gn_val gn_sample_buffer(gn_scope *scope, const char *name, gn_shape shape, int64_t height);
+void gn_set_sample_buffer(gn_scope *scope, const char *name, gn_val rows, int64_t height);
 
 /* Storage. */
 

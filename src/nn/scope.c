@@ -29,7 +29,8 @@ bool gn_scope_finish(gn_scope *scope, gn_error *err)
                  assignment->value);
     if (!gn_graph_check(scope->graph, err) || !gn_graph_check(scope->after, err))
         return false;
-    if (scope->spec.may_factor && scope->terms == 1 && !gn_state_of(scope)->laid_out)
+    if (scope->spec.may_factor && scope->spec.split.bands.count < 2 && scope->terms == 1 &&
+        !gn_state_of(scope)->laid_out)
         gn_choose_factored(scope);
     return true;
 }
@@ -66,9 +67,20 @@ int64_t gn_padded_width(const gn_scope *scope, int64_t channels)
 
 static gn_location port_location(gn_scope *scope, const char *port, gn_type type)
 {
-    int64_t row = gn_type_bytes(type) / type.shape.d[GN_N];
-    return (gn_location){gn_state_region(gn_state_of(scope), port, row * scope->spec.split.slots),
-                         gn_pass_stride(scope, row)};
+    gn_batch_split split = scope->spec.split;
+    gn_state *state = gn_state_of(scope);
+    gn_row_axis rows = {0};
+    if (type.shape.d[GN_W] > 1 && gn_band_pitch(split.bands, type.shape.d[GN_H]) > 0)
+        rows = (gn_row_axis){GN_H, (int32_t)type.shape.d[GN_H]};
+    type.shape.d[GN_N] = split.slots;
+    int64_t bytes =
+        gn_type_bytes((gn_type){gn_band_shape(split.bands, type.shape, rows), type.dtype});
+    int64_t offset = gn_state_region(state, port, bytes);
+    if (rows.height > 0)
+        state->regions.at[gn_state_find_region(state, port) - state->regions.at].banded = type;
+    return (gn_location){.offset = offset,
+                         .pass_stride = gn_pass_stride(scope, bytes / split.slots),
+                         .banded = rows};
 }
 
 gn_val gn_input(gn_scope *scope, const char *port, gn_type type)

@@ -6,11 +6,13 @@
 #include "nn/net.h"
 
 /* Samples are split over the ranks consecutively. Every rank has as many slots; spare ones repeat
- * the last sample. */
+ * the last sample. With bands, that many consecutive ranks have the same slots. */
 typedef struct {
     int64_t samples; /* over all ranks */
     int64_t slots;   /* of a rank */
     int64_t first;   /* this rank's first place */
+    gn_bands bands;
+    int band; /* this rank's */
 } gn_batch_split;
 
 typedef struct {
@@ -59,7 +61,7 @@ typedef struct {
     const char *draws; /* the name under which it draws */
     gn_registry *registry;
     const gn_hooks *hooks; /* or NULL */
-    int ranks;
+    int ranks;             /* those that share a picture count as one */
     gn_batch_split split;
     int64_t micro_batch; /* divides split.slots */
     gn_dtype half;
@@ -93,7 +95,8 @@ bool gn_scope_finish(gn_scope *scope, gn_error *err);
 void gn_scope_free(gn_scope *scope);
 
 /* Ports are regions with a row for each of the rank's slots. The host fills and reads them, and a
- * phase may leave values in one for later phases. `type.shape` has any axis 0. */
+ * phase may leave values in one for later phases. `type.shape` has any axis 0. Of a picture in
+ * bands, a port holds the rank's. */
 gn_val gn_input(gn_scope *scope, const char *port, gn_type type);
 void gn_output(gn_scope *scope, const char *port, gn_val rows);
 

@@ -6,7 +6,7 @@
 #define GN_NN_STATE_H
 
 #include "base/dims.h"
-#include "graph/op.h"
+#include "compile/bands.h"
 
 /* Initial values: a constant `a`, N(a, b^2), U[a, b), or whatever `fill` makes of them. */
 typedef struct gn_init gn_init;
@@ -43,6 +43,7 @@ typedef struct {
     int network;        /* or -1 */
     int64_t offset;     /* bytes */
     int64_t begin, end; /* the elements that this rank holds; `begin` is at `offset` */
+    gn_strips strips;   /* unless zero, it holds only these parts of them: a band of each picture */
     bool factored;
     gn_factors factors;
 } gn_variable;
@@ -66,6 +67,7 @@ typedef struct {
 typedef struct {
     gn_text name;
     int64_t offset, bytes;
+    gn_type banded; /* of a port that holds a band: the whole, in all the rank's slots. Else zero */
 } gn_region;
 
 typedef struct gn_state gn_state;

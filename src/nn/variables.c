@@ -90,28 +90,40 @@ gn_val gn_buffer(gn_net net, const char *name, gn_dims dims, gn_init init)
     return variable(net, name, dims, init, GN_BUFFER);
 }
 
-static gn_location sample_buffer_location(gn_scope *scope, const char *name, gn_shape shape)
+static gn_location sample_buffer_location(gn_scope *scope, const char *name, gn_shape shape,
+                                          int64_t height)
 {
     gn_batch_split split = scope->spec.split;
-    int64_t row = gn_elements(shape) / shape.d[GN_N], row_bytes = row * (int64_t)sizeof(float);
+    int64_t row = gn_elements(shape) / shape.d[GN_N];
     gn_variable wanted = {gn_textf("%s", name),
                           GN_DIMS(split.samples, shape.d[GN_H], shape.d[GN_W], shape.d[GN_C]),
                           GN_PER_SAMPLE, .begin = row * GN_MIN(split.first, split.samples),
                           .end = row * GN_MIN(split.first + split.slots, split.samples)};
-    const gn_variable *v = gn_state_declare(gn_state_of(scope), wanted, row_bytes * split.slots);
-    return (gn_location){v->offset, gn_pass_stride(scope, row_bytes)};
+    gn_row_axis rows = {0};
+    if (split.bands.count > 1) {
+        GN_ASSERT(gn_band_pitch(split.bands, height) > 0);
+        rows = (gn_row_axis){GN_C, (int32_t)height};
+        wanted.strips = gn_band_strips(split.bands, gn_with_axis(shape, GN_N, 1), rows, split.band);
+        wanted.strips.count *= (wanted.end - wanted.begin) / row;
+    }
+    int64_t held = gn_elements(gn_band_shape(split.bands, shape, rows)) / shape.d[GN_N] *
+                   (int64_t)sizeof(float);
+    const gn_variable *v = gn_state_declare(gn_state_of(scope), wanted, held * split.slots);
+    return (gn_location){
+        .offset = v->offset, .pass_stride = gn_pass_stride(scope, held), .banded = rows};
 }
 
-gn_val gn_sample_buffer(gn_scope *scope, const char *name, gn_shape shape)
+gn_val gn_sample_buffer(gn_scope *scope, const char *name, gn_shape shape, int64_t height)
 {
     shape.d[GN_N] = gn_slots(scope);
     return gn_load_samples(scope->graph, (gn_type){shape, GN_F32},
-                           sample_buffer_location(scope, name, shape));
+                           sample_buffer_location(scope, name, shape, height));
 }
 
-void gn_set_sample_buffer(gn_scope *scope, const char *name, gn_val rows)
+void gn_set_sample_buffer(gn_scope *scope, const char *name, gn_val rows, int64_t height)
 {
-    gn_store_samples(sample_buffer_location(scope, name, gn_shape_of(rows)), gn_cast(rows, GN_F32));
+    gn_store_samples(sample_buffer_location(scope, name, gn_shape_of(rows), height),
+                     gn_cast(rows, GN_F32));
 }
 
 static gn_assignment *find_assignment(const gn_scope *scope, const char *name)

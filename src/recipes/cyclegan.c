@@ -87,10 +87,11 @@ static gn_val through_pool(gn_scope *scope, const gn_translation *s, const char 
     gn_val entry = gn_select(filling, fill, gn_select(heads, drawn, gn_constant(graph, -1)));
     gn_val chosen = gn_equal(gn_iota(graph, GN_H, s->pool), entry);
 
-    gn_val pool = gn_sample_buffer(scope, name, gn_nhwc(slots, s->pool, 1, size));
+    gn_val pool =
+        gn_sample_buffer(scope, name, gn_nhwc(slots, s->pool, 1, size), gn_dim(fake, GN_H));
     gn_val earlier = gn_sum(gn_select(chosen, pool, zero), GN_ROWS);
     gn_val latest = gn_clean(gn_reshape(fake, gn_nhwc(slots, 1, 1, size)), 1);
-    gn_set_sample_buffer(scope, name, gn_select(chosen, latest, pool));
+    gn_set_sample_buffer(scope, name, gn_select(chosen, latest, pool), gn_dim(fake, GN_H));
     return gn_select(gn_select(filling, zero, heads), gn_reshape(earlier, gn_shape_of(fake)), fake);
 }
 
@@ -164,6 +165,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
 
 static const gn_typical_run typical[] = {
     {"", 1, true},
+    {"--bands=2", 2, true},
     {0},
 };
 

@@ -97,6 +97,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
 static const gn_typical_run typical[] = {
     {"", 1, true},
     {"--batch=16", 4},
+    {"--bands=2", 2},
     {0},
 };
 

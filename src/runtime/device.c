@@ -52,6 +52,16 @@ static void join(void *context)
     gn_exchange_join(((gn_device *)context)->exchanger);
 }
 
+static void post(void *context, int peer, bool sends, void *bytes, int64_t size)
+{
+    gn_exchange_post(((gn_device *)context)->exchanger, peer, sends, bytes, size);
+}
+
+static void settle(void *context)
+{
+    gn_exchange_settle(((gn_device *)context)->exchanger);
+}
+
 static void fatal(void *context, const char *message)
 {
     gn_die("rank %d: %s", ((gn_device *)context)->comm->rank, message);
@@ -96,6 +106,8 @@ static gn_backend_request request_for(gn_device *device, gn_device_spec spec)
                     .exchange = exchange,
                     .progress = progress,
                     .join = join,
+                    .post = post,
+                    .settle = settle,
                     .begin_wait = begin_wait,
                     .end_wait = end_wait,
                     .fatal = fatal,

@@ -20,6 +20,9 @@ typedef struct {
     gn_dims shape;
     int64_t begin, end;  /* elements, in row-major order */
     const float *values; /* values[0] is element `begin` */
+
+    /* More such ranges, each `stride` elements on in the tensor and `spacing` in `values`. */
+    int64_t repeats, stride, spacing;
 } gn_checkpoint_part;
 
 typedef struct {

@@ -73,8 +73,12 @@ static void describe(writer *w)
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++) {
         const gn_checkpoint_part *part = &w->parts[i];
-        sums[i] = (int64_t)gn_checksum_words(part->values, part->begin, part->end);
-        held[i] = part->end - part->begin;
+        uint64_t sum = 0;
+        for (int64_t k = 0; k <= part->repeats; k++)
+            sum += gn_checksum_words(part->values + k * part->spacing,
+                                     part->begin + k * part->stride, part->end + k * part->stride);
+        sums[i] = (int64_t)sum;
+        held[i] = (part->repeats + 1) * (part->end - part->begin);
     }
     gn_comm_reduce_ints(w->comm, sums, 2 * count, GN_COMM_SUM);
     for (int i = 0; i < count; i++) {
@@ -191,13 +195,17 @@ static void *driver_handle(hid_t file)
 
 static bool write_data(const writer *w, hid_t file)
 {
-    int count = w->draft->count;
-    extent *extents = GN_NEW(extent, count);
-    for (int i = 0; i < count; i++) {
+    int count = 0;
+    for (int i = 0; i < w->draft->count; i++)
+        count += (int)w->parts[i].repeats + 1;
+    extent *extents = GN_NEW(extent, count), *next = extents;
+    for (int i = 0; i < w->draft->count; i++) {
         const gn_checkpoint_part *part = &w->parts[i];
-        extents[i] =
-            (extent){(const char *)part->values, w->draft->tensors[i].offset + part->begin * 4,
-                     (part->end - part->begin) * 4};
+        for (int64_t k = 0; k <= part->repeats; k++)
+            *next++ = (extent){.bytes = (const char *)(part->values + k * part->spacing),
+                               .offset = w->draft->tensors[i].offset +
+                                         (part->begin + k * part->stride) * 4,
+                               .size = (part->end - part->begin) * 4};
     }
     qsort(extents, (size_t)count, sizeof *extents, by_offset);
 

@@ -42,6 +42,8 @@ static const gn_option run_options[] = {
      .changeable = true},
     {"batch-gpu", GN_INT, NULL, "most samples that a rank works on at a time", 1,
      .changeable = true},
+    {"bands", GN_INT, NULL, "ranks that share each picture, by rows; default the planner's choice",
+     1, 1 << 20, .transient = true},
     {"gpus", GN_INT, NULL, "only checked against the number of ranks", 1, .aliases = "nGPU",
      .transient = true},
     {"workers", GN_INT, NULL, "threads that load data, per rank", 0, 1024,
@@ -134,6 +136,7 @@ bool gn_run_spec_from(gn_options *options, const gn_recipe *recipe, gn_run_spec 
         .device = gn_device_spec_from(options, recipe->gpu_precision),
         .gpus = (int)gn_option_int(options, "gpus"),
         .batch_gpu = gn_option_int(options, "batch-gpu"),
+        .bands = (int)gn_option_int(options, "bands"),
         .workers = (int)gn_option_int(options, "workers"),
     };
     return take_keep(options, &spec->keep, err);

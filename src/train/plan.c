@@ -1,30 +1,19 @@
 #include "train/plan.h"
 
 #include "base/log.h"
+#include "train/band_choice.h"
 
 typedef struct {
     int64_t weights, gradients, optimizer, data, activations, workspace;
     int64_t micro_batch;
-    double flops, traffic, launches, exchanged; /* of a rank, in a mean step */
+    double flops, traffic, launches; /* of a rank, in a mean step */
 } figures;
-
-static double exchanged_bytes(const gn_program *program)
-{
-    double bytes = 0;
-    GN_EACH (call, program->calls) {
-        const gn_kernel *kernel = &program->kernels.at[call->kernel];
-        if (gn_op_is_collective(kernel->op))
-            bytes += (double)GN_MAX(gn_type_bytes(kernel->in[0]), gn_type_bytes(kernel->out[0]));
-    }
-    return bytes;
-}
 
 static void add_work(figures *f, const gn_program *program, double frequency)
 {
     f->flops += frequency * program->flops;
     f->traffic += frequency * program->traffic;
     f->launches += frequency * program->calls.count;
-    f->exchanged += frequency * exchanged_bytes(program);
     f->workspace = GN_MAX(f->workspace, program->scratch_bytes);
 }
 
@@ -103,10 +92,21 @@ static void print_phase(gn_routine_plan plan)
     gn_info("  %-12s %10s   %s", plan.name, gn_bytes_text(program->arena_bytes).s, cut.s);
 }
 
+static void print_bands(const gn_setup *setup)
+{
+    gn_bands bands = setup->trainer->split.bands;
+    gn_exchanges exchanges = gn_step_exchanges(setup->trainer->engine);
+    if (bands.count > 1)
+        gn_info("Bands: %d ranks share each picture, %lld rows a rank; %.0f exchanges a step among "
+                "them bring a rank %s",
+                bands.count, (long long)bands.pitch, exchanges.band_count,
+                gn_bytes_text((int64_t)exchanges.band_bytes).s);
+}
+
 static void print_notices(const gn_setup *setup)
 {
     gn_batch_split split = setup->trainer->split;
-    int64_t busy = gn_ceil_div(split.samples, split.slots);
+    int64_t busy = gn_ceil_div(split.samples, split.slots) * setup->bands;
     if (busy < setup->ranks) {
         int64_t better = setup->ranks;
         while (better < split.samples || better % GN_MAX(setup->recipe->group, 1) != 0)
@@ -139,6 +139,7 @@ void gn_plan_print(const gn_setup *setup)
             gn_info("  %-12s %10s   parameters", network->name.s,
                     gn_count_text(network->parameters).s);
 
+    print_bands(setup);
     gn_info("Memory of each rank: %s, of a budget of %s", gn_bytes_text(gn_rank_bytes(setup)).s,
             gn_bytes_text(setup->device->budget).s);
     const char *names[] = {"weights", "gradients", "optimiser", "data", "activations", "workspace"};
@@ -183,6 +184,7 @@ static void set_integer(json_t *object, const char *key, int64_t value)
 json_t *gn_plan_json(const gn_setup *setup)
 {
     figures f = figures_of(setup);
+    gn_exchanges exchanges = gn_step_exchanges(setup->trainer->engine);
     int64_t least = gn_engine_least_budget(setup->trainer->engine);
     json_t *plan =
         json_pack("{sb ss si so}", "fits", least == 0, "device", setup->device->target.name,
@@ -200,12 +202,18 @@ json_t *gn_plan_json(const gn_setup *setup)
     set_integer(plan, "slots", setup->trainer->split.slots);
     set_integer(plan, "micro_batch", f.micro_batch);
     set_integer(plan, "images_per_step", gn_images_per_step(setup->recipe));
-    json_object_update_new(plan, json_pack("{sf sf sf sf sf sf}", "recompute_overhead",
-                                           overhead(f.flops, setup->needed_flops),
-                                           "gflop_per_image", per_image(setup, f.flops) / 1e9,
-                                           "bytes_per_image", per_image(setup, f.traffic),
-                                           "bytes_per_step", f.traffic, "launches_per_step",
-                                           f.launches, "exchanged_bytes_per_step", f.exchanged));
+    json_object_update_new(plan,
+                           json_pack("{sf sf sf sf sf sf}", "recompute_overhead",
+                                     overhead(f.flops, setup->needed_flops), "gflop_per_image",
+                                     per_image(setup, f.flops) / 1e9, "bytes_per_image",
+                                     per_image(setup, f.traffic), "bytes_per_step", f.traffic,
+                                     "launches_per_step", f.launches, "exchanged_bytes_per_step",
+                                     exchanges.bytes + exchanges.band_bytes));
+    json_object_update_new(
+        plan, json_pack("{si sf sf sf}", "bands", setup->bands, "band_exchanges_per_step",
+                        exchanges.band_count, "band_bytes_per_step", exchanges.band_bytes,
+                        "estimated_seconds_per_step",
+                        gn_estimated_seconds(setup->trainer->engine, &setup->device->target)));
 
     json_t *parameters = json_object();
     GN_EACH (network, gn_engine_state(setup->trainer->engine)->networks)

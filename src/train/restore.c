@@ -55,9 +55,10 @@ static bool restore(gn_trainer *trainer, const gn_checkpoint *checkpoint, const 
                        gn_checkpoint_path(checkpoint), v->name.s, gn_dims_text(v->dims).s);
     if (!fits && !(stored && v->role == GN_PER_SAMPLE))
         return true; /* such as ADA's p, in a run that had no ADA */
+    if (fits)
+        return gn_variable_restore(trainer->engine, v, checkpoint, err);
     float *values = GN_NEW(float, gn_dims_count(v->dims));
-    if (fits ? gn_checkpoint_read(checkpoint, stored, v->begin, v->end, values + v->begin, err)
-             : deal_pool(checkpoint, stored, v, trainer->at.step, values, err))
+    if (deal_pool(checkpoint, stored, v, trainer->at.step, values, err))
         gn_variable_set(trainer->engine, v, values);
     free(values);
     return !gn_failed(err);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "data/moments.h"
 #include "runtime/tuner.h"
+#include "train/band_choice.h"
 
 /* Pictures that the metrics make at a time. Their ports must fit even the smallest arena. */
 enum { MOST_EVALUATED = 16 };
@@ -98,7 +99,8 @@ static bool try_handing_on(gn_setup *setup, int rank)
     gn_recipe recipe = *setup->recipe;
     recipe.hands_on = true;
     gn_error err = {0};
-    gn_trainer *trial = gn_trainer_new(&recipe, setup->device, rank, setup->ranks, NULL, &err);
+    gn_trainer *trial =
+        gn_trainer_new(&recipe, setup->device, rank, setup->ranks, setup->bands, NULL, &err);
     bool room = trial && gn_engine_plan(trial->engine, setup->spec.batch_gpu, NULL, &err);
     gn_routine_plan plan;
     for (int i = 0; room && gn_engine_routine(trial->engine, i, &plan); i++)
@@ -109,18 +111,13 @@ static bool try_handing_on(gn_setup *setup, int rank)
     return room;
 }
 
-bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, gn_error *err)
+static bool plan_in_bands(gn_setup *setup, int rank, const json_t *earlier, gn_error *err)
 {
-    setup->ranks = ranks;
-    gn_tuner_continue(setup->device->tuner, json_object_get(earlier, "kernels"));
-    json_t *now = circumstances(setup);
-    if (!json_equal(now, json_object_get(earlier, "for")))
-        earlier = NULL;
-    json_decref(now);
     setup->recipe->hands_on = setup->recipe->can_hand_on && try_handing_on(setup, rank) &&
                               !json_is_false(json_object_get(earlier, "hands_on"));
 
-    setup->trainer = gn_trainer_new(setup->recipe, setup->device, rank, ranks, NULL, err);
+    setup->trainer =
+        gn_trainer_new(setup->recipe, setup->device, rank, setup->ranks, setup->bands, NULL, err);
     if (!setup->trainer)
         return false;
     setup->trainer->seed = setup->spec.seed;
@@ -134,18 +131,52 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
     return planned;
 }
 
-json_t *gn_setup_choices(const gn_setup *setup)
-{
-    return json_pack("{so so sb so*}", "for", circumstances(setup), "cuts",
-                     gn_engine_choices(setup->trainer->engine), "hands_on", setup->recipe->hands_on,
-                     "kernels", gn_tuner_choices(setup->device->tuner));
-}
-
-void gn_setup_close(gn_setup *setup)
+static void drop_plan(gn_setup *setup)
 {
     gn_evaluator_close(&setup->evaluator);
     gn_trainer_free(setup->trainer);
     gn_sheets_free(setup->sheets);
+}
+
+bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, gn_error *err)
+{
+    setup->ranks = ranks;
+    gn_tuner_continue(setup->device->tuner, json_object_get(earlier, "kernels"));
+    json_t *now = circumstances(setup);
+    int before = 0;
+    if (json_equal(now, json_object_get(earlier, "for")))
+        before = (int)GN_MAX(json_integer_value(json_object_get(earlier, "bands")), 1);
+    json_decref(now);
+
+    /* Trying bands takes a plan for each count, so it waits for a reason. */
+    bool tried = !setup->spec.bands && !before && setup->recipe->batch < ranks;
+    setup->bands = setup->spec.bands ? setup->spec.bands
+                   : tried           ? gn_choose_bands(setup)
+                                     : GN_MAX(before, 1);
+    if (plan_in_bands(setup, rank, setup->bands == before ? earlier : NULL, err))
+        return true;
+    if (tried || setup->spec.bands || !setup->trainer ||
+        gn_engine_least_budget(setup->trainer->engine) == 0)
+        return false;
+    int bands = gn_choose_bands(setup);
+    if (bands == setup->bands)
+        return false;
+    drop_plan(setup);
+    setup->bands = bands;
+    *err = (gn_error){0};
+    return plan_in_bands(setup, rank, NULL, err);
+}
+
+json_t *gn_setup_choices(const gn_setup *setup)
+{
+    return json_pack("{so si so sb so*}", "for", circumstances(setup), "bands", setup->bands,
+                     "cuts", gn_engine_choices(setup->trainer->engine), "hands_on",
+                     setup->recipe->hands_on, "kernels", gn_tuner_choices(setup->device->tuner));
+}
+
+void gn_setup_close(gn_setup *setup)
+{
+    drop_plan(setup);
     gn_device_close(setup->device);
     gn_sampler_free(setup->sampler);
     gn_recipe_free(setup->recipe);

@@ -22,7 +22,7 @@ typedef struct {
     gn_run_spec spec;
 
     gn_device *device; /* the caller opens or describes it, after the recipe */
-    int ranks;
+    int ranks, bands;
     gn_trainer *trainer;
     gn_sheets *sheets;
     gn_evaluator evaluator;

@@ -22,6 +22,7 @@ typedef struct {
     gn_device_spec device;
     int gpus;          /* the ranks that the user expects; 0 for any number */
     int64_t batch_gpu; /* most samples that a rank works on at a time; 0 for no limit */
+    int bands;         /* ranks that share each picture; 0 for the planner to choose */
     int workers;       /* 0 for as many as the device has threads */
 } gn_run_spec;
 

@@ -104,11 +104,14 @@ static void add_updates(gn_trainer *trainer, int rank, int ranks)
 }
 
 gn_trainer *gn_trainer_new(const gn_recipe *recipe, gn_device *device, int rank, int ranks,
-                           const gn_hooks *hooks, gn_error *err)
+                           int bands, const gn_hooks *hooks, gn_error *err)
 {
+    if (!gn_check_bands(bands, ranks, recipe->feed.height, err))
+        return NULL;
     gn_trainer *trainer = GN_NEW(gn_trainer, 1);
     trainer->recipe = recipe;
     trainer->engine = gn_engine_new(device, rank, ranks, hooks);
+    gn_engine_use_bands(trainer->engine, gn_bands_of(bands, recipe->feed.height));
     trainer->split = gn_engine_split(trainer->engine, recipe->batch, recipe->group);
     for (const gn_phase *phase = recipe->phases; phase->name; phase++) {
         gn_bound_phase *bound = &trainer->phases[trainer->phase_count++];

@@ -34,7 +34,7 @@ typedef struct {
 
 /* `recipe`, `device` and `hooks` (or NULL) must outlive the result. NULL on failure. */
 gn_trainer *gn_trainer_new(const gn_recipe *recipe, gn_device *device, int rank, int ranks,
-                           const gn_hooks *hooks, gn_error *err);
+                           int bands, const gn_hooks *hooks, gn_error *err);
 void gn_trainer_free(gn_trainer *trainer); /* accepts NULL */
 
 /* Queues one step, and moves `at` on. */

@@ -263,7 +263,8 @@ static void run_listed(job *j, word_list phases)
 {
     gn_comm *comm = j->r.comm;
     gn_error *err = j->r.err;
-    j->trainer = gn_trainer_new(j->recipe, j->device, comm->rank, comm->size, &j->r.hooks, err);
+    j->trainer = gn_trainer_new(j->recipe, j->device, comm->rank, comm->size,
+                                (int)gn_option_int(j->options, "bands"), &j->r.hooks, err);
     if (!j->trainer)
         return;
     gn_engine *engine = j->trainer->engine;

@@ -112,6 +112,9 @@ void replay_collect(replay *r, gn_engine *engine, const char *phase)
         float *mine = GN_NEW(float, held), *all = GN_NEW(float, held * r->comm->size);
         gn_engine_get(engine, region_of(t).s, mine);
         gn_comm_gather(r->comm, mine, (size_t)held * sizeof(float), all);
+        for (int64_t rank = 0, bands = t->split.bands.count; bands && rank < r->comm->size;
+             rank += bands)
+            memmove(all + rank / bands * held, all + rank * held, (size_t)held * sizeof(float));
 
         gn_dims dims = t->axes == 4   ? GN_DIMS(d[GN_N], d[GN_C], d[GN_H], d[GN_W])
                        : t->axes == 2 ? GN_DIMS(d[GN_N], row)

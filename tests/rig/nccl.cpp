@@ -37,6 +37,14 @@ struct Call {
     long count;
 };
 
+/* Whether a planted fault holds up the collective of this number. */
+bool is_held_up(long number)
+{
+    if (communicator->has_fault("nccl-error:" + std::to_string(number)))
+        communicator->state = ncclRemoteError;
+    return communicator->state || communicator->has_fault("nccl-stall:" + std::to_string(number));
+}
+
 struct Collective {
     Call call;
     long number;
@@ -84,9 +92,7 @@ struct Collective {
 
     bool advance()
     {
-        if (communicator->has_fault("nccl-error:" + std::to_string(number)))
-            communicator->state = ncclRemoteError;
-        if (communicator->state || communicator->has_fault("nccl-stall:" + std::to_string(number)))
+        if (is_held_up(number))
             return false;
         if (calls.empty())
             gather(calls, &call, 1);
@@ -129,6 +135,84 @@ ncclResult_t issue(Kind kind, const void *send, void *receive, size_t count, ncc
     auto collective = std::make_shared<Collective>(
         Collective{{kind, (long)count}, ++comm->issued, in, out, in_count, out_count});
     enqueue(stream, [=] { return collective->advance(); });
+    return ncclSuccess;
+}
+
+/* Sends and receives between ncclGroupStart and ncclGroupEnd. They travel from copies, each with
+ * its size in front, and arrive only when the whole group is done. */
+struct Group {
+    struct Message {
+        bool sends;
+        int peer;
+        Range range;
+        size_t size = 0;
+        std::vector<char> copy = {};
+    };
+    std::vector<Message> messages;
+    std::vector<MPI_Request> requests;
+    cudaStream_t stream = nullptr;
+    long number = 0;
+
+    void post(Message &m)
+    {
+        m.size = m.range.bytes;
+        m.copy.resize(settings().dry ? 0 : m.size);
+        if (m.sends && !m.copy.empty())
+            memcpy(m.copy.data(), m.range.at, m.size);
+        for (Range part : {Range{(char *)&m.size, sizeof m.size}, {m.copy.data(), m.copy.size()}}) {
+            requests.push_back(MPI_REQUEST_NULL);
+            if (m.sends)
+                MPI_Isend(part.at, (int)part.bytes, MPI_BYTE, m.peer, 0, communicator->mpi,
+                          &requests.back());
+            else
+                MPI_Irecv(part.at, (int)part.bytes, MPI_BYTE, m.peer, 0, communicator->mpi,
+                          &requests.back());
+        }
+    }
+
+    bool advance()
+    {
+        if (is_held_up(number))
+            return false;
+        if (requests.empty())
+            for (Message &m : messages)
+                post(m);
+        int done = 0;
+        MPI_Testall((int)requests.size(), requests.data(), &done, MPI_STATUSES_IGNORE);
+        if (!done)
+            return false;
+        for (const Message &m : messages) {
+            if (m.size != m.range.bytes)
+                broken("rank %d sent %zu bytes, where %zu are due", m.peer, m.size, m.range.bytes);
+            if (!m.copy.empty() && m.sends && memcmp(m.range.at, m.copy.data(), m.size) != 0)
+                broken("a buffer changed while it was being sent");
+            if (!m.copy.empty() && !m.sends)
+                memcpy(m.range.at, m.copy.data(), m.size);
+        }
+        requests.clear();
+        communicator->finished++;
+        counts["collectives"]++;
+        counts["send_groups"]++;
+        return true;
+    }
+};
+
+std::shared_ptr<Group> open_group;
+
+ncclResult_t add_message(Group::Message message, ncclDataType_t type, ncclComm_t comm,
+                         cudaStream_t stream)
+{
+    const char *name = message.sends ? "a send" : "a receive";
+    need_device(name);
+    need_no_capture(name);
+    if (!open_group || (open_group->stream && open_group->stream != stream))
+        broken("%s outside a group, or on a second stream of one, which may block for ever", name);
+    if (comm != communicator || type != ncclUint8 || message.peer < 0 ||
+        message.peer >= comm->ranks)
+        broken("%s that is not of bytes, between ranks of the communicator", name);
+    need_operand(message.range, name);
+    open_group->stream = stream;
+    open_group->messages.push_back(message);
     return ncclSuccess;
 }
 
@@ -225,4 +309,34 @@ ncclResult_t ncclAllReduce(const void *send, void *receive, size_t count, ncclDa
                            ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
 {
     return issue(ALL_REDUCE, send, receive, count, type, op, comm, stream);
+}
+
+ncclResult_t ncclGroupStart()
+{
+    if (open_group)
+        broken("a group within a group");
+    open_group = std::make_shared<Group>();
+    return ncclSuccess;
+}
+
+ncclResult_t ncclSend(const void *send, size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream)
+{
+    return add_message({true, peer, {(char *)send, count}}, type, comm, stream);
+}
+
+ncclResult_t ncclRecv(void *receive, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                      cudaStream_t stream)
+{
+    return add_message({false, peer, {(char *)receive, count}}, type, comm, stream);
+}
+
+ncclResult_t ncclGroupEnd()
+{
+    std::shared_ptr<Group> group = std::move(open_group);
+    if (!group || group->messages.empty())
+        broken("the end of a group that is empty, or never began");
+    group->number = ++communicator->issued;
+    enqueue(group->stream, [=] { return group->advance(); });
+    return ncclSuccess;
 }

@@ -40,6 +40,13 @@ static test_graph_slot add_slot(test_graph *s, gn_type type, int passes, bool ou
     return slot;
 }
 
+gn_compile_options test_graph_in_bands(test_graph *s, gn_bands bands)
+{
+    s->bands = bands.count;
+    s->band_offset = add_slot(s, (gn_type){GN_SCALAR, GN_F32}, 1, false).offset;
+    return (gn_compile_options){.passes = s->passes, .bands = bands, .band_offset = s->band_offset};
+}
+
 static gn_location location_of(const test_graph *s, test_graph_slot slot)
 {
     return (gn_location){slot.offset, gn_type_bytes(slot.type) / s->passes};
@@ -85,6 +92,7 @@ gn_val test_graph_weights(test_graph *s, gn_shape shape)
     gn_type type = {shape, GN_F32};
     test_graph_slot values = fill(s, add_slot(s, type, 1, false), -1, 1);
     test_graph_slot gradient = fill(s, add_slot(s, type, 1, true), -1, 1);
+    s->slots.at[s->slots.count - 1].summed = true;
     gn_val w = gn_load_trainable(s->graph, shape, values.offset, gradient.offset);
     GN_PUSH(s->variables, w);
     return w;
@@ -109,6 +117,7 @@ test_graph_slot test_graph_store(test_graph *s, gn_val x)
 test_graph_slot test_graph_accumulate(test_graph *s, gn_val x)
 {
     test_graph_slot slot = fill(s, add_slot(s, (gn_type){gn_shape_of(x), GN_F32}, 1, true), -1, 1);
+    s->slots.at[s->slots.count - 1].summed = true;
     gn_accumulate(slot.offset, x);
     return slot;
 }

@@ -13,6 +13,7 @@ typedef struct {
     gn_type type; /* over all passes */
     int64_t offset;
     bool output;
+    bool summed; /* an output that is added to */
 } test_graph_slot;
 
 typedef struct {
@@ -21,6 +22,8 @@ typedef struct {
     gn_dtype storage; /* of samples */
     int passes;
     uint64_t seed;
+    int bands;           /* unless 0, the ranks of a device that stand for each of the graph's */
+    int64_t band_offset; /* where each finds its number */
 
     GN_LIST(test_graph_slot) slots;
     GN_LIST(gn_val) variables; /* the inputs to differentiate by */
@@ -30,6 +33,9 @@ typedef struct {
 
 test_graph test_graph_new(const char *name, int ranks, gn_dtype storage, int passes);
 void test_graph_free(test_graph *s);
+
+/* Gives the options that compile it for `bands`. */
+gn_compile_options test_graph_in_bands(test_graph *s, gn_bands bands);
 
 /* Variables, uniform in [-1, 1) and exact in the storage type. Weights are float32, and
  * gn_backward adds their gradient to an output. */

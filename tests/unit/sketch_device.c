@@ -121,11 +121,34 @@ static void expect_close(const test_graph *s, const test_graph_slot *slot, doubl
     }
 }
 
+/* Each band has added its term to the slot. */
+static void add_up_bands(const test_graph *s, gn_comm *comm, const test_graph_slot *slot,
+                         const uint8_t *before, uint8_t *after)
+{
+    int64_t count = gn_elements(slot->type.shape);
+    float *sum = (float *)(after + slot->offset), *all = GN_NEW(float, count * comm->size);
+    const float *start = (const float *)(before + slot->offset);
+    const float *group = all + (comm->rank - comm->rank % s->bands) * count;
+    gn_comm_gather(comm, sum, (size_t)count * sizeof(float), all);
+    for (int64_t i = 0; i < count; i++) {
+        sum[i] = group[i];
+        for (int band = 1; band < s->bands; band++)
+            sum[i] += group[band * count + i] - start[i];
+    }
+    free(all);
+}
+
 void test_graph_expect_state(const test_graph *s, gn_device *device, const gn_program *program,
                              double *expected, double tolerance)
 {
     int rank = device->comm->rank;
-    uint8_t *before = encode_state(s, rank), *after = run(s, device, program, before);
+    uint8_t *before = encode_state(s, rank / GN_MAX(s->bands, 1));
+    if (s->bands > 0)
+        memcpy(before + s->band_offset, &(float){(float)(rank % s->bands)}, sizeof(float));
+    uint8_t *after = run(s, device, program, before);
+    GN_EACH (slot, s->slots)
+        if (slot->summed && s->bands > 0)
+            add_up_bands(s, device->comm, slot, before, after);
     GN_EACH (slot, s->slots) {
         if (!slot->output)
             continue;
@@ -143,7 +166,8 @@ void test_graph_expect_on_device(const test_graph *s, gn_device *device, const g
 {
     double *expected[TEST_GRAPH_MAX_RANKS] = {0};
     test_graph_evaluate(s, expected);
-    test_graph_expect_state(s, device, program, expected[device->comm->rank], tolerance);
+    test_graph_expect_state(s, device, program, expected[device->comm->rank / GN_MAX(s->bands, 1)],
+                            tolerance);
     for (int rank = 0; rank < TEST_GRAPH_MAX_RANKS; rank++)
         free(expected[rank]);
 }

@@ -1,10 +1,11 @@
 /* Random graphs under random passes, slices and arena limits: the plan changes no result, and
- * never puts two live tensors in one place. Takes the flags of test_ops. */
+ * never puts two live tensors in one place. Takes the flags of test_ops. Under mpirun it draws
+ * bands too. */
 #include "base/random.h"
 #include "op_rows.h"
 #include "unit.h"
 
-enum { GRAPHS = 400, PLANS = 3, MOST_LAYERS = 14 };
+enum { GRAPHS = 400, BANDED_GRAPHS = 100, PLANS = 3, MOST_LAYERS = 14 };
 
 /* Float32 rounding, through a dozen layers and two derivatives. */
 static const double TOLERANCE = 2e-4;
@@ -15,6 +16,7 @@ typedef struct {
     test_graph s;
     uint64_t draws;
     GN_LIST(gn_val) layers;
+    int64_t height; /* of pictures in bands, or 0 */
 } grower;
 
 static int64_t between(grower *g, int64_t low, int64_t high)
@@ -75,16 +77,64 @@ static gn_val random_layer(grower *g, gn_val x)
     // clang-format on
 }
 
+static gn_val drawn_noise(grower *g, gn_shape shape)
+{
+    gn_val places =
+        test_graph_drawn(&g->s, (gn_type){gn_nhwc(shape.d[GN_N], 1, 1, 1), GN_U8}, 0, 9);
+    gn_val clock = test_graph_given(&g->s, (gn_type){gn_nhwc(1, 1, 1, 4), GN_U32},
+                                    (const double[]){5, 6, 7, 0}, 4);
+    return gn_random(gn_cast(places, GN_F32), clock, shape, (gn_random_attrs){.stream = 1});
+}
+
+static gn_val resampled(grower *g, gn_val x, int up, int down)
+{
+    int side = (int)between(g, 2, 4), pad = (int)between(g, 0, side);
+    gn_conv_spec spec = {.stride = up * down, .pad = GN_MIN(pad, side - 1) / 2, .gain = 0.5 / side};
+    if (between(g, 0, 1)) {
+        gn_val w = test_graph_weights(&g->s, gn_nhwc(gn_dim(x, GN_C), gn_dim(x, GN_C), side, side));
+        return up > 1 ? gn_conv_transposed(x, w, spec) : gn_conv(x, w, spec);
+    }
+    gn_val taps = gn_table(x.graph, gn_nhwc(1, 1, side, 1), (const float[]){.2F, .5F, .3F, .1F});
+    return gn_fir(x, taps, (gn_fir_spec){.up = up, .down = down, .pad0 = pad - 1, .pad1 = 3});
+}
+
+/* The ops with row rules of their own, and the collectives. */
+static gn_val picture_layer(grower *g, gn_val x)
+{
+    int64_t side = GN_MIN(gn_dim(x, GN_H), gn_dim(x, GN_W));
+    int size = (int)between(g, 2, 3);
+    gn_pool_attrs pool = {size, (int)between(g, 1, 2), (int)between(g, 0, 1)};
+    gn_val mean = gn_mean(x, GN_PIXELS), spread = gn_mean(gn_square(gn_sub(x, mean)), GN_PIXELS);
+    if (side < 4 || gn_dim(x, GN_H) * gn_dim(x, GN_W) > 400)
+        return side < 4 ? resampled(g, x, 2, 1) : resampled(g, x, 1, 2);
+    // clang-format off
+    switch (between(g, 0, 8)) {
+    case 0:  return gn_reflect(x, (int)between(g, 1, 3));
+    case 1:  return gn_max_pool(gn_add(x, drawn_noise(g, gn_shape_of(x))), pool); /* without ties */
+    case 2:  return gn_mul(gn_sub(x, mean), gn_rsqrt(gn_add_const(spread, 0.1)));
+    case 3:  return gn_softmax(x, GN_PIXELS);
+    case 4:  return gn_sub(x, gn_all_reduce(gn_mean(mean, GN_SAMPLES)));
+    case 5:  return gn_add(x, gn_mean(gn_sin(gn_all_gather(mean)), GN_SAMPLES));
+    case 6:  return resampled(g, x, 2, 1);
+    default: return resampled(g, x, 1, (int)between(g, 1, 2));
+    }
+    // clang-format on
+}
+
 /* A forward pass, some of it stored, then perhaps a gradient penalty, then the backward pass. */
 static void grow(grower *g, int64_t samples)
 {
     gn_shape shape = gn_nhwc(samples, 0, 0, 0);
     for (int axis = GN_H; axis <= GN_C; axis++)
         shape.d[axis] = between(g, 1, 8);
+    if (g->height > 0)
+        shape = gn_nhwc(samples, g->height, shape.d[GN_W] + 3, shape.d[GN_C]);
     gn_val input = test_graph_samples(&g->s, shape), x = input;
+    if (g->height > 0) /* state is whole here, so bands begin with a convolution */
+        x = resampled(g, x, 1, 1);
     for (int64_t left = between(g, 3, MOST_LAYERS); left > 0; left--) {
         GN_PUSH(g->layers, x);
-        x = random_layer(g, x);
+        x = g->height > 0 && between(g, 0, 1) ? picture_layer(g, x) : random_layer(g, x);
         if (between(g, 0, 7) == 0)
             test_graph_store(&g->s, x);
     }
@@ -193,13 +243,49 @@ GN_TEST(no_plan_changes_a_result_or_overlaps_live_tensors)
     assert_true(smaller > GRAPHS / 4 && recomputed > GRAPHS / 10);
 }
 
+static int calls_of(const gn_program *program, gn_op op)
+{
+    int count = 0;
+    GN_EACH (call, program->calls)
+        count += program->kernels.at[call->kernel].op == op;
+    return count;
+}
+
+GN_TEST(no_bands_change_a_result)
+{
+    int ranks = device->comm->size, with_halos = 0;
+    for (int number = 0; number < BANDED_GRAPHS; number++) {
+        int bands = number % 2 && ranks % 2 == 0 ? 2 : ranks;
+        gn_text name = gn_textf("graph %d in %d bands", number, bands);
+        grower g = {test_graph_new(name.s, ranks / bands, GN_F32, 1 + (number % 5 == 0))};
+        g.height = between(&g, 0, 1) ? 8L * bands : between(&g, 4, 33);
+        int64_t samples = between(&g, 1, 3);
+        grow(&g, samples);
+        gn_compile_options options = test_graph_in_bands(&g.s, gn_bands_of(bands, g.height));
+        options.slice = between(&g, 0, samples);
+        options.arena_limit = between(&g, 0, 1) * between(&g, 1, 1 << 16);
+        gn_program *program = gn_compile(g.s.graph, &device->target, options);
+        expect_sound_places(program);
+        test_graph_expect_on_device(&g.s, device, program, TOLERANCE);
+        with_halos += calls_of(program, GN_OP_HALO) > 0;
+        gn_program_free(program);
+        free(g.layers.at);
+        test_graph_free(&g.s);
+    }
+    print_message("%d graphs exchanged halos\n", with_halos);
+    assert_true(with_halos > BANDED_GRAPHS / 2);
+}
+
 int main(int argc, char **argv)
 {
     device = test_graph_open_device(argc, argv);
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(no_plan_changes_a_result_or_overlaps_live_tensors),
-    };
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest tests[] =
+        {
+            cmocka_unit_test(no_plan_changes_a_result_or_overlaps_live_tensors),
+        },
+                            on_ranks[] = {cmocka_unit_test(no_bands_change_a_result)};
+    int failed = device->comm->size > 1 ? cmocka_run_group_tests(on_ranks, NULL, NULL)
+                                        : cmocka_run_group_tests(tests, NULL, NULL);
     test_graph_close_device(device);
     return failed;
 }

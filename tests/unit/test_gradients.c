@@ -93,8 +93,9 @@ static void derivatives_match_differences(void **row)
 
 GN_TEST(no_op_or_function_is_left_out)
 {
-    bool ops[GN_OP_COUNT] = {
-        [GN_OP_MAP] = true, [GN_OP_PACK_WEIGHTS] = true}; /* in programs only */
+    /* The compiler makes these, and test_compile.c checks them. */
+#define MADE(NAME, ...) [GN_OP_##NAME] = true,
+    bool ops[GN_OP_COUNT] = {GN_PROGRAM_OPS(MADE) GN_BAND_EXCHANGES(MADE) MADE(BAND, )};
     bool functions[GN_FN_COUNT] = {[GN_FN_INPUT] = true};
     for (const op_row *row = op_rows; row < op_rows + op_row_count; row++) {
         if (row->large)

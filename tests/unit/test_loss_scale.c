@@ -84,7 +84,7 @@ GN_TEST(overflows_halve_the_scale_a_calm_doubles_it_and_adam_never_sees_it)
         .batch = 1,
         .phases = {{.name = "main", .build = build, .trains = {"N"}}},
         .optimizers = {{.network = "N", .beta1 = BETA1, .beta2 = BETA2, .rates = {RATE}}}};
-    gn_trainer *trainer = gn_trainer_new(&recipe, device, 0, 1, NULL, &err);
+    gn_trainer *trainer = gn_trainer_new(&recipe, device, 0, 1, 1, NULL, &err);
     GN_ASSERT(trainer && gn_engine_plan(trainer->engine, 0, NULL, &err) &&
               gn_engine_start(trainer->engine, &err));
     gn_variables_initialize(trainer->engine, 0);

@@ -56,12 +56,14 @@ static void draw_tasks(const void *context, gn_range tasks, int thread)
     const gn_job *job = context;
     const float *places = job->in[0];
     int64_t floats = sample_floats(job->kernel), pieces = gn_ceil_div(floats, DRAWS);
+    gn_random_attrs attrs = job->kernel->attrs.random;
+    uint32_t quad = attrs.band_quads ? attrs.band_quads * (uint32_t) * (float *)job->in[2] : 0;
     for (int64_t task = tasks.first; task < tasks.end; task++) {
         int64_t sample = task / pieces;
         gn_range piece = gn_piece(floats, DRAWS, task % pieces);
         vec values[4];
-        draw(job->in[1], job->kernel->attrs.random, (uint32_t)places[sample],
-             (uint32_t)(piece.first / 4), values);
+        draw(job->in[1], attrs, (uint32_t)places[sample], quad + (uint32_t)(piece.first / 4),
+             values);
         copy_run((float *)job->out[0] + sample * floats + piece.first, (const float *)values,
                  gn_length(piece));
     }
