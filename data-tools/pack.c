@@ -96,8 +96,12 @@ static bool summarise(gn_comm *comm, const gn_pack_spec *spec, int skipped, int6
     gn_info("Packed %s (%s) in %s: %s.", path,
             gn_bytes_text(gn_dataset_about(data)->stored_bytes).s, gn_duration_text(seconds).s,
             summary);
-    if (!spec->earlier) /* a run does that itself */
+    gn_error doubt = {0};
+    if (!spec->earlier) { /* a run does that itself */
         gn_describe_contents(data);
+        if (!gn_dataset_check_measured_ranges(data, &doubt))
+            gn_warn("%s", doubt.message);
+    }
     if (skipped > 0)
         gn_info("Skipped %d %s.", skipped, skipped == 1 ? "file" : "files");
     if (ignored > 0)

@@ -121,7 +121,8 @@ def test_a_stray_image_is_noticed_also_in_a_copy(ganglion, tmp_path, stated, wor
     images[98] *= 1000
     ganglion("pack", own_file(tmp_path / "own.h5", images, stated), tmp_path / "copy.h5")
     flags = f"--data={tmp_path}/copy.h5", f"--outdir={tmp_path}/run", "--dry-run"
-    assert words in ganglion("train", *STYLEGAN, *flags).stderr
+    assert words in ganglion("train", *STYLEGAN, *flags, status=0 if stated else 1).stderr
+    ganglion("train", *STYLEGAN, *flags, "--range=0,1")
 
 
 def as_written_by_0_1_0(checkpoint, data_identity):

@@ -101,7 +101,7 @@ def test_missing_values_of_an_array_are_named_and_filled_on_request(
     images[2, :2] = mark
     data = own_file(tmp_path / "own.h5", images)
     flags = "train", *STYLEGAN, f"--data={data}", f"--outdir={tmp_path}/run"
-    said = ganglion(*flags, "--dry-run", status=None).stderr
+    said = ganglion(*flags, "--dry-run", status=1).stderr
     assert words in said
     assert f"--no-data={mark}" in said
     assert "16 missing values" in ganglion(*flags, f"--no-data={mark}").stderr

@@ -142,7 +142,8 @@ static void score_images(gn_comm *comm, gn_options *options, json_t *scores, gn_
     gn_pictures real = {0}, fake = {0};
     if (images)
         gn_match_pictures(images, data);
-    if (metrics && ask_for_features(comm, metrics, options, NULL, err) &&
+    if (metrics && gn_dataset_check_measured_ranges(data, err) &&
+        ask_for_features(comm, metrics, options, NULL, err) &&
         open_plain(&real, data, images, err) && open_plain(&fake, images, data, err) &&
         gn_metrics_aim(metrics, &real, &fake, real.count == fake.count, err))
         score_pictures(comm, options, metrics, scores, err);

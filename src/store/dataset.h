@@ -121,8 +121,11 @@ void gn_dataset_choose_ranges(gn_dataset_info *info);
 void gn_dataset_set_range(gn_dataset *data, int domain, gn_range range);
 void gn_dataset_set_label_map(gn_dataset *data, int domain, bool label_map); /* likewise */
 
-/* Warns if the values are known to leave their range, or to fill only a sliver of it. */
+/* Warns if the values leave a range that was stated, or fill only a sliver of it. */
 void gn_dataset_check_ranges(const gn_dataset *data);
+
+/* Fails if stray values have decided a range that was measured. */
+bool gn_dataset_check_measured_ranges(const gn_dataset *data, gn_error *err);
 
 /* Whether version 0.1.0 gave this file that identity. If so, it takes the range that it had then.
  */

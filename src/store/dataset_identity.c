@@ -82,31 +82,51 @@ void gn_dataset_choose_ranges(gn_dataset_info *info)
     }
 }
 
+static bool check_range(const gn_dataset *data, int d, gn_error *err)
+{
+    const gn_domain_info *domain = &data->info.domain[d];
+    gn_range range = domain->values.range, bulk = domain->spread.bulk;
+    double least = domain->spread.least, most = domain->spread.most;
+    double span = range.white - range.black, filled = (bulk.white - bulk.black) / span;
+    const char *side = gn_domain_suffix(data->info.domains, d);
+    if (least == most)
+        return true;
+    if (domain->range_measured && data->info.foreign && gn_is_customary_mark(least))
+        return gn_fail(err,
+                       "the least value%s in %s is %g, which often marks missing ones. If so here, "
+                       "give --no-data=%g, or else a --range.",
+                       side, data->path, least, least);
+    if (least < range.black - span / SLIVER || most > range.white + span / SLIVER)
+        return gn_fail(
+            err,
+            "the values%s in %s reach from %g to %g, and so leave the range, which is %g "
+            "to %g. No network makes values beyond it.",
+            side, data->path, least, most, range.black, range.white);
+    if (filled > 0 && filled * SLIVER < 1 && !domain->values.label_map)
+        return gn_fail(
+            err,
+            "a typical picture%s in %s lies within %g to %g, which is %.2g%% of the range, "
+            "%g to %g, so it looks flat to a network. Remove stray values, or give "
+            "--range=BLACK,WHITE.",
+            side, data->path, bulk.black, bulk.white, 100 * filled, range.black, range.white);
+    return true;
+}
+
 void gn_dataset_check_ranges(const gn_dataset *data)
 {
     for (int d = 0; d < data->info.domains; d++) {
-        const gn_domain_info *domain = &data->info.domain[d];
-        gn_range range = domain->values.range, bulk = domain->spread.bulk;
-        double least = domain->spread.least, most = domain->spread.most;
-        double span = range.white - range.black, filled = (bulk.white - bulk.black) / span;
-        const char *side = gn_domain_suffix(data->info.domains, d);
-        if (least == most)
-            continue;
-        if (domain->range_measured && data->info.foreign && gn_is_customary_mark(least))
-            gn_warn("the least value%s in %s is %g, which often marks missing ones. If so here, "
-                    "give --no-data=%g, or else a --range.",
-                    side, data->path, least, least);
-        else if (least < range.black - span / SLIVER || most > range.white + span / SLIVER)
-            gn_warn("the values%s in %s reach from %g to %g, and so leave the range, which is %g "
-                    "to %g. No network makes values beyond it.",
-                    side, data->path, least, most, range.black, range.white);
-        else if (filled > 0 && filled * SLIVER < 1 && !domain->values.label_map)
-            gn_warn("a typical picture%s in %s lies within %g to %g, which is %.2g%% of the range, "
-                    "%g to %g, so it looks flat to a network. Remove stray values, or give "
-                    "--range=BLACK,WHITE.",
-                    side, data->path, bulk.black, bulk.white, 100 * filled, range.black,
-                    range.white);
+        gn_error doubt = {0};
+        if (!data->info.domain[d].range_measured && !check_range(data, d, &doubt))
+            gn_warn("%s", doubt.message);
     }
+}
+
+bool gn_dataset_check_measured_ranges(const gn_dataset *data, gn_error *err)
+{
+    for (int d = 0; d < data->info.domains; d++)
+        if (data->info.domain[d].range_measured && !check_range(data, d, err))
+            return false;
+    return true;
 }
 
 /* Runs of version 0.1.0, whose checkpoints hold neither a range nor today's identity. */

@@ -56,7 +56,9 @@ static gn_text data_identity(const gn_setup *setup)
 static bool check_data(const gn_run *run, gn_error *err)
 {
     const char *identity = json_string_value(stored(run, "data"));
-    if (!identity || gn_match_run(run->setup.data, identity, stored(run, "options")))
+    if (!identity)
+        return gn_dataset_check_measured_ranges(run->setup.data, err);
+    if (gn_match_run(run->setup.data, identity, stored(run, "options")))
         return true;
     const char *was = json_string_value(json_object_get(stored(run, "options"), "data"));
     return gn_fail(err,
@@ -67,7 +69,7 @@ static bool check_data(const gn_run *run, gn_error *err)
                    gn_checkpoint_path(run->earlier));
 }
 
-static gn_progress_point stored_moment(const gn_run *run)
+static gn_progress_point stored_progress(const gn_run *run)
 {
     return (gn_progress_point){json_integer_value(stored(run, "step")),
                                json_integer_value(stored(run, "images"))};
@@ -77,7 +79,7 @@ static gn_progress_point stored_moment(const gn_run *run)
 static int64_t length_of(const gn_run *run)
 {
     const gn_recipe *recipe = run->setup.recipe;
-    gn_progress_point at = stored_moment(run);
+    gn_progress_point at = stored_progress(run);
     if (run->setup.spec.length >= 0)
         return run->setup.spec.length;
     if (recipe->steps == 0)
@@ -117,7 +119,7 @@ static bool announce_start(const gn_run *run, gn_error *err)
                                               : "Continuing";
     if (run->earlier)
         gn_info("%s from %s, at %g kimg.", verb, gn_checkpoint_path(run->earlier),
-                (double)stored_moment(run).images / 1000);
+                (double)stored_progress(run).images / 1000);
     else if (spec->resume)
         gn_warm_start_check(&run->setup, &run->parent.weights, spec->resume, spec->force, err);
     gn_print_changes(run->changes);
@@ -127,7 +129,7 @@ static bool announce_start(const gn_run *run, gn_error *err)
 static bool load_state(gn_run *run, gn_error *err)
 {
     gn_trainer *trainer = run->setup.trainer;
-    trainer->at = stored_moment(run);
+    trainer->at = stored_progress(run);
     run->tick = json_integer_value(stored(run, "tick"));
     if (run->earlier) {
         gn_restore_state(trainer, run->earlier, recipe_changed(run), err);
