@@ -22,7 +22,8 @@ cached() {
 includes=(-I. -Isrc -isystem "$toolkit/targets/$(uname -m)-linux/include")
 
 say "Compiling the host's side against CUDA 12"
-cc -std=c11 -D_GNU_SOURCE -DGN_VERSION='""' -Wall -Werror -fsyntax-only "${includes[@]}" \
+cc -std=c11 -D_GNU_SOURCE -DGN_VERSION='""' -DGN_TOOLKIT_LIBRARIES='""' \
+    -Wall -Werror -fsyntax-only "${includes[@]}" \
     -idirafter "$(cached CUDNN_INCLUDE_DIR)" -idirafter "$(cached NCCL_INCLUDE_DIR)" cuda/*.c
 
 # The generated kernels are all made of the same parts, so every tenth stands for the rest.
