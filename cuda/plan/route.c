@@ -141,7 +141,7 @@ static gn_conv_route cudnn_route(const gn_target *target, const gn_conv_problem 
         .y = gn_with_axis(conv->y, GN_C, o),
         .stages_x = conv->x.d[GN_C] % multiple != 0,
         .stages_y = conv->y.d[GN_C] % multiple != 0,
-        .tensor_cores = !single || (target->tf32 && target->variant >= 80),
+        .tensor_cores = !single || (target->tf32 && !attrs.strict && target->variant >= 80),
     };
     route.packs_w = !single || route.stages_x || route.stages_y || conv->w.d[2] * conv->w.d[3] > 1;
     choose_padding(&route, attrs.stride, (int64_t[]){attrs.pad_top, attrs.pad_left});

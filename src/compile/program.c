@@ -116,6 +116,11 @@ gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compil
         gn_graph_free(simple);
         simple = sliced;
     }
+    if (target->imitates) {
+        gn_graph *rounding = gn_imitate(simple, target->tf32);
+        gn_graph_free(simple);
+        simple = rounding;
+    }
     gn_program *program = GN_NEW(gn_program, 1);
     gn_groups groups = gn_fuse(simple);
     gn_timeline timeline = gn_lower(simple, groups, target, program);

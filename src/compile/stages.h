@@ -28,6 +28,9 @@ gn_graph *gn_coalesce_sums(const gn_graph *graph);
 /* slice.c: a graph that does its per-sample work on `slice` samples at a time. */
 gn_graph *gn_slice_samples(const gn_graph *graph, int64_t slice);
 
+/* imitate.c: a graph whose kernels, maps apart, work in float32 and round as a GPU's would. */
+gn_graph *gn_imitate(const gn_graph *graph, bool tf32);
+
 /* fuse.c: which nodes each kernel computes, in the order of execution. */
 
 /* A value that a map reads from memory. A windowed leaf is a window node, read from its source. */

@@ -21,6 +21,7 @@ struct gn_extractor {
 static gn_val features_of(gn_scope *scope, const gn_extractor *extractor)
 {
     const gn_feature_net *net = extractor->about.net;
+    gn_graph_keep_float32(scope->graph); /* or scores would depend on the model's precision */
     gn_val input = gn_input(scope, "input", (gn_type){gn_nhwc(1, net->side, net->side, 3), GN_F32});
     return net->build((gn_pretrained){gn_net_of(scope, NETWORK), &extractor->file}, input);
 }

@@ -113,6 +113,9 @@ gn_val gn_channels_first(gn_val x); /* and back */
 
 /* Products. Weights are [O,I / groups,KH,KW]. */
 
+/* Its float32 convolutions do not round to TF32 from here on, whatever the run's precision. */
+void gn_graph_keep_float32(gn_graph *graph);
+
 /* Zeros mean the usual: stride 1, gain 1, one group. `more` is added to the padding below and to
  * the right, or for a transposed convolution to the output's size. */
 typedef struct {

@@ -37,6 +37,7 @@ struct gn_graph {
     GN_LIST(gn_substitute) substitutes;
     gn_index known; /* nodes by their bytes */
     int tags;
+    bool strict; /* see gn_graph_keep_float32 */
     gn_error error;
 };
 

@@ -147,6 +147,7 @@ typedef struct {
 typedef struct {
     int32_t stride, pad_top, pad_left;
     float gain;
+    int32_t strict; /* float32 operands do not round to TF32 */
 } gn_conv_attrs;
 
 /* y[b0,b1] = a[b0,b1] b[b0,b1], the matrices being the last two axes, transposed where asked. */

@@ -1,10 +1,16 @@
 /* Convolutions and matrix products. */
 #include "graph/node.h"
 
+void gn_graph_keep_float32(gn_graph *graph)
+{
+    graph->strict = true;
+}
+
 static gn_val product(gn_op op, gn_val a, gn_val b, gn_conv_attrs attrs, gn_shape shape)
 {
     gn_node node = GN_NODE(op, shape, a, b);
     node.attrs.conv = attrs;
+    node.attrs.conv.strict |= a.graph->strict;
     if (op == GN_OP_CONV_DW)
         node.dtype = GN_F32;
     return gn_emit(a.graph, &node);

@@ -1,5 +1,7 @@
 #include "nn/layers.h"
 
+#include "nn/scope.h"
+
 typedef struct {
     gn_val mean, variance;
 } moments;
@@ -30,21 +32,63 @@ static moments moments_over(gn_val x, int axes)
                      gn_sub(gn_mean(gn_square(gn_sub(x, c)), axes), gn_square(gn_sub(mean, c)))};
 }
 
-gn_val gn_standardized(gn_val x, int axes)
+/* With c = 0, one pass gives both. What then cancels in float32 is about as much as x has lost
+ * already, if it is stored in 16 bits. */
+static moments from_sums(gn_val sum, gn_val squares, int64_t count)
+{
+    gn_val mean = gn_mul_const(sum, 1 / (double)count);
+    gn_val variance = gn_sub(gn_mul_const(squares, 1 / (double)count), gn_square(mean));
+    return (moments){mean, gn_max(variance, gn_constant(sum.graph, 0))};
+}
+
+static moments own_moments(gn_val x, int axes)
 {
     gn_val wide = gn_cast(x, GN_F32);
-    moments m = moments_over(wide, axes);
-    gn_val y = gn_mul(gn_sub(wide, m.mean), gn_rsqrt(gn_add_const(m.variance, 1e-5)));
+    if (gn_dtype_of(x) == GN_F32)
+        return moments_over(wide, axes);
+    gn_val sum = gn_sum(wide, axes);
+    return from_sums(sum, gn_sum(gn_square(wide), axes),
+                     gn_elements(gn_shape_of(x)) / gn_elements(gn_shape_of(sum)));
+}
+
+gn_val gn_standardized(gn_val x, int axes)
+{
+    moments m = own_moments(x, axes);
+    gn_val y = gn_mul(gn_sub(gn_cast(x, GN_F32), m.mean), gn_rsqrt(gn_add_const(m.variance, 1e-5)));
     return gn_cast(y, gn_dtype_of(x));
 }
 
-/* Merges the samples' moments in the batch's order, so that the rank count does not matter. */
-static moments merged(gn_scope *scope, moments own)
+/* Replaces two rows for each own sample by those of the whole batch, in one collective. */
+static void gather_both(gn_scope *scope, gn_val *first, gn_val *second)
 {
-    int64_t channels = gn_dim(own.mean, GN_C);
-    gn_val all = gn_whole_batch(scope, gn_concat(own.mean, own.variance, GN_C));
-    gn_val means = gn_slice(all, GN_C, 0, channels), mean = gn_mean(means, GN_SAMPLES);
-    gn_val spread = gn_add(gn_slice(all, GN_C, channels, channels), gn_square(gn_sub(means, mean)));
+    if (scope->spec.ranks == 1) {
+        *first = gn_whole_batch(scope, *first);
+        *second = gn_whole_batch(scope, *second);
+        return;
+    }
+    int64_t channels = gn_dim(*first, GN_C);
+    gn_val all = gn_whole_batch(scope, gn_concat(*first, *second, GN_C));
+    *first = gn_slice(all, GN_C, 0, channels);
+    *second = gn_slice(all, GN_C, channels, channels);
+}
+
+/* Merges the samples' moments in the batch's order, so that the rank count does not matter. */
+static moments batch_moments(gn_scope *scope, gn_val x)
+{
+    if (gn_dtype_of(x) != GN_F32) {
+        gn_val wide = gn_cast(x, GN_F32), sums = gn_sum(wide, GN_PIXELS);
+        gn_val squares = gn_sum(gn_square(wide), GN_PIXELS);
+        gather_both(scope, &sums, &squares);
+        gn_val sum = gn_sum(sums, GN_SAMPLES);
+        return from_sums(sum, gn_sum(squares, GN_SAMPLES),
+                         gn_batch_size(scope) * gn_dim(x, GN_H) * gn_dim(x, GN_W));
+    }
+    moments all = moments_over(x, GN_PIXELS);
+    gather_both(scope, &all.mean, &all.variance);
+    if (gn_batch_size(scope) == 1)
+        return all;
+    gn_val mean = gn_mean(all.mean, GN_SAMPLES);
+    gn_val spread = gn_add(all.variance, gn_square(gn_sub(all.mean, mean)));
     return (moments){mean, gn_mean(spread, GN_SAMPLES)};
 }
 
@@ -62,10 +106,10 @@ gn_val gn_batch_norm(gn_net net, gn_val x, gn_statistics statistics, double epsi
     moments m;
     m.mean = gn_buffer(net, "running_mean", channels, GN_FILLED(0));
     m.variance = gn_buffer(net, "running_var", channels, GN_FILLED(1));
-    if (statistics != GN_RUNNING)
-        m = moments_over(wide, GN_PIXELS);
-    if (statistics == GN_BATCH || statistics == GN_BATCH_TRACKED)
-        m = merged(net.scope, m);
+    if (statistics == GN_EACH_ALONE)
+        m = own_moments(x, GN_PIXELS);
+    else if (statistics != GN_RUNNING)
+        m = batch_moments(net.scope, x);
     if (statistics == GN_BATCH_TRACKED)
         track(net, m, (double)(gn_batch_size(net.scope) * gn_dim(x, GN_H) * gn_dim(x, GN_W)));
 

@@ -156,6 +156,15 @@ static const gn_backend *choose_backend(gn_comm *comm, gn_device_kind kind, gn_e
     return &gn_cpu_backend;
 }
 
+static void imitate_if_asked(gn_target *target, gn_device_spec spec)
+{
+    if (target->gpu || !spec.precision_chosen || spec.precision == GN_FP32)
+        return;
+    target->imitates = true;
+    target->precision = spec.precision;
+    target->tf32 = spec.tf32 || spec.precision == GN_TF32;
+}
+
 gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err)
 {
     gn_watchdog_phase("opening the device");
@@ -174,6 +183,7 @@ gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err)
     }
     device->target = info.target;
     device->tuner = gn_tuner_new(device, spec.timing);
+    imitate_if_asked(&device->target, spec);
     device->driver_bytes = info.driver_bytes;
     device->nccl_bytes = info.nccl_bytes;
     snprintf(device->description, sizeof device->description, "%s", info.description);
@@ -187,8 +197,8 @@ gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err)
     if (info.target.gpu)
         gn_info("In use there already: %s by the driver and other jobs, %s by NCCL.",
                 gn_bytes_text(info.driver_bytes).s, gn_bytes_text(info.nccl_bytes).s);
-    else if (spec.precision_chosen && spec.precision != GN_FP32)
-        gn_info("A CPU computes in float32, so --precision has no effect.");
+    else if (device->target.imitates)
+        gn_info("The CPU rounds as a GPU would under --precision. --precision=fp32 is faster.");
     return device;
 }
 
@@ -202,6 +212,7 @@ gn_device *gn_device_describe(gn_device_spec spec, const char *gpu_model, int ra
                   ? gn_cuda_described_target(gpu_model, spec.precision, ranks)
                   : gn_cpu_target(threads);
     target->tf32 |= spec.tf32;
+    imitate_if_asked(target, spec);
     device->budget = budget_of(spec, target->gpu ? target->memory_bytes - target->reserve_bytes
                                                  : gn_launch_memory(&alone) / ranks - host_reserve);
     snprintf(device->description, sizeof device->description, "%s", device->target.name);

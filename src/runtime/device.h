@@ -15,8 +15,8 @@ typedef struct gn_tuner gn_tuner;
 /* What is asked for. Zero is the default of every field. */
 typedef struct {
     gn_device_kind kind;
-    gn_precision precision; /* on a GPU: a CPU computes in float32 */
-    bool precision_chosen;  /* by the user, who is told where it has no effect */
+    gn_precision precision; /* on a GPU */
+    bool precision_chosen;  /* by the user: only then does a CPU round likewise */
     bool tf32;              /* in the float32 layers of a 16-bit precision too */
     int64_t memory_bytes;   /* most that a rank may take; by default what is free */
     int threads;            /* by default the rank's share of its node */

@@ -4,7 +4,7 @@
 const gn_option gn_device_options[] = {
     {"device", GN_CHOICE, "auto", "where to compute; auto takes the GPUs if there are any",
      .values = "auto|cuda|cpu", .changeable = true},
-    {"precision", GN_CHOICE, NULL, "arithmetic on a GPU; by default the model's own",
+    {"precision", GN_CHOICE, NULL, "by default the model's own on a GPU, and fp32 on a CPU",
      .values = "fp32|tf32|fp16|bf16", .changeable = true},
     {"tf32", GN_SWITCH, NULL, "with fp16 or bf16, use TF32 in the layers that stay float32",
      .formerly = "0", .changeable = true},

@@ -1,5 +1,7 @@
 #include "cpu/vector/tile.h"
 
+#include "cpu/vector/half.h"
+
 typedef uint8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 typedef uint16_t words __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 
@@ -7,6 +9,9 @@ INLINE vec load_as(gn_dtype dtype, const void *input, int64_t at)
 {
     if (dtype == GN_F32)
         return load((const float *)input + at);
+    if (dtype <= GN_BF16)
+        return from_half(
+            dtype, __builtin_convertvector(*(const words *)((const uint16_t *)input + at), uvec));
     words narrow = dtype == GN_U16
                        ? *(const words *)((const uint16_t *)input + at)
                        : __builtin_convertvector(*(const bytes *)((const char *)input + at), words);
@@ -105,7 +110,7 @@ float *tile_gather(float *buffer, const tile_box *box, void *input, const gn_typ
                    const gn_map_input *how)
 {
     if (type->dtype != GN_F32) {
-        GN_ASSERT(type->dtype == GN_U8 || type->dtype == GN_U16);
+        GN_ASSERT(type->dtype != GN_U32);
         gather_as(type->dtype, buffer, box, input, type->shape, how);
         return buffer;
     }
@@ -126,9 +131,11 @@ void tile_store(void *output, gn_dtype dtype, bool add, int64_t first, const flo
             copy_run((float *)output + first, from, count);
         return;
     }
-    GN_ASSERT(dtype == GN_U8 || dtype == GN_U16);
+    GN_ASSERT(dtype != GN_U32);
     for (int64_t i = 0; i < count; i += LANES) {
-        words wide = __builtin_convertvector(__builtin_convertvector(load(from + i), ivec), words);
+        vec x = load(from + i);
+        ivec bits = dtype <= GN_BF16 ? (ivec)to_half(dtype, x) : __builtin_convertvector(x, ivec);
+        words wide = __builtin_convertvector(bits, words);
         bytes narrow = __builtin_convertvector(wide, bytes);
         int64_t size = gn_dtype_bytes(dtype);
         memcpy((char *)output + (first + i) * size, dtype == GN_U8 ? (void *)&narrow : &wide,
