@@ -278,7 +278,7 @@ void gn_data_announce(const gn_dataset *data, const gn_feed *feed)
             gn_dataset_held(data) ? "; held in memory" : "");
     gn_describe_contents(data);
     if (gn_dataset_about(data)->label_width > 0 && !feed->labels)
-        gn_info(
-            "The data has labels, which this run does not use. StyleGAN takes them with --cond=1.");
+        gn_info("The data has labels, which this run does not use. StyleGAN and R3GAN take them "
+                "with --cond=1.");
     free(summary);
 }

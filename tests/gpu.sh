@@ -136,7 +136,7 @@ models_stage() {
     step "StyleGAN's cases in fp16" 40 reference_cases fp16 'stylegan*' 'ada*'
     step "the other cases in tf32" 40 reference_cases tf32 '!(stylegan*|ada*)'
     step "all cases in fp32" 60 reference_cases fp32 '*'
-    for cfg in pix2pix cyclegan lightweight alexnet-bn vgg-a; do
+    for cfg in r3gan pix2pix cyclegan lightweight alexnet-bn vgg-a; do
         step "$cfg at its own size" 30 own_size $cfg
     done
     for precision in fp16 tf32 fp32 bf16; do

@@ -9,6 +9,7 @@ pytestmark = needs_rig
 
 # The others of each family differ from these in their layers, not in how they use 16 bits.
 FAMILIES = "stylegan2 ada stylegan3-t stylegan3-r pix2pix cyclegan lightweight alexnet-bn vgg-a"
+FAMILIES += " r3gan"
 
 # This case takes a minute, so its run in fp16 must do. lightweight-512 has the same layers.
 IN_FP32 = [name for name in CASES if name != "lightweight"]

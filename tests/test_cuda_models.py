@@ -13,6 +13,7 @@ MODELS = {
     "stylegan2": "--resolution=1024",
     "stylegan3-t": "--resolution=1024",
     "stylegan3-r": "--resolution=1024",
+    "r3gan": "--preset=FFHQ-256 --batch=32",
     "pix2pix": "",
     "cyclegan": "",
     "lightweight": "",

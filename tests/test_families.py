@@ -19,6 +19,7 @@ FAMILIES = {
     "pix2pix": "--cfg=pix2pix --netG=unet_128 --ngf=1 --ndf=2 --resolution=128 --n-epochs=0",
     "cyclegan": f"--cfg=cyclegan {RESNET} --pool-size=5 --norm=batch --gan-mode=wgangp",
     "lightweight": f"--cfg=lightweight {LIGHTWEIGHT} --aug-prob=0.7 --dataset-aug-prob=0.5",
+    "r3gan": "--cfg=r3gan --blocks=1 --widths=8,8,4 --cardinality=2 --decay-kimg=0.01 --mirror",
     "alexnet-bn": f"--cfg=alexnet-bn {CLASSIFIER} --resolution=64",
     "vgg-d": f"--cfg=vgg-d {CLASSIFIER} --resolution=32",
 }

@@ -34,6 +34,7 @@ def expect_pictures(images, black, folder):
         ("stylegan2", -1, ["--trunc=0.7"]),
         ("stylegan3-t", -1, []),
         ("stylegan3-r", -1, []),
+        ("r3gan", -1, []),
         ("lightweight", 0, []),
     ],
 )

@@ -11,7 +11,7 @@ import random
 import numpy as np
 import pytest
 
-from harness import write_pictures
+from harness import REFERENCE, write_pictures
 from test_train import tensors
 
 STYLEGAN = "--cbase=32 --cmax=4 --z-dim=6 --w-dim=5 --map-depth=1 --glr=0 --dlr=0"
@@ -19,6 +19,8 @@ TRANSLATOR = "--ngf=2 --ndf=2 --init-type=kaiming --lr=0"
 RESNET = f"{TRANSLATOR} --netG=resnet_6blocks --resolution=28x24 --load-size=32"
 CLASSIFIER = "--width=2 --hidden=24 --wInit=kaiming --LR=1e-30"
 LIGHTWEIGHT = "--fmap-max=8 --attn-res-layers=none --gradient-accumulate-every=2 --learning-rate=0"
+# Trained weights, since a new block's last layer is 0, and its others have no gradient.
+R3GAN = f"--resume={REFERENCE}/import/r3gan/network.pkl --lr=0 --decay-kimg=0"
 
 # Each model's flags, its data and its least batch. {group} stands for a divisor of the batch.
 MODELS = [
@@ -34,6 +36,7 @@ MODELS = [
     (f"--cfg=alexnet-bn {CLASSIFIER} --resolution=64 --imageSize=68", 32, 3),
     (f"--cfg=vgg-a {CLASSIFIER} --resolution=32 --imageSize=36", 32, 1),
     (f"--cfg=vgg-d {CLASSIFIER} --resolution=32 --imageSize=36 --hidden=1024", 32, 1),
+    (f"--cfg=r3gan {R3GAN} --cond=1 --p=0.8", 32, 1),
 ]
 
 # Each way to cut a rank's work gives flags. `budget(share)` lies that far from the least budget

@@ -14,6 +14,7 @@ MODELS = {
     "stylegan2": (f"--cfg=stylegan2 {STYLEGAN} --cond=1 --glr=0.05", (32, 16)),
     "stylegan3-t": (f"--cfg=stylegan3-t {STYLEGAN} --kimg=0", (16, 16)),
     "stylegan3-r": (f"--cfg=stylegan3-r {STYLEGAN} --cmax=4 --kimg=0", (16, 16)),
+    "r3gan": ("--cfg=r3gan --widths=16,8,8 --cardinality=4 --batch=4 --cond=1 --lr=0.02", (16, 16)),
     "lightweight": (
         "--cfg=lightweight --resolution=64 --fmap-max=8 --batch=2 --kimg=0",
         (64, 64),

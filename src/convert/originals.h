@@ -16,6 +16,7 @@ typedef struct {
 /* The first whose mark is found gets the file. */
 #define GN_ORIGINALS(X)                                                                            \
     X(stylegan)                                                                                    \
+    X(r3gan)                                                                                       \
     X(lightweight)                                                                                 \
     X(stylegan2_pytorch)                                                                           \
     X(translation)                                                                                 \

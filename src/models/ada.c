@@ -144,11 +144,38 @@ static gn_val recoloured(gn_val image, const draws *d)
     return channels == 3 ? result : gn_select(colour, result, image);
 }
 
-gn_val gn_ada(gn_scope *scope, const char *side, gn_val image, gn_val p)
+/* Zeroes a square of half the side, which may reach over the edge. */
+static gn_val cut_out(gn_val image, const draws *d)
+{
+    gn_val inside = gated(d, 13, gn_constant(image.graph, 1));
+    for (int axis = GN_H; axis <= GN_W; axis++) {
+        int64_t side = gn_dim(image, axis);
+        gn_val at =
+            gn_affine(gn_iota(image.graph, axis, side), 1 / (double)side, 0.5 / (double)side);
+        gn_val distance = gn_abs(gn_sub(at, uniform(d, axis == GN_W ? 8 : 9)));
+        inside = gn_mul(inside, gn_less(distance, gn_constant(image.graph, 0.25)));
+    }
+    return gn_mul(image, gn_affine(inside, -1, 1));
+}
+
+static draws draw(gn_scope *scope, const char *side, gn_val p, bool cutout)
 {
     draws d = {.p = p};
-    d.gate = gn_uniform(scope, gn_textf("%sada_gate", side).s, 1, 1, 13);
-    d.uniform = gn_uniform(scope, gn_textf("%sada_uniform", side).s, 1, 1, 8);
+    d.gate = gn_uniform(scope, gn_textf("%sada_gate", side).s, 1, 1, cutout ? 14 : 13);
+    d.uniform = gn_uniform(scope, gn_textf("%sada_uniform", side).s, 1, 1, cutout ? 10 : 8);
     d.normal = gn_normal(scope, gn_textf("%sada_normal", side).s, 1, 1, 7);
+    return d;
+}
+
+gn_val gn_ada(gn_scope *scope, const char *side, gn_val image, gn_val p)
+{
+    draws d = draw(scope, side, p, false);
     return recoloured(warped(image, &d), &d);
+}
+
+gn_val gn_ada_with_cutout(gn_scope *scope, const char *side, gn_val image, gn_val p)
+{
+    draws d = draw(scope, side, p, true), rarer = d;
+    rarer.p = gn_mul_const(p, 0.5);
+    return cut_out(recoloured(warped(image, &d), &rarer), &d);
 }

@@ -9,4 +9,7 @@
  * four channels are colour, with alpha left as it is; any other number are each a grey picture. */
 gn_val gn_ada(gn_scope *scope, const char *side, gn_val image, gn_val p);
 
+/* R3GAN's pipe: the colour steps act half as often, and cutout comes last. */
+gn_val gn_ada_with_cutout(gn_scope *scope, const char *side, gn_val image, gn_val p);
+
 #endif

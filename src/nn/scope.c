@@ -156,11 +156,16 @@ gn_val gn_scheduled(gn_scope *scope, const char *name, gn_schedule_fn *fn, const
             (int64_t)(offsetof(gn_step_inputs, schedules) + (size_t)index * sizeof(float)));
 }
 
+void gn_add_gradient(gn_scope *scope, gn_val term, gn_val scale)
+{
+    gn_backward_with_factors(scope, gn_masked(scope, gn_mul(gn_cast(term, GN_F32), scale)));
+    scope->terms++;
+}
+
 void gn_minimize(gn_scope *scope, gn_val term, gn_val scale)
 {
     term = gn_cast(term, GN_F32);
-    gn_backward_with_factors(scope, gn_masked(scope, gn_mul(term, scale)));
-    scope->terms++;
+    gn_add_gradient(scope, term, scale);
     scope->loss = scope->loss.graph ? gn_add(scope->loss, term) : term;
 }
 

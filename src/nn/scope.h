@@ -117,6 +117,9 @@ gn_val gn_scheduled(gn_scope *scope, const char *name, gn_schedule_fn *fn, const
  * samples, times `scale`, which keeps them within half precision's range. */
 void gn_minimize(gn_scope *scope, gn_val term, gn_val scale);
 
+/* Only the backward pass, for a term that has a loss's gradient but not its value. */
+void gn_add_gradient(gn_scope *scope, gn_val term, gn_val scale);
+
 /* The mean of [slots,1,1,1] goes into stats.jsonl. A phase's loss does so as "loss_<phase>". */
 void gn_report_mean(gn_scope *scope, const char *name, gn_val per_sample);
 

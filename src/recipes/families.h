@@ -10,6 +10,7 @@
     X(stylegan3_t, "stylegan3-t")                                                                  \
     X(stylegan3_r, "stylegan3-r")                                                                  \
     X(stylegan2_pytorch, "stylegan2-pytorch")                                                      \
+    X(r3gan, "r3gan")                                                                              \
     X(pix2pix, "pix2pix")                                                                          \
     X(cyclegan, "cyclegan")                                                                        \
     X(lightweight, "lightweight")                                                                  \

@@ -84,13 +84,23 @@ bool gn_phase_due(const gn_phase *phase, int64_t step)
     return !phase->due || phase->due(step);
 }
 
-int64_t gn_images_per_step(const gn_recipe *recipe)
+static int64_t count_batches(const gn_recipe *recipe, bool all)
 {
     int64_t draws = 0;
     for (const gn_phase *phase = recipe->phases; phase->name; phase++)
-        if (phase->takes_data && gn_phase_due(phase, 0))
+        if (phase->takes_data && (all || !phase->uncounted) && gn_phase_due(phase, 0))
             draws += GN_MAX(phase->passes, 1);
-    return draws * recipe->batch;
+    return draws;
+}
+
+int64_t gn_batches_per_step(const gn_recipe *recipe)
+{
+    return count_batches(recipe, true);
+}
+
+int64_t gn_images_per_step(const gn_recipe *recipe)
+{
+    return count_batches(recipe, false) * recipe->batch;
 }
 
 bool gn_option_from_data(const gn_recipe *recipe, gn_options *options, const char *name, int value,

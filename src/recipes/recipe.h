@@ -22,13 +22,17 @@ typedef struct {
     int64_t samples;   /* fewer than the batch; such a phase reads no data */
     double weight;     /* of its gradient */
     bool takes_data;   /* each pass starts by loading a batch, which later phases see too */
+    bool uncounted;    /* that batch does not count among the images seen */
     const char *draws; /* repeats the random draws of the phase of this name */
 } gn_phase;
 
 typedef struct {
     double rate;
     double momentum, decay; /* SGD only */
+    double beta2;           /* where Adam's is GN_SCHEDULED */
 } gn_rates;
+
+enum { GN_SCHEDULED = -1 };
 
 /* Adam, with no first moment where beta1 = 0; v = momentum v + g + decay w, w -= rate v; or
  * AdaBelief (Zhuang et al. 2020), rectified. */
@@ -191,7 +195,8 @@ bool gn_data_facts_from_json(const json_t *stored, gn_data_facts *facts, gn_erro
 /* Whether its lists and `uses` fit together. gn_recipe_new calls it. */
 bool gn_recipe_check(const gn_recipe *recipe, gn_error *err);
 
-/* The images that a step takes from the data. */
+/* The batches that a step takes from the data, and the images that it counts as seen. */
+int64_t gn_batches_per_step(const gn_recipe *recipe);
 int64_t gn_images_per_step(const gn_recipe *recipe);
 bool gn_phase_due(const gn_phase *phase, int64_t step);
 

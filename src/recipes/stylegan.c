@@ -4,6 +4,7 @@
 #include "models/ada.h"
 #include "models/stylegan.h"
 #include "recipes/families.h"
+#include "recipes/pictures.h"
 
 enum { G_REG_EVERY = 4, D_REG_EVERY = 16, ADA_EVERY = 4, BLUR_REACH = 30 };
 
@@ -290,55 +291,6 @@ static void probe_augment(gn_scope *scope, const gn_recipe *recipe)
 
 /* Configuring. */
 
-static void wants(const gn_options *options, gn_feed *feed)
-{
-    feed->labels = gn_option_on(options, "cond");
-}
-
-static bool take_size(const gn_recipe *recipe, gn_options *options, gn_stylegan *nets,
-                      gn_error *err)
-{
-    const gn_data_facts *data = &recipe->data;
-    if (data->width > 0)
-        gn_option_suggest(options, "resolution", "%dx%d", data->width, data->height);
-    else if (data->items > 0 && !gn_option_given(options, "resolution"))
-        return gn_fail_usage(
-            err, "the pictures of %s differ in size. Choose one with --resolution.", data->path);
-    gn_size size = gn_option_size(options, "resolution");
-    if (data->width > 0 && (size.width != data->width || size.height != data->height))
-        return gn_fail_usage(err,
-                             "--resolution=%dx%d, but %s has %dx%d. Leave the flag out, or pack "
-                             "the data with it.",
-                             size.width, size.height, data->path, data->width, data->height);
-    nets->width = size.width;
-    nets->height = size.height;
-    return gn_stylegan_check_size(nets, err);
-}
-
-static bool take_labels(gn_recipe *recipe, gn_options *options, gn_error *err)
-{
-    bool unlabelled = recipe->data.items > 0 && recipe->data.classes == 0;
-    if (unlabelled && !gn_option_given(options, "cond")) { /* it may be --resume's file's */
-        recipe->feed.labels = false;
-        gn_option_set(options, "cond", "0", err);
-    }
-    if (unlabelled && recipe->feed.labels)
-        return gn_fail_usage(err,
-                             "--cond needs labels, and %s has none. Pack it with --labels=folders "
-                             "or a dataset.json.",
-                             recipe->data.path);
-    if (recipe->feed.labels &&
-        !gn_option_from_data(recipe, options, "classes", recipe->data.classes, err))
-        return false;
-    int classes = (int)gn_option_int(options, "classes");
-    if (recipe->feed.labels && classes == 0)
-        return gn_fail_usage(err, "--cond needs --classes=N or labelled --data.");
-    if (!recipe->feed.labels && classes > 0 && recipe->data.items > 0)
-        return gn_fail_usage(err, "--classes=%d needs --cond=1.", classes);
-    recipe->classes = classes;
-    return true;
-}
-
 static bool take_clamp(gn_options *options, double *clamp, gn_error *err)
 {
     if (gn_option_on(options, "fp32") && !gn_option_given(options, "conv-clamp"))
@@ -353,11 +305,12 @@ static bool take_clamp(gn_options *options, double *clamp, gn_error *err)
 
 static bool take_networks(gn_recipe *recipe, gn_options *options, gn_stylegan *nets, gn_error *err)
 {
-    if (!gn_option_from_data(recipe, options, "channels", recipe->data.channels[0], err) ||
-        !take_labels(recipe, options, err) || !take_clamp(options, &nets->clamp, err))
+    if (!gn_take_pictures(recipe, options, err) || !take_clamp(options, &nets->clamp, err))
         return false;
     gn_option_suggest(options, "map-depth", nets->kind == GN_STYLEGAN2 ? "8" : "2");
-    nets->channels = (int)gn_option_int(options, "channels");
+    nets->width = recipe->feed.width;
+    nets->height = recipe->feed.height;
+    nets->channels = recipe->feed.channels[0];
     nets->classes = recipe->classes;
     nets->z_dim = (int)gn_option_int(options, "z-dim");
     nets->w_dim = (int)gn_option_int(options, "w-dim");
@@ -372,7 +325,7 @@ static bool take_networks(gn_recipe *recipe, gn_options *options, gn_stylegan *n
                              "or another group.",
                              (long long)recipe->batch, nets->group,
                              (long long)gn_round_up(recipe->batch, nets->group));
-    return take_size(recipe, options, nets, err);
+    return gn_stylegan_check_size(nets, err);
 }
 
 /* A lazy regulariser takes one of every `every` + 1 updates, so Adam is slowed to match. */
@@ -425,17 +378,6 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     s->augments = s->adapts || s->p > 0;
     s->target = gn_option_real(options, "target");
 
-    gn_feed *feed = &recipe->feed;
-    feed->width = nets->width;
-    feed->height = nets->height;
-    feed->channels[0] = nets->channels;
-    feed->flip = gn_option_on(options, "mirror") ? GN_FLIP_DOUBLE : GN_FLIP_NEVER;
-    if (recipe->data.items > 0 && recipe->data.width == 0) {
-        feed->resize = GN_RESIZE_SHORTER;
-        feed->load_width = GN_MIN(nets->width, nets->height);
-        feed->crop = GN_CROP_CENTER;
-    }
-
     list_phases(recipe, s);
     recipe->optimizers[0] =
         lazy_adam("G", gn_option_real(options, "glr"), second ? G_REG_EVERY : 0);
@@ -473,16 +415,16 @@ static const gn_typical_run typical3[] = {
 
 const gn_family gn_stylegan2_family = {.name = "stylegan2",
                                        .options = {flags},
-                                       .wants = wants,
+                                       .wants = gn_wants_pictures,
                                        .configure = configure,
                                        .typical = typical2};
 const gn_family gn_stylegan3_t_family = {.name = "stylegan3-t",
                                          .options = {flags},
-                                         .wants = wants,
+                                         .wants = gn_wants_pictures,
                                          .configure = configure,
                                          .typical = typical3};
 const gn_family gn_stylegan3_r_family = {.name = "stylegan3-r",
                                          .options = {flags},
-                                         .wants = wants,
+                                         .wants = gn_wants_pictures,
                                          .configure = configure,
                                          .typical = typical3};

@@ -10,8 +10,10 @@ void gn_feeder_start(gn_feeder *feeder, const gn_setup *setup)
 {
     const gn_trainer *trainer = setup->trainer;
     int threads = setup->spec.workers;
+    int64_t loaded =
+        trainer->at.images * gn_batches_per_step(setup->recipe) / gn_images_per_step(setup->recipe);
     gn_loader_spec spec = {trainer->split.samples, trainer->split.first, (int)trainer->split.slots,
-                           trainer->at.images / setup->recipe->batch,
+                           loaded,
                            threads > 0 ? threads : GN_MAX(setup->device->target.threads, 1)};
     *feeder = (gn_feeder){setup->sampler, gn_loader_new(setup->sampler, &spec)};
 }
@@ -42,7 +44,7 @@ static void copy_last(gn_feeder *feeder, int index, int64_t slots)
 bool gn_feeder_fetch(gn_feeder *feeder, const gn_trainer *trainer, gn_error *err)
 {
     gn_watchdog_phase("loading data");
-    feeder->fetched = (int)(gn_images_per_step(trainer->recipe) / trainer->recipe->batch);
+    feeder->fetched = (int)gn_batches_per_step(trainer->recipe);
     feeder->used = 0;
     for (int i = 0; i < feeder->fetched; i++) {
         if (i > 0)

@@ -78,6 +78,11 @@ static double decay_at(const void *bound, gn_progress_point at)
     return rates_at(bound, at).decay;
 }
 
+static double beta2_at(const void *bound, gn_progress_point at)
+{
+    return rates_at(bound, at).beta2;
+}
+
 /* This rank's part of one bucket of one network, or some rows of that if it is factored. */
 typedef struct {
     gn_type type;
@@ -167,6 +172,15 @@ static gn_val decayed(const context *c, gn_type type, int64_t offset, double bet
     return next;
 }
 
+/* The same with a beta that changes. */
+static gn_val decayed_by(const context *c, gn_type type, int64_t offset, gn_val beta, gn_val x)
+{
+    gn_val old = gn_load(c->scope->graph, type, offset), kept = gn_mul(old, beta);
+    gn_val next = gn_add(kept, gn_mul(x, gn_affine(beta, -1, 1)));
+    replace(c, offset, old, next);
+    return next;
+}
+
 static gn_val unbiasing(gn_val steps, double beta)
 {
     return gn_affine(gn_exp(gn_mul_const(steps, log(beta))), -1, 1);
@@ -188,12 +202,17 @@ static void adam(const context *c, const gn_update *u, int trained)
     gn_val steps = counted_step(c, b), rate = scheduled(c, b, "rate", rate_at);
     if (beta1 > 0)
         rate = gn_div(rate, unbiasing(steps, beta1));
-    gn_val correction = gn_rsqrt(unbiasing(steps, beta2));
+    gn_val moving = beta2 == GN_SCHEDULED ? scheduled(c, b, "beta2", beta2_at) : GN_NONE;
+    gn_val correction =
+        gn_rsqrt(moving.graph ? gn_affine(gn_exp(gn_mul(steps, gn_log(moving))), -1, 1)
+                              : unbiasing(steps, beta2));
 
     shard_list shards = shards_of(u, trained);
     GN_EACH (s, shards) {
         gn_val g = gradient(c, s), weights = gn_load(c->scope->graph, s->type, s->weights);
-        gn_val v = decayed(c, s->type, b->second_moments + s->moments, beta2, gn_square(g));
+        int64_t v_at = b->second_moments + s->moments;
+        gn_val v = moving.graph ? decayed_by(c, s->type, v_at, moving, gn_square(g))
+                                : decayed(c, s->type, v_at, beta2, gn_square(g));
         gn_val m = beta1 > 0 ? decayed(c, s->type, b->first_moments + s->moments, beta1, g) : g;
         gn_val size = gn_add_const(gn_mul(gn_sqrt(v), correction), 1e-8);
         replace(c, s->weights, weights, gn_sub(weights, gn_div(gn_mul(m, rate), size)));

@@ -1,6 +1,7 @@
 #include "weights/pickle.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -198,7 +199,7 @@ static void push_global(machine *m, gn_bytes module, gn_bytes name)
     gn_text full = gn_textf("%.*s.%.*s", (int)GN_MIN(module.size, 90), module.at,
                             (int)GN_MIN(name.size, 90), name.at);
     for (const char *const *known = m->owner->globals; *known; known++)
-        if (strcmp(*known, full.s) == 0) {
+        if (fnmatch(*known, full.s, 0) == 0) {
             push(m, (gn_pickled){GN_PICKLED_GLOBAL, .global = *known});
             return;
         }
@@ -250,6 +251,14 @@ static void record_call(machine *m)
         push_dict(m, gn_pickled_item(arguments, 0));
     else
         push_with_items(m, (gn_pickled){GN_PICKLED_CALL, .global = callee->global}, arguments);
+}
+
+/* Only that of an object made without arguments, as PyTorch's modules are, matters to a weight. */
+static void record_state(machine *m)
+{
+    gn_pickled *state = pop(m), *object = top(m);
+    if (object->kind == GN_PICKLED_CALL && object->items.count == 0)
+        GN_PUSH(object->items, state);
 }
 
 static bool step_value(machine *m, opcode code)
@@ -361,8 +370,8 @@ static bool step_bookkeeping(machine *m, opcode code)
         GN_PUSH(m->marks, m->stack.count);
         return true;
     case POP:
-    case BUILD: /* no attribute set this way matters to a weight */
-        pop(m);
+    case BUILD:
+        record_state(m);
         return true;
     case MEMOIZE:
         remember(m, (uint64_t)m->memo.count);

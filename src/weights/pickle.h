@@ -18,7 +18,7 @@ typedef enum {
     GN_PICKLED_LIST,       /* `items`; also a tuple or a set */
     GN_PICKLED_DICT,       /* `items` are key, value, key, value ... */
     GN_PICKLED_GLOBAL,     /* `global` */
-    GN_PICKLED_CALL,       /* of `global`, with the arguments `items` */
+    GN_PICKLED_CALL,       /* of `global`, with the arguments `items`; or if none, its state */
     GN_PICKLED_PERSISTENT, /* a reference to data outside the pickle, described by `items` */
 } gn_pickled_kind;
 
@@ -37,7 +37,7 @@ struct gn_pickled {
 
 /* Owns the values of any number of pickles. Start from {globals}. */
 typedef struct {
-    /* "module.name" of each global that may appear, ending with NULL. Of these,
+    /* "module.name" of each global that may appear, or "module.*", ending with NULL. Of these,
      * collections.OrderedDict and names ending in EasyDict make dicts. */
     const char *const *globals;
     GN_LIST(gn_pickled *) values;

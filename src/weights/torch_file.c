@@ -27,7 +27,15 @@ static const char *const globals[] = {
     "torch_utils.persistence._reconstruct_persistent_obj",
     "collections.OrderedDict",
     "dnnlib.util.EasyDict",
+    /* Classes of modules that are pickled without their source. */
+    "torch.nn.modules.*",
+    "training.networks.*",
+    "training.networks_baseline.*",
+    "R3GAN.*",
+    "BaselineGAN.*",
     /* Nothing reads what these make. */
+    "torch.bfloat16",
+    "torch.float32",
     "builtins.set",
     "__builtin__.set",
     "_codecs.encode",

@@ -22,14 +22,21 @@ typedef struct {
     int64_t offset;
 } view;
 
-static bool is_module(const gn_pickled *value)
+static bool has_source(const gn_pickled *value)
 {
     return gn_pickled_calls(value, "torch_utils.persistence._reconstruct_persistent_obj");
 }
 
+static bool is_module(const gn_pickled *value)
+{
+    return has_source(value) ||
+           (gn_pickled_is(value, GN_PICKLED_CALL) && gn_ends_with(value->global, ".*"));
+}
+
 static const gn_pickled *attributes(const gn_pickled *module)
 {
-    return gn_pickled_get(gn_pickled_item(module, 0), "state");
+    const gn_pickled *first = gn_pickled_item(module, 0);
+    return has_source(module) ? gn_pickled_get(first, "state") : first;
 }
 
 static bool parse_dims(const gn_pickled *tuple, gn_dims *dims)
