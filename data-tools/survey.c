@@ -53,7 +53,9 @@ void gn_blame_file(const gn_source *source, const gn_entry *entry, gn_error *err
     gn_error cause = *err;
     char *file = gn_source_locate(source, entry);
     *err = (gn_error){0};
-    gn_fail(err, "%s: %s. Remove or replace it, or leave such files out with `pack --skip-bad`.",
+    gn_fail(err,
+            "%s: %s. Remove or replace it, or leave such files out with --skip-bad, which `pack`, "
+            "`translate` and `classify` have.",
             file, cause.message);
     free(file);
 }

@@ -4,4 +4,7 @@ project(ganglion_examples LANGUAGES C)
 
 find_package(ganglion REQUIRED)
 
+add_executable(draw draw.c)
+target_link_libraries(draw PRIVATE ganglion::ganglion)
+
 ganglion_add_trainer(dcgan dcgan.c)

@@ -6,7 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "base/text.h"
+
+_Thread_local gn_host gn_thread_host;
 
 void gn_error_set(gn_error *err, gn_status status, const char *format, ...)
 {
@@ -41,6 +44,8 @@ void gn_die(const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    if (gn_thread_host.fault)
+        gn_thread_host.fault(message);
     gn_escape(safe, message, strlen(message));
     fprintf(stderr, "ganglion: %s\n", safe);
     _exit(GN_EXIT_FAILED);
@@ -48,6 +53,11 @@ void gn_die(const char *format, ...)
 
 void gn_assert_failed(const char *file, int line, const char *text)
 {
-    fprintf(stderr, "ganglion: internal error at %s:%d: %s. Please report it.\n", file, line, text);
+    char message[1024];
+    snprintf(message, sizeof message, "internal error at %s:%d: %s. Please report it.", file, line,
+             text);
+    if (gn_thread_host.fault)
+        gn_thread_host.fault(message);
+    fprintf(stderr, "ganglion: %s\n", message);
     abort();
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -63,6 +64,11 @@ static char *format_safely(const char *format, va_list args)
 static void emit(FILE *stream, const char *prefix, const char *format, va_list args)
 {
     char *line = format_safely(format, args);
+    if (gn_thread_host.say) {
+        gn_thread_host.say(line);
+        free(line);
+        return;
+    }
     pthread_mutex_lock(&state.lock);
     erase_bar();
     fprintf(stream, "%s%s\n", prefix, line);
@@ -139,7 +145,7 @@ void gn_log_error(const gn_error *err)
 
 void gn_progress(double share, const char *format, ...)
 {
-    if (state.silent || !isatty(STDERR_FILENO))
+    if (state.silent || gn_thread_host.say || !isatty(STDERR_FILENO))
         return;
     char bar[BAR_WIDTH + 1] = {0};
     va_list args;

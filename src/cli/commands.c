@@ -10,6 +10,7 @@ extern const gn_command gn_bench_command;
 extern const gn_command gn_generate_command;
 extern const gn_command gn_project_command;
 extern const gn_command gn_translate_command;
+extern const gn_command gn_classify_command;
 extern const gn_command gn_eval_command;
 extern const gn_command gn_import_command;
 extern const gn_command gn_export_command;
@@ -24,7 +25,10 @@ const gn_command *const gn_commands[] = {
     &gn_train_command,
     &gn_bench_command,
     &gn_generate_command,
-    &gn_project_command, &gn_translate_command, &gn_eval_command,
+    &gn_project_command,
+    &gn_translate_command,
+    &gn_classify_command,
+    &gn_eval_command,
     &gn_import_command,
     &gn_export_command,
     &gn_doctor_command,

@@ -3,13 +3,12 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "base/random.h"
 #include "base/software.h"
 #include "cli/command.h"
+#include "cli/results.h"
 #include "image/webp_writer.h"
-#include "infer/generator.h"
-#include "infer/saved_model.h"
 #include "infer/storyboard.h"
+#include "library/network.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
 
@@ -46,6 +45,7 @@ static const gn_option flags[] = {
      .aliases = "w-frames", .bare = "60"},
     {"fps", GN_REAL, "30", "the animation's frames per second", 0.01, 100},
     {"frames", GN_SWITCH, NULL, "write frame00000.png ... in place of the animation"},
+    GN_FORMAT_FLAG,
     GN_FORCE_FLAG,
     {0},
 };
@@ -53,28 +53,32 @@ static const gn_option flags[] = {
 typedef struct {
     gn_comm *comm;
     const gn_options *options;
-    const gn_saved_model *network;
+    gn_saved_model *model;
+    ganglion_network *network;
+    const ganglion_info *info;
     gn_storyboard board;
-    gn_generator generator;
+    int slots;
+    gn_image_format format;
+    gn_image blank;          /* a black cell, as it is saved */
     gn_image page;           /* on rank 0, the one being put together */
     gn_animation *animation; /* on rank 0, where pages are its frames */
     bool animated;
 } job;
 
-/* Fills ws [slots, uses.ws, w_dim] with those of each cell's `from`, or of its `to`. */
-static void look_up(const job *j, const gn_cell *cells, bool to, float *ws)
+/* Fills ws [slots, layers, w_dim] with those of each cell's `from`, or of its `to`. */
+static void look_up(const job *j, const gn_cell *cells, bool to, float *ws, gn_error *err)
 {
-    const gn_recipe *recipe = j->generator.recipe;
-    int slots = j->generator.slots, z_dim = recipe->uses.z_dim;
+    int slots = j->slots, z_dim = j->info->z_dim, classes = j->info->classes;
     float *z = gn_alloc((size_t)slots * z_dim, sizeof(float));
-    float *labels = gn_alloc((size_t)slots * recipe->classes, sizeof(float));
+    float *labels = gn_alloc((size_t)slots * classes, sizeof(float));
     for (int i = 0; i < slots; i++) {
         const gn_latent *latent = to ? &cells[i].to : &cells[i].from;
-        gn_numpy_randn(z + i * z_dim, z_dim, latent->seed);
-        if (recipe->classes)
-            labels[i * recipe->classes + latent->class_index] = 1;
+        gn_network_ok(ganglion_latent(j->network, latent->seed, z + i * z_dim), err);
+        if (classes)
+            labels[i * classes + latent->class_index] = 1;
     }
-    gn_generator_map(&j->generator, z, labels, gn_truncation_of(j->options, recipe), ws);
+    float trunc = gn_truncation_of(j->options, j->model->recipe);
+    gn_network_ok(ganglion_map(j->network, slots, z, labels, trunc, ws), err);
     for (int i = 0; i < slots; i++) {
         const float *saved = to ? cells[i].to.ws : cells[i].from.ws;
         if (saved)
@@ -102,45 +106,74 @@ static void interpolate(float *a, const float *b, int64_t count, double share, b
         a[i] = (float)(keep * a[i] + take * b[i]);
 }
 
-/* Draws the generator's slots' worth of cells, from `first` on. */
+/* A picture from the library, or a black one for NULL, as its file will hold it. */
+static gn_image as_saved(const job *j, const void *drawn)
+{
+    gn_values values = *gn_recipe_values(j->model->recipe, 0);
+    gn_image cell =
+        gn_image_of_values(j->info->width, j->info->height, j->info->output.channels, &values);
+    if (drawn)
+        gn_values_from_native(&values, drawn, gn_image_values(&cell), cell.pixels);
+    if (j->animated) {
+        gn_values bytes = gn_plain_values(8);
+        bytes.bands = gn_image_has_bands(&cell);
+        gn_image_rescale(&cell, values.range, &bytes);
+        values = bytes;
+    }
+    if (j->format == GN_AS_PNG)
+        gn_image_squeeze_into_png(&cell, &values);
+    return cell;
+}
+
+static void draw(const job *j, const gn_cell *cells, const float *ws, char *pixels, gn_error *err)
+{
+    const ganglion_info *info = j->info;
+    size_t each = (size_t)info->width * info->height * info->output.channels *
+                  ganglion_type_size(info->output.type);
+    char *drawn = gn_alloc(j->slots, each);
+    uint32_t *seeds = GN_NEW(uint32_t, j->slots);
+    for (int i = 0; i < j->slots; i++)
+        seeds[i] = j->board.kind == GN_FILM ? 0 : cells[i].from.seed; /* no flicker */
+    gn_network_ok(ganglion_draw(j->network, j->slots, ws, seeds, drawn), err);
+#pragma omp parallel for
+    for (int i = 0; i < j->slots; i++) {
+        gn_image cell = as_saved(j, cells[i].blank ? NULL : drawn + i * each);
+        memcpy(pixels + i * gn_image_bytes(&cell), cell.pixels, gn_image_bytes(&cell));
+        gn_image_free(&cell);
+    }
+    free(seeds);
+    free(drawn);
+}
+
+/* Draws the slots' worth of cells, from `first` on. */
 static void draw_cells(const job *j, int64_t first, void *pixels, gn_error *err)
 {
-    const gn_uses *uses = &j->generator.recipe->uses;
-    int slots = j->generator.slots;
+    int slots = j->slots, w_dim = j->info->w_dim;
     int64_t floats = j->board.ws_floats;
     gn_cell *cells = GN_NEW(gn_cell, slots);
-    uint32_t *seeds = GN_NEW(uint32_t, slots);
     float *ws = gn_alloc(2 * floats * slots, sizeof(float)), *others = ws + floats * slots;
-    for (int i = 0; i < slots; i++) {
+    for (int i = 0; i < slots; i++)
         cells[i] = gn_storyboard_cell(&j->board, first + i);
-        seeds[i] = j->board.kind == GN_FILM ? 0 : cells[i].from.seed; /* no flicker */
-    }
-    look_up(j, cells, false, ws);
+    look_up(j, cells, false, ws, err);
     if (j->board.kind == GN_FILM || j->board.kind == GN_MIXING)
-        look_up(j, cells, true, others);
+        look_up(j, cells, true, others, err);
     for (int i = 0; i < slots; i++) {
         float *mine = ws + i * floats, *other = others + i * floats;
         if (cells[i].share > 0)
-            interpolate(mine, other, floats, cells[i].share, uses->ws == 1);
+            interpolate(mine, other, floats, cells[i].share, j->info->layers == 1);
         for (int k = 0; cells[i].mixed && k < j->board.layers.count; k++) {
-            int64_t at = (int64_t)j->board.layers.at[k] * uses->w_dim;
-            memcpy(mine + at, other + at, uses->w_dim * sizeof *mine);
+            int64_t at = (int64_t)j->board.layers.at[k] * w_dim;
+            memcpy(mine + at, other + at, w_dim * sizeof *mine);
         }
     }
-    if (!gn_generator_draw(&j->generator, ws, seeds, pixels))
-        gn_saved_model_fail_non_finite(j->network, err);
-    size_t size = gn_image_bytes(&j->generator.shape);
-    for (int i = 0; i < slots; i++)
-        if (cells[i].blank)
-            memset((char *)pixels + i * size, 0, size);
+    draw(j, cells, ws, pixels, err);
     free(ws);
-    free(seeds);
     free(cells);
 }
 
 static gn_image cell_image(const job *j, char *pixels, int64_t index)
 {
-    gn_image cell = j->generator.shape;
+    gn_image cell = j->blank;
     cell.pixels = pixels + index * gn_image_bytes(&cell);
     return cell;
 }
@@ -148,15 +181,16 @@ static gn_image cell_image(const job *j, char *pixels, int64_t index)
 /* The file that a page goes to. The caller frees it. */
 static char *page_path(const job *j, int64_t index)
 {
-    return gn_format("%s/%s", gn_option_text(j->options, "outdir"),
-                     j->animated ? ANIMATION : gn_storyboard_file(&j->board, index).s);
+    return gn_format("%s/%s%s", gn_option_text(j->options, "outdir"),
+                     j->animated ? ANIMATION : gn_storyboard_file(&j->board, index).s,
+                     j->animated ? "" : gn_format_extension(j->format));
 }
 
 /* The ranks share the files. */
 static void check_pages(const job *j, gn_error *err)
 {
     gn_overwrite rule = {.force = gn_option_on(j->options, "force")};
-    gn_overwrite_protect(&rule, gn_checkpoint_path(j->network->checkpoint));
+    gn_overwrite_protect(&rule, gn_checkpoint_path(j->model->checkpoint));
     char *latents = gn_strdup(
         gn_option_given(j->options, "latent") ? gn_option_text(j->options, "latent") : "");
     for (char *rest = latents; rest;)
@@ -174,7 +208,7 @@ static void check_pages(const job *j, gn_error *err)
 static void save_page(const job *j, const gn_image *page, int64_t index, gn_error *err)
 {
     char *path = page_path(j, index);
-    gn_image_save_png_by(page, GN_BY_GENERATE, path, err);
+    gn_image_save(page, j->format, GN_BY_GENERATE, path, err);
     free(path);
 }
 
@@ -221,8 +255,8 @@ static bool assembles(const job *j)
 static void draw_all(job *j, gn_error *err)
 {
     gn_comm *comm = j->comm;
-    int64_t total = cell_count(&j->board), slots = j->generator.slots, round = slots * comm->size;
-    size_t bytes = slots * gn_image_bytes(&j->generator.shape);
+    int64_t total = cell_count(&j->board), slots = j->slots, round = slots * comm->size;
+    size_t bytes = slots * gn_image_bytes(&j->blank);
     char *mine = gn_alloc(bytes, 1), *all = gn_alloc(assembles(j) ? comm->size : 0, bytes);
     for (int64_t first = 0; first < total && gn_comm_agree(comm, err); first += round) {
         int64_t my_first = first + slots * comm->rank;
@@ -257,13 +291,14 @@ static void save_animation(job *j, gn_error *err)
 static bool produce(job *j, gn_error *err)
 {
     const char *outdir = gn_option_text(j->options, "outdir");
-    const gn_image *cell = &j->generator.shape;
+    const gn_image *cell = &j->blank;
     gn_make_folder(outdir, err);
     if (!gn_comm_agree(j->comm, err))
         return false;
     if (j->comm->rank == 0 && assembles(j))
         j->page = gn_image_new(cell->width * j->board.columns, cell->height * j->board.rows,
                                cell->channels, cell->depth);
+    j->page.meaning = cell->meaning;
     if (j->comm->rank == 0 && j->animated)
         j->animation =
             gn_animation_new(j->page.width, j->page.height, gn_option_real(j->options, "fps"),
@@ -274,11 +309,12 @@ static bool produce(job *j, gn_error *err)
     gn_image_free(&j->page);
     if (!gn_comm_agree(j->comm, err))
         return false;
+    char *first = page_path(j, 0);
     if (j->animated || j->board.pages == 1)
-        gn_info("Wrote %s/%s.", outdir,
-                j->animated ? ANIMATION : gn_storyboard_file(&j->board, 0).s);
+        gn_info("Wrote %s.", first);
     else
         gn_info("Wrote %s pictures to %s.", gn_count_text(j->board.pages).s, outdir);
+    free(first);
     return true;
 }
 
@@ -295,26 +331,26 @@ static bool read_shift(const gn_options *options, double shift[2], gn_error *err
     return true;
 }
 
-static bool prepare(job *j, gn_options *options, gn_saved_model *network, gn_error *err)
+static bool prepare(job *j, gn_options *options, gn_error *err)
 {
-    const gn_recipe *recipe = network->recipe;
-    if (!gn_saved_model_check_generates(network, err) ||
+    const gn_recipe *recipe = j->model->recipe;
+    if (!gn_saved_model_check_use(j->model, "generate", err) ||
         !gn_storyboard_read(&j->board, options, recipe, err))
         return false;
-    int channels = recipe->feed.channels[0];
     j->animated = j->board.kind == GN_FILM && !gn_option_on(options, "frames");
-    j->generator = (gn_generator){
-        .recipe = recipe,
-        .slots = gn_slots_for_pictures(recipe, &network->device->target,
-                                       gn_ceil_div(cell_count(&j->board), j->comm->size)),
-        .depth = gn_option_is(network->options, "depth", "16") ? 16 : 8,
-        .noise = gn_option_given(options, "noise-mode") ? gn_noise_mode_of(options)
-                                                        : gn_usual_noise(recipe),
-        .checked = true,
-        .planar = channels == 2 || channels > 4};
-    gn_generator_add(&j->generator, network->engine);
-    int64_t width = (int64_t)j->generator.shape.width * j->board.columns;
-    int64_t height = (int64_t)j->generator.shape.height * j->board.rows;
+    if (j->animated && gn_option_given(options, "format"))
+        return gn_fail_usage(err, "an animation is a WebP. Leave --format out, or give --frames.");
+    j->format = j->animated ? GN_AS_PNG : gn_result_format(options, recipe, 0);
+    j->slots = gn_slots_for_pictures(recipe, &j->model->device->target,
+                                     gn_ceil_div(cell_count(&j->board), j->comm->size));
+    ganglion_settings settings = {.batch = j->slots};
+    if (gn_option_given(options, "noise-mode"))
+        settings.noise_mode = GANGLION_NOISE_CONST + gn_option_choice(options, "noise-mode");
+    j->network = gn_network_of(j->model, &settings);
+    j->info = ganglion_describe(j->network);
+    j->blank = as_saved(j, NULL);
+    int64_t width = (int64_t)j->blank.width * j->board.columns;
+    int64_t height = (int64_t)j->blank.height * j->board.rows;
     int most = j->animated ? GN_WEBP_MAX_SIDE : GN_IMAGE_MAX_SIDE;
     return !assembles(j) || GN_MAX(width, height) <= most ||
            gn_fail_usage(err,
@@ -328,23 +364,23 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     double shift[2] = {0}, turn = gn_option_real(options, "rotate");
     if (!read_shift(options, shift, err))
         return false;
-    gn_saved_model *network =
-        gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
-    if (!network)
+    job j = {comm, options};
+    j.model = gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
+    if (!j.model)
         return false;
-    job j = {comm, options, .network = network};
-    if (prepare(&j, options, network, err))
+    if (prepare(&j, options, err))
         check_pages(&j, err);
-    if (gn_comm_agree(comm, err) && gn_saved_model_start(network, err)) {
-        if (gn_generator_pose(&j.generator, shift[0], shift[1], turn) ||
-            (shift[0] == 0 && shift[1] == 0 && turn == 0))
+    if (gn_comm_agree(comm, err) && gn_network_ok(ganglion_prepare(j.network, 0, 0), err)) {
+        if (ganglion_pose(j.network, shift[0], shift[1], turn) == GANGLION_OK)
             produce(&j, err);
         else
             gn_fail_usage(err, "--translate and --rotate need a StyleGAN3, and this is a %s.",
-                          network->recipe->name);
+                          j.info->model);
     }
+    gn_image_free(&j.blank);
     gn_storyboard_free(&j.board);
-    gn_saved_model_close(network);
+    ganglion_close(j.network);
+    gn_saved_model_close(j.model);
     return !gn_failed(err);
 }
 

@@ -2,10 +2,11 @@
 #include "base/log.h"
 #include "base/software.h"
 #include "cli/command.h"
-#include "eval/pixel_scores.h"
+#include "cli/results.h"
 #include "infer/projector.h"
 #include "infer/saved_model.h"
 #include "infer/storyboard.h"
+#include "infer/units.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
 #include "weights/safetensors.h"
@@ -22,23 +23,43 @@ static const gn_option flags[] = {
     {"space", GN_CHOICE, "w+",
      "one w, which edits better, or one for each layer, which fits better", .values = "w|w+"},
     {"seed", GN_INT, "0", "of the noise that shakes the search", 0, 4294967295.0},
+    GN_FORMAT_FLAG,
     GN_FORCE_FLAG,
     {0},
 };
 
+static gn_range range_of(const gn_recipe *recipe, const gn_image *picture)
+{
+    gn_range range = gn_assumed_range(recipe, 0, picture);
+    gn_values type = gn_type_of_image(picture);
+    gn_spread spread = gn_image_spread(picture, &(int64_t){0});
+    return range.black < range.white ? range : gn_range_for(&type, gn_spread_of_set(&spread, 1));
+}
+
 static bool read_target(const char *path, const gn_recipe *recipe, gn_image *target, gn_error *err)
 {
-    const gn_feed *feed = &recipe->feed;
-    if (feed->channels[0] == 2 || feed->channels[0] > 4)
-        return gn_fail(err, "this network draws %d channels, which no picture file has.",
-                       feed->channels[0]);
+    const gn_values *values = gn_recipe_values(recipe, 0);
     gn_image picture = {0};
+    gn_error why = {0};
     if (!gn_image_load(path, &picture, err))
         return false;
-    *target = gn_image_fit(&picture, &(gn_fit){GN_WHOLE, feed->width, feed->height,
-                                               GN_FIT_CENTER_CROP, feed->channels[0], 8});
+    if (gn_check_channels(recipe, 0, &picture, &why)) {
+        gn_range range = range_of(recipe, &picture);
+        int64_t missing = gn_image_fill_missing(&picture, NULL, (float)range.black);
+        if (missing > 0)
+            gn_warn("%s missing values in %s are read as black.", gn_count_text(missing).s, path);
+        gn_conform_picture(recipe, 0, &picture, range);
+        gn_fit fit = {.width = recipe->feed.width,
+                      .height = recipe->feed.height,
+                      .channels = picture.channels,
+                      .depth = values->depth,
+                      .label_map = values->label_map};
+        *target = gn_image_fit(&picture, &fit);
+    } else {
+        gn_fail(err, "cannot take %s: %s.", path, why.message);
+    }
     gn_image_free(&picture);
-    return true;
+    return !gn_failed(err);
 }
 
 static bool read_choices(gn_projector *projector, const gn_options *options,
@@ -56,6 +77,7 @@ static bool read_choices(gn_projector *projector, const gn_options *options,
 
 /* The files in --outdir. */
 typedef struct {
+    gn_image_format format;
     char *latent, *projected, *target;
 } results;
 
@@ -72,6 +94,29 @@ static bool check_results(const results *to, const gn_options *options,
     return may;
 }
 
+static bool save(const gn_image *picture, const gn_values *values, gn_image_format format,
+                 const char *path, gn_error *err)
+{
+    gn_image copy = gn_image_crop(picture, gn_image_box(picture));
+    if (format == GN_AS_PNG)
+        gn_image_squeeze_into_png(&copy, values);
+    bool saved = gn_image_save(&copy, format, GN_BY_PROJECT, path, err);
+    gn_image_free(&copy);
+    return saved;
+}
+
+/* At most 100 dB, which equal pictures get. */
+static double psnr(const gn_image *a, const gn_image *b, gn_range range)
+{
+    double error = 0;
+    for (size_t i = 0; i < gn_image_values(a); i++) {
+        double difference =
+            gn_value_at(a->pixels, a->depth, i) - gn_value_at(b->pixels, b->depth, i);
+        error += pow(difference / (range.white - range.black), 2);
+    }
+    return -10 * log10(fmax(error / (double)gn_image_values(a), 1e-10));
+}
+
 static bool project(const gn_saved_model *network, const gn_projector *projector,
                     const gn_image *target, const results *to, gn_error *err)
 {
@@ -79,17 +124,18 @@ static bool project(const gn_saved_model *network, const gn_projector *projector
     gn_tensors file = {0};
     float *ws = gn_tensors_add(&file, "w", GN_STORED_F32, GN_DIMS(1, uses->ws, uses->w_dim), NULL);
     gn_project(projector, target, ws);
-    gn_image found = gn_image_new(target->width, target->height, target->channels, 8);
+    const gn_values *values = &projector->generator.values;
+    gn_image found = gn_image_of_values(target->width, target->height, target->channels, values);
     bool finite = gn_generator_draw(&projector->generator, ws, (uint32_t[]){0}, found.pixels);
     if (!finite)
         gn_saved_model_fail_non_finite(network, err);
 
     gn_tensors_set_metadata(&file, "software", GN_BY_PROJECT);
     if (finite && gn_safetensors_write(to->latent, &file, err) &&
-        gn_image_save_png_by(&found, GN_BY_PROJECT, to->projected, err) &&
-        gn_image_save_png_by(target, GN_BY_PROJECT, to->target, err))
+        save(&found, values, to->format, to->projected, err) &&
+        save(target, values, to->format, to->target, err))
         gn_info("%s matches the target to %.1f dB. `ganglion generate --latent=%s` draws it again.",
-                to->projected, gn_score_pair(&found, target).psnr, to->latent);
+                to->projected, psnr(&found, target, values->range), to->latent);
     gn_image_free(&found);
     gn_tensors_free(&file);
     return !gn_failed(err);
@@ -102,13 +148,17 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
                              "project works on one picture and one device. Run it without mpirun.");
     gn_saved_model *network =
         gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
+    if (!network)
+        return false;
     const char *outdir = gn_option_text(options, "outdir");
-    results to = {.latent = gn_format("%s/latent.safetensors", outdir),
-                  .projected = gn_format("%s/projected.png", outdir),
-                  .target = gn_format("%s/target.png", outdir)};
+    gn_image_format format = gn_result_format(options, network->recipe, 0);
+    results to = {.format = format,
+                  .latent = gn_format("%s/latent.safetensors", outdir),
+                  .projected = gn_format("%s/projected%s", outdir, gn_format_extension(format)),
+                  .target = gn_format("%s/target%s", outdir, gn_format_extension(format))};
     gn_projector projector = {0};
     gn_image target = {0};
-    if (network && gn_saved_model_check_generates(network, err) &&
+    if (gn_saved_model_check_use(network, "generate", err) &&
         read_choices(&projector, options, network->recipe, err) &&
         read_target(gn_option_text(options, "target"), network->recipe, &target, err) &&
         check_results(&to, options, network, err)) {

@@ -6,12 +6,14 @@
 
 typedef struct {
     const char *outdir;
-    const char *phase; /* a split's name, "all", or NULL for the most held out */
-    int domain;        /* 0 for A, 1 for B */
+    const char *phase;     /* a split's name, "all", or NULL for the most held out */
+    int domain;            /* 0 for A, 1 for B */
+    const char *domains;   /* --domains, or NULL */
+    const char *extension; /* of the results */
 } gn_translate_request;
 
 typedef struct {
-    const gn_entry *entry;
+    gn_entry *entry;
     char *result; /* a path in the outdir, unlike every other */
 } gn_translate_file;
 

@@ -100,3 +100,11 @@ int64_t gn_launch_memory(gn_comm *comm)
     gn_comm_reduce_ints(comm, &share, 1, GN_COMM_MIN);
     return share;
 }
+
+gn_comm gn_comm_apart(const gn_comm *comm)
+{
+    gn_comm apart = *comm;
+    apart.rank = 0;
+    apart.size = apart.nodes = 1;
+    return apart;
+}

@@ -19,4 +19,8 @@ int gn_launch_cores(gn_comm *comm);
 /* The poorest rank's share of its node's free memory, within the cgroup's limit, in bytes. */
 int64_t gn_launch_memory(gn_comm *comm);
 
+/* This rank as a job of its own, which still takes its own GPU and its share of the node. Opening a
+ * device on it is collective over `comm`, which it borrows from; nothing after that is. */
+gn_comm gn_comm_apart(const gn_comm *comm);
+
 #endif

@@ -7,10 +7,14 @@
 void gn_generated_set_add(gn_generated_set *s, const gn_recipe *recipe, gn_engine *engine,
                           int slots)
 {
-    *s = (gn_generated_set){
-        recipe, engine, {recipe, slots, .depth = 8, .noise = GN_NOISE_RANDOM, .untruncated = true}};
-    s->translator = (gn_picture_translator){
-        .recipe = recipe, .width = recipe->feed.width, .height = recipe->feed.height, .depth = 8};
+    *s = (gn_generated_set){recipe,
+                            engine,
+                            {recipe, slots, .values = gn_plain_values(8), .noise = GN_NOISE_RANDOM,
+                             .untruncated = true}};
+    s->translator = (gn_picture_translator){.recipe = recipe,
+                                            .width = recipe->feed.width,
+                                            .height = recipe->feed.height,
+                                            .values = gn_plain_values(8)};
     if (recipe->uses.synthesize)
         gn_generator_add(&s->generator, engine);
     else
@@ -61,12 +65,21 @@ static bool translate(const gn_pictures *made, const int64_t *items, int count, 
                       gn_error *err)
 {
     const gn_generated_set *s = made->context;
-    uint8_t *input = gn_alloc(gn_image_bytes(&s->inputs.shape), 1);
-    if (s->inputs.read(&s->inputs, items, count, input, err)) {
+    GN_ASSERT(count == 1);
+    /* The network reads the input with all its bits, though scores are taken of eight. */
+    const gn_sampler *sampler = s->inputs.context;
+    const gn_values *has = gn_sampler_values(sampler, 0);
+    const gn_image *shape = &s->translator.source;
+    gn_samples samples = gn_samples_new(sampler, 1);
+    void *input = gn_alloc(gn_image_bytes(shape), 1);
+    if (gn_sampler_make(sampler, items[0], &samples, 0, err)) {
+        gn_values_rescale(samples.images[0], has->depth, has->range, gn_image_values(shape),
+                          gn_recipe_values(s->recipe, 0), input);
         gn_engine_enter(s->engine);
         gn_translator_run(&s->translator, (uint64_t)items[0], input, pixels);
     }
     free(input);
+    gn_samples_free(&samples);
     return !gn_failed(err);
 }
 

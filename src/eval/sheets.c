@@ -7,6 +7,7 @@
 #include "eval/samples.h"
 #include "infer/generator.h"
 #include "infer/translator.h"
+#include "infer/units.h"
 
 enum { SHEET_WIDTH = 1920, SHEET_HEIGHT = 1080 };
 
@@ -48,7 +49,8 @@ static void output_tile(gn_scope *scope, sheet *s, const gn_val *pictures, int c
     for (int i = 1; i < count; i++)
         tile = gn_concat(tile, viewable(pictures[i], channels), GN_W);
     s->tile = gn_shape_of(tile);
-    gn_output(scope, s->name, gn_picture_levels(s->recipe, tile, GN_U8));
+    gn_output(scope, s->name,
+              gn_stored_picture(s->recipe, tile, (gn_values[]){gn_plain_values(8)}));
 }
 
 static void build_reals(gn_scope *scope, const void *user)

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "engine/variables.h"
+#include "infer/units.h"
 
 gn_noise_mode gn_usual_noise(const gn_recipe *recipe)
 {
@@ -88,19 +89,17 @@ static void build_draw(gn_scope *scope, const void *user)
         gn_synthesize(scope, g->recipe, ws, takes_noise_map(g) ? GN_NOISE_SEEDED : g->noise);
     if (g->checked)
         gn_output_non_finite(scope, "generator/faults", picture);
-    if (g->planar)
-        picture = gn_transpose(picture, GN_N, GN_H, GN_C, GN_W);
-    gn_output(scope, "generator/picture",
-              gn_picture_levels(g->recipe, picture, g->depth == 8 ? GN_U8 : GN_U16));
+    gn_output(scope, "generator/picture", gn_stored_picture(g->recipe, picture, &g->values));
 }
 
 void gn_generator_add(gn_generator *g, gn_engine *engine)
 {
     const gn_feed *feed = &g->recipe->feed;
-    int channels = feed->channels[0];
     g->engine = engine;
-    g->shape = (gn_image){feed->width * (g->planar ? channels : 1), feed->height,
-                          g->planar ? 1 : channels, g->depth};
+    g->shape = (gn_image){.width = feed->width,
+                          .height = feed->height,
+                          .channels = feed->channels[0],
+                          .depth = g->values.depth};
     gn_batch_split own = {g->slots, g->slots};
     g->map = gn_engine_add(engine, (gn_routine){"map", build_map, g, own});
     g->draw = gn_engine_add(engine, (gn_routine){"draw", build_draw, g, own});

@@ -11,9 +11,8 @@ typedef struct {
     /* The caller's choices. */
     const gn_recipe *recipe;
     int slots;
-    int depth; /* 8 or 16 */
+    gn_values values; /* of its pictures: the data's, or any others */
     gn_noise_mode noise;
-    bool planar;      /* gives each picture's channels side by side, as one grey picture */
     bool checked;     /* looks for pixels that are no numbers, which else come out black */
     bool untruncated; /* psi is always 1, which may spare finding the mean w */
 

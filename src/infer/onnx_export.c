@@ -7,6 +7,7 @@
 #include "infer/generator.h"
 #include "infer/saved_model.h"
 #include "infer/translator.h"
+#include "infer/units.h"
 
 const gn_option gn_onnx_options[] = {
     {"trunc", GN_REAL, NULL, "ONNX: a generator's truncation; default as in `generate`", -100, 100},
@@ -14,6 +15,9 @@ const gn_option gn_onnx_options[] = {
     {"direction", GN_CHOICE, NULL, "ONNX: a translator's; default the one that it was trained with",
      .values = "AtoB|BtoA"},
     {"eval", GN_SWITCH, "true", "ONNX: a translator uses running statistics, and no dropout"},
+    {"units", GN_CHOICE, NULL,
+     "ONNX: of the pictures; default the data's where those have a range of their own",
+     .values = "data|network"},
     {0},
 };
 
@@ -33,6 +37,30 @@ static gn_val add_input(model *m, gn_scope *scope, const char *name, gn_shape sh
     return value;
 }
 
+/* Pictures that span their 8 or 16 bits go in and out as the originals' networks have them. */
+static bool in_data_units(const model *m)
+{
+    const gn_values *values = m->recipe->data.values;
+    return gn_option_given(m->flags, "units")
+               ? gn_option_is(m->flags, "units", "data")
+               : !gn_values_span_type(&values[0]) || !gn_values_span_type(&values[1]);
+}
+
+static gn_val picture_input(model *m, gn_scope *scope, int side)
+{
+    const gn_recipe *r = m->recipe;
+    gn_shape shape = gn_nhwc(1, r->feed.height, r->feed.width, r->feed.channels[side]);
+    gn_val picture = add_input(m, scope, "input", shape);
+    return in_data_units(m) ? gn_from_units(r, picture, gn_recipe_values(r, side)->range) : picture;
+}
+
+static gn_onnx_port picture_output(const model *m, gn_val picture, int side)
+{
+    gn_range range = gn_recipe_values(m->recipe, side)->range;
+    return (gn_onnx_port){"image",
+                          in_data_units(m) ? gn_to_units(m->recipe, picture, range) : picture};
+}
+
 static gn_onnx_port build(model *m, gn_scope *scope)
 {
     const gn_recipe *r = m->recipe;
@@ -42,16 +70,15 @@ static gn_onnx_port build(model *m, gn_scope *scope)
             r->classes ? add_input(m, scope, "label", gn_nhwc(1, 1, 1, r->classes)) : GN_NONE;
         gn_val psi = gn_constant(gn_graph_of(scope), gn_truncation_of(m->flags, r));
         gn_val w = r->uses.map(scope, r, z, label, psi);
-        return (gn_onnx_port){"image", gn_synthesize(scope, r, w, gn_noise_mode_of(m->flags))};
+        return picture_output(m, gn_synthesize(scope, r, w, gn_noise_mode_of(m->flags)), 0);
     }
     bool backwards = r->uses.translate && gn_option_given(m->flags, "direction") &&
                      gn_option_is(m->flags, "direction", "BtoA") != r->feed.swap;
-    gn_shape shape = gn_nhwc(1, r->feed.height, r->feed.width, r->feed.channels[backwards]);
-    gn_val picture = add_input(m, scope, "input", shape);
+    gn_val picture = picture_input(m, scope, backwards);
     if (!r->uses.translate)
         return (gn_onnx_port){"logits", r->uses.classify(scope, r, picture)};
     gn_translate_mode mode = {backwards, gn_option_on(m->flags, "eval")};
-    return (gn_onnx_port){"image", gn_translation_of(scope, r, picture, mode)};
+    return picture_output(m, gn_translation_of(scope, r, picture, mode), !backwards);
 }
 
 static gn_scope *trace(model *m)
@@ -104,9 +131,12 @@ static bool write_model(model *m, const char *path, gn_error *err)
     gn_state_lay_out(&m->registry.state, 1, NULL, NULL);
     scope = trace(m);
     if (gn_onnx_export(&m->source, path, err))
-        gn_info("Wrote %s, from %s%s to %s. In pictures black is %g and white is %g.", path,
-                m->inputs[0].name, m->source.input_count > 1 ? " and label" : "",
-                m->source.output.name, m->recipe->low, m->recipe->high);
+        gn_info("Wrote %s, from %s%s to %s. %s", path, m->inputs[0].name,
+                m->source.input_count > 1 ? " and label" : "", m->source.output.name,
+                in_data_units(m) ? "Pictures are in the units of the training data."
+                                 : gn_textf("In pictures black is %g and white is %g.",
+                                            m->recipe->low, m->recipe->high)
+                                       .s);
     gn_scope_free(scope);
     return !gn_failed(err);
 }

@@ -25,8 +25,8 @@ static void build_descent(gn_scope *scope, const void *user)
     gn_shape latent = gn_nhwc(1, 1, recipe->uses.ws, recipe->uses.w_dim);
     gn_val ws = gn_input(scope, "project/ws", (gn_type){latent, GN_F32});
     gn_val picture = gn_cast(gn_synthesize(scope, recipe, ws, GN_NOISE_CONST), GN_F32);
-    gn_val target = gn_input(scope, "project/target", (gn_type){gn_shape_of(picture), GN_U8});
-    gn_val error = unclipped_error(recipe, picture, gn_cast(target, GN_F32));
+    gn_val target = gn_input(scope, "project/target", (gn_type){gn_shape_of(picture), GN_F32});
+    gn_val error = unclipped_error(recipe, picture, target);
 
     gn_val taps = gn_table(gn_graph_of(scope), gn_nhwc(1, 1, 4, 1),
                            (float[]){0.125F, 0.375F, 0.375F, 0.125F});
@@ -42,8 +42,11 @@ static void build_descent(gn_scope *scope, const void *user)
 
 void gn_projector_add(gn_projector *p, const gn_recipe *recipe, gn_engine *engine)
 {
-    p->generator =
-        (gn_generator){recipe, .slots = 1, .depth = 8, .checked = true, .untruncated = true};
+    p->generator = (gn_generator){.recipe = recipe,
+                                  .slots = 1,
+                                  .values = *gn_recipe_values(recipe, 0),
+                                  .checked = true,
+                                  .untruncated = true};
     gn_generator_add(&p->generator, engine);
     p->descend = gn_engine_add(engine, (gn_routine){"descend", build_descent, &p->generator});
 }
@@ -93,6 +96,19 @@ static double rate_at(double done)
     return 0.1 * fmin(1, done / 0.05) * (0.5 - 0.5 * cos(M_PI * fmin(1, (1 - done) / 0.25)));
 }
 
+/* As floats from 0 for black to 255 for white. */
+static void put_target(const gn_projector *p, const gn_image *target)
+{
+    size_t count = gn_image_values(target);
+    float *levels = GN_NEW(float, count);
+    gn_values_rescale(target->pixels, target->depth, p->generator.values.range, count,
+                      &(gn_values){.depth = 32, .range = {0, 255}}, levels);
+    for (size_t i = 0; i < count; i++)
+        levels[i] = fminf(fmaxf(levels[i], 0), 255);
+    gn_engine_put(p->generator.engine, "project/target", levels);
+    free(levels);
+}
+
 void gn_project(const gn_projector *p, const gn_image *target, float *ws)
 {
     gn_engine *engine = p->generator.engine;
@@ -102,7 +118,7 @@ void gn_project(const gn_projector *p, const gn_image *target, float *ws)
           *noise = GN_NEW(float, width);
     double *first = GN_NEW(double, count), *second = GN_NEW(double, count);
     double spread = start_at_mean(p, ws);
-    gn_engine_put(engine, "project/target", target->pixels);
+    put_target(p, target);
     gn_seed_draws(engine, 1, (uint32_t[]){0});
 
     for (int step = 1; step <= p->steps; step++) {

@@ -20,7 +20,7 @@ typedef struct {
 /* Adds the routines to `engine`. The projector must not move afterwards. */
 void gn_projector_add(gn_projector *projector, const gn_recipe *recipe, gn_engine *engine);
 
-/* Fills ws [uses.ws, w_dim] for an 8-bit `target` of the generator's shape. */
+/* Fills ws [uses.ws, w_dim] for a `target` of the generator's shape and values. */
 void gn_project(const gn_projector *projector, const gn_image *target, float *ws);
 
 #endif

@@ -1,5 +1,7 @@
 #include "infer/saved_model.h"
 
+#include <string.h>
+
 #include "engine/variables.h"
 #include "recipes/families.h"
 #include "runtime/device_flags.h"
@@ -20,27 +22,49 @@ gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_er
                                                         : NULL;
 }
 
-gn_saved_model *gn_saved_model_open(gn_comm *comm, const char *path, const gn_options *flags,
-                                    bool together, gn_error *err)
+gn_saved_model *gn_saved_model_read(gn_comm *comm, const char *path, gn_error *err)
 {
     gn_saved_model *network = GN_NEW(gn_saved_model, 1);
     network->checkpoint = gn_checkpoint_open_sound(comm, path, err);
     if (network->checkpoint) {
         const json_t *stored = json_object_get(gn_checkpoint_run(network->checkpoint), "options");
         network->recipe = gn_recipe_from_json(stored, &network->options, err);
-        if (!network->recipe)
-            gn_error_prefix(err, "cannot use %s", path);
+        if (network->recipe)
+            return network;
+        gn_error_prefix(err, "cannot use %s", path);
     }
-    if (network->recipe)
-        network->device =
-            gn_device_open(comm, gn_device_spec_from(flags, network->recipe->gpu_precision), err);
-    if (!network->device) {
-        gn_saved_model_close(network);
-        return NULL;
-    }
-    network->engine =
-        gn_engine_new(network->device, together ? comm->rank : 0, together ? comm->size : 1, NULL);
-    return network;
+    gn_saved_model_close(network);
+    return NULL;
+}
+
+bool gn_saved_model_place(gn_saved_model *network, gn_comm *comm, gn_device_spec spec,
+                          bool together, gn_error *err)
+{
+    if (!spec.precision_chosen)
+        spec.precision = network->recipe->gpu_precision;
+    network->device = gn_device_open(comm, spec, err);
+    if (network->device)
+        network->engine = gn_engine_new(network->device, together ? comm->rank : 0,
+                                        together ? comm->size : 1, NULL);
+    return network->device != NULL;
+}
+
+gn_saved_model *gn_saved_model_open(gn_comm *comm, const char *path, const gn_options *flags,
+                                    bool together, gn_error *err)
+{
+    gn_saved_model *network = gn_saved_model_read(comm, path, err);
+    if (network &&
+        gn_saved_model_place(network, comm, gn_device_spec_from(flags, GN_FP32), together, err))
+        return network;
+    gn_saved_model_close(network);
+    return NULL;
+}
+
+void gn_saved_model_reset(gn_saved_model *network)
+{
+    gn_engine *old = network->engine;
+    network->engine = gn_engine_new(network->device, 0, 1, NULL);
+    gn_engine_free(old);
 }
 
 bool gn_saved_model_start(gn_saved_model *network, gn_error *err)
@@ -53,23 +77,26 @@ bool gn_saved_model_start(gn_saved_model *network, gn_error *err)
     return gn_comm_agree(comm, err);
 }
 
-bool gn_saved_model_check_generates(const gn_saved_model *network, gn_error *err)
+bool gn_saved_model_check_use(const gn_saved_model *network, const char *command, gn_error *err)
 {
-    const gn_recipe *recipe = network->recipe;
-    return recipe->uses.synthesize ||
-           gn_fail_usage(err,
-                         "%s is a %s network, which takes pictures and not latents. Use "
-                         "`ganglion %s`.",
-                         gn_checkpoint_path(network->checkpoint), recipe->name,
-                         recipe->uses.translate ? "translate" : "eval");
+    const gn_uses *uses = &network->recipe->uses;
+    const char *own = uses->synthesize  ? "generate"
+                      : uses->translate ? "translate"
+                      : uses->classify  ? "classify"
+                                        : "inspect";
+    return strcmp(own, command) == 0 ||
+           gn_fail_usage(err, "%s is a %s network, which does not %s. Use `ganglion %s`.",
+                         gn_checkpoint_path(network->checkpoint), network->recipe->name, command,
+                         own);
 }
 
 bool gn_saved_model_fail_non_finite(const gn_saved_model *network, gn_error *err)
 {
     return gn_fail(err,
-                   "%s gives pixels that are no numbers. If its training diverged, take an earlier "
+                   "%s gives %s that are no numbers. If its training diverged, take an earlier "
                    "snapshot; in 16 bits, try --precision=fp32.",
-                   gn_checkpoint_path(network->checkpoint));
+                   gn_checkpoint_path(network->checkpoint),
+                   network->recipe->uses.classify ? "scores" : "pixels");
 }
 
 void gn_saved_model_close(gn_saved_model *network)

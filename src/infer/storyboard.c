@@ -278,16 +278,14 @@ gn_cell gn_storyboard_cell(const gn_storyboard *board, int64_t index)
 gn_text gn_storyboard_file(const gn_storyboard *board, int64_t page)
 {
     if (board->kind == GN_FILM)
-        return gn_textf("frame%05lld.png", (long long)page);
+        return gn_textf("frame%05lld", (long long)page);
     if (board->kind == GN_MIXING)
-        return gn_textf("mixing.png");
+        return gn_textf("mixing");
     if (board->kind == GN_GRID)
-        return board->pages == 1 ? gn_textf("grid.png")
-                                 : gn_textf("grid%04lld.png", (long long)page);
+        return board->pages == 1 ? gn_textf("grid") : gn_textf("grid%04lld", (long long)page);
     gn_latent latent = latent_at(board, page);
     if (latent.ws)
-        return gn_textf("latent%04lld.png", (long long)page);
-    return board->classes.count > 1
-               ? gn_textf("seed%04u-class%d.png", latent.seed, latent.class_index)
-               : gn_textf("seed%04u.png", latent.seed);
+        return gn_textf("latent%04lld", (long long)page);
+    return board->classes.count > 1 ? gn_textf("seed%04u-class%d", latent.seed, latent.class_index)
+                                    : gn_textf("seed%04u", latent.seed);
 }

@@ -39,7 +39,7 @@ void gn_storyboard_free(gn_storyboard *board);
 
 /* Cells are numbered through the pages, row by row. */
 gn_cell gn_storyboard_cell(const gn_storyboard *board, int64_t index);
-gn_text gn_storyboard_file(const gn_storyboard *board, int64_t page);
+gn_text gn_storyboard_file(const gn_storyboard *board, int64_t page); /* without an extension */
 
 /* Reads --class for a network of the recipe: one 0 if it has no classes. */
 bool gn_read_classes(const gn_options *options, const gn_recipe *recipe, gn_numbers *classes,

@@ -145,13 +145,6 @@ gn_val gn_real(gn_scope *scope, const gn_recipe *recipe, const char *name, int s
     return gn_named(scope, name, gn_affine(stored, scale, recipe->low - scale * range.black));
 }
 
-gn_val gn_picture_levels(const gn_recipe *recipe, gn_val picture, gn_dtype dtype)
-{
-    double white = dtype == GN_U8 ? 255 : 65535, scale = white / (recipe->high - recipe->low);
-    gn_val levels = gn_affine(gn_cast(picture, GN_F32), scale, 0.5 - scale * recipe->low);
-    return gn_cast(gn_clamp(levels, 0, white), dtype);
-}
-
 static gn_val label_from(gn_scope *scope, const gn_recipe *recipe, const char *name,
                          const char *port)
 {

@@ -217,9 +217,6 @@ gn_val gn_drawn_label(gn_scope *scope, const gn_recipe *recipe, const char *name
 /* Adds a term, [slots,1,1,1], to the phase's loss, and builds its backward pass. */
 void gn_add_loss(gn_scope *scope, const gn_recipe *recipe, gn_val term);
 
-/* A picture as the whole numbers that a file holds, GN_U8 or GN_U16. */
-gn_val gn_picture_levels(const gn_recipe *recipe, gn_val picture, gn_dtype dtype);
-
 /* For the loop. */
 
 #define GN_PORT_LABEL "label"

@@ -26,7 +26,7 @@ static bool says_checkpoint(hid_t file)
 
 bool gn_is_checkpoint(const char *path)
 {
-    hid_t file = gn_h5_open(NULL, path);
+    hid_t file = gn_h5_open_plain(NULL, path);
     bool is = file >= 0 && says_checkpoint(file);
     H5Fclose(file);
     return is;
@@ -82,7 +82,7 @@ static bool read_index(gn_checkpoint *checkpoint, gn_error *err)
 {
     const char *path = checkpoint->path;
     int version = 0;
-    hid_t file = gn_h5_open(NULL, path);
+    hid_t file = gn_h5_open_plain(NULL, path);
     if (file < 0 || !says_checkpoint(file))
         gn_fail_wrong_kind(path, "a checkpoint or imported network", err);
     else if (!gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version))

@@ -49,7 +49,7 @@ static bool is_imported(hid_t file)
 
 static gn_file_kind kind_of_hdf5(const char *path)
 {
-    hid_t file = gn_h5_open(NULL, path);
+    hid_t file = gn_h5_open_plain(NULL, path);
     if (file < 0)
         return GN_FILE_DAMAGED_HDF5;
     gn_text format = gn_h5_get_text(file, "format");
@@ -70,11 +70,16 @@ static gn_file_kind kind_of_safetensors(const sample *head)
                                                              : GN_FILE_SAFETENSORS;
 }
 
-/* A PNG names its software before the pixels, and a WebP after them. */
+/* A PNG names its software before the pixels, and the other formats after them. */
 static gn_file_kind kind_of_picture(const sample *head, const sample *tail)
 {
     if (HAS_AT(head, 8, "WEBP") && HAS(tail, "CreatorTool=\"" GN_BY_GENERATE "\""))
         return GN_FILE_GENERATED;
+    if (!HAS_AT(head, 1, "PNG"))
+        return HAS(tail, GN_BY_GENERATE "\0")    ? GN_FILE_GENERATED
+               : HAS(tail, GN_BY_TRANSLATE "\0") ? GN_FILE_TRANSLATED
+               : HAS(tail, GN_BY_PROJECT "\0")   ? GN_FILE_PROJECTED
+                                                 : GN_FILE_PICTURE;
     return HAS(head, "tEXtSoftware\0" GN_BY_GENERATE)    ? GN_FILE_GENERATED
            : HAS(head, "tEXtSoftware\0" GN_BY_TRANSLATE) ? GN_FILE_TRANSLATED
            : HAS(head, "tEXtSoftware\0" GN_BY_PROJECT)   ? GN_FILE_PROJECTED
@@ -114,7 +119,9 @@ static gn_file_kind kind_of_contents(const char *path, const sample *head, const
         return is_torch_zip(head) ? GN_FILE_TORCH : GN_FILE_ARCHIVE;
     if (gn_is_torch_file((gn_bytes){head->bytes, head->size}))
         return GN_FILE_TORCH;
-    return gn_image_sniff(head->bytes, head->size) ? kind_of_picture(head, tail) : GN_FILE_UNKNOWN;
+    return gn_image_sniff(head->bytes, head->size) || HAS_AT(head, 1, "NUMPY")
+               ? kind_of_picture(head, tail)
+               : GN_FILE_UNKNOWN;
 }
 
 gn_file_kind gn_file_kind_of(const char *path)

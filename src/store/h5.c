@@ -53,10 +53,7 @@ static size_t lzf_filter(unsigned flags, size_t setting_count, const unsigned *s
 
 static hid_t file_access(const gn_comm *comm)
 {
-    static const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS,    LZF_FILTER, 0, 1, "lzf",
-                                     .filter = lzf_filter};
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    H5Zregister(&lzf);
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(access, false, true); /* some cluster file systems have no flock */
     if (comm && comm->size > 1)
@@ -64,11 +61,19 @@ static hid_t file_access(const gn_comm *comm)
     return access;
 }
 
-hid_t gn_h5_open(const gn_comm *comm, const char *path)
+hid_t gn_h5_open_plain(const gn_comm *comm, const char *path)
 {
     hid_t access = file_access(comm), file = H5Fopen(path, H5F_ACC_RDONLY, access);
     H5Pclose(access);
     return file;
+}
+
+hid_t gn_h5_open(const gn_comm *comm, const char *path)
+{
+    static const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS,    LZF_FILTER, 0, 1, "lzf",
+                                     .filter = lzf_filter};
+    H5Zregister(&lzf);
+    return gn_h5_open_plain(comm, path);
 }
 
 /* Without the times of creation, equal content gives equal files. */

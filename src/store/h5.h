@@ -10,6 +10,10 @@
 
 /* Collective, through MPI-IO, if `comm` has several ranks. With NULL, this process acts alone. */
 hid_t gn_h5_open(const gn_comm *comm, const char *path);
+
+/* Without our reader of LZF, which would replace that of a program that we are a library of. */
+hid_t gn_h5_open_plain(const gn_comm *comm, const char *path);
+
 hid_t gn_h5_create(const gn_comm *comm, const char *path);
 
 hid_t gn_h5_new_group(hid_t file, const char *name); /* the caller closes it */
