@@ -33,7 +33,10 @@ list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(ganglion_core STATIC ${sources})
 target_link_libraries(ganglion_core PUBLIC ganglion_settings ganglion_dependencies)
 include(cmake/CpuKernels.cmake)
-embed_text(ganglion_core gn_report_html ${PROJECT_SOURCE_DIR}/src/rundir/report.html)
+foreach(file page.css page.js report.html comparison.html)
+    string(MAKE_C_IDENTIFIER gn_${file} name)
+    embed_text(ganglion_core ${name} ${PROJECT_SOURCE_DIR}/src/rundir/${file})
+endforeach()
 
 add_subdirectory(cuda)
 

@@ -107,3 +107,10 @@ def write_pictures(folder, count, size, channels, classes, seed):
         path = folder / (f"class{index % classes}" if classes else "") / f"{index:04d}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels[..., 0] if channels == 1 else pixels).save(path)
+
+
+def browse(page, tmp_path):
+    """The page as headless Chromium has it once it has loaded."""
+    offline = "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"
+    flags = "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path / 'profile'}"
+    return Program("chromium")(*flags, *offline, "--dump-dom", page.as_uri()).stdout

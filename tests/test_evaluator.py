@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import feature_nets
-from harness import Program, write_pictures
+from harness import browse, write_pictures
 from runs import tensors
 from tiny_models import STYLEGAN, edited
 
@@ -138,9 +138,7 @@ onload = () => {
 def test_the_report_s_slider_moves_through_the_samples(run, tmp_path):
     page = tmp_path / "report.html"
     page.write_text((run / "report.html").read_text().replace("</body>", PROBE + "</body>"))
-    offline = "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"
-    flags = "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path / 'profile'}"
-    dom = Program("chromium")(*flags, *offline, "--dump-dom", page.as_uri()).stdout
+    dom = browse(page, tmp_path)
     found = json.loads(unquote(re.search("<title>found:(.*)</title>", dom)[1]))
 
     assert found["last"]["caption"].endswith("0.04 kimg")

@@ -4,6 +4,7 @@
 #define GN_BASE_SOFTWARE_H
 
 #define GN_BY_GANGLION "ganglion"
+#define GN_BY_COMPARE GN_BY_GANGLION " compare"
 #define GN_BY_DOCTOR "ganglion doctor"
 #define GN_BY_EVAL GN_BY_GANGLION " eval"
 #define GN_BY_GENERATE GN_BY_GANGLION " generate"

@@ -8,7 +8,7 @@
 typedef struct {
     const char *name;
     const char *summary;  /* one line, no full stop */
-    const char *operands; /* "SOURCE OUT.h5", or NULL; gn_main checks their number */
+    const char *operands; /* "SOURCE OUT.h5", "RUN...", or NULL; gn_main checks their number */
     const char *example;
     const gn_option *options;
     const gn_option *shared_options[3]; /* tables of other folders, such as gn_device_options */

@@ -12,6 +12,7 @@ extern const gn_command gn_project_command;
 extern const gn_command gn_translate_command;
 extern const gn_command gn_classify_command;
 extern const gn_command gn_eval_command;
+extern const gn_command gn_compare_command;
 extern const gn_command gn_import_command;
 extern const gn_command gn_export_command;
 extern const gn_command gn_doctor_command;
@@ -29,6 +30,8 @@ const gn_command *const gn_commands[] = {
     &gn_translate_command,
     &gn_classify_command,
     &gn_eval_command,
+    &gn_project_command, &gn_translate_command, &gn_eval_command,
+    &gn_compare_command,
     &gn_import_command,
     &gn_export_command,
     &gn_doctor_command,

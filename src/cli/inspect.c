@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "data-tools/preview.h"
@@ -17,20 +18,6 @@ static const gn_option flags[] = {
     GN_FORCE_FLAG,
     {0},
 };
-
-/* File names may be any bytes, and JSON is UTF-8. */
-static json_t *json_text(const char *text)
-{
-    json_t *value = json_string(text);
-    if (value)
-        return value;
-    char *plain = gn_strdup(text);
-    for (char *c = plain; *c; c++)
-        *c = (char)((unsigned char)*c < 128 ? *c : '?');
-    value = json_string(plain);
-    free(plain);
-    return value;
-}
 
 static json_t *describe_domain(const gn_domain_info *domain)
 {
@@ -52,8 +39,8 @@ static json_t *describe_classes(const gn_dataset *data)
     json_t *list = json_array();
     for (int k = 0; k < classes; k++)
         json_array_append_new(list, json_pack("{so sI}", "name",
-                                              json_text(gn_dataset_class_name(data, k)), "images",
-                                              counts[k]));
+                                              gn_json_text(gn_dataset_class_name(data, k)),
+                                              "images", counts[k]));
     free(counts);
     return list;
 }

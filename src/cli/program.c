@@ -60,7 +60,7 @@ static bool check_operands(const gn_command *command, const gn_options *options,
     int wanted = command->operands ? 1 : 0;
     for (const char *c = command->operands; c && *c; c++)
         wanted += *c == ' ';
-    if (gn_operand_count(options) > wanted)
+    if (gn_operand_count(options) > wanted && !(wanted && gn_ends_with(command->operands, "...")))
         return gn_fail_usage(err, "unexpected argument '%s'. For example: %s",
                              gn_operand(options, wanted), command->example);
     if (gn_operand_count(options) < wanted)

@@ -68,11 +68,16 @@ static void build_translations(gn_scope *scope, const void *user)
     sheet *s = (sheet *)user;
     const gn_recipe *recipe = s->recipe;
     gn_val a = gn_real(scope, recipe, "real", 0), b = gn_real(scope, recipe, "real", 1);
-    gn_val pictures[4] = {a, gn_translation_of(scope, recipe, a, (gn_translate_mode){0}), b};
-    bool both_ways = recipe->uses.both_ways;
-    if (both_ways)
-        pictures[3] = gn_translation_of(scope, recipe, b, (gn_translate_mode){.backwards = true});
-    output_tile(scope, s, pictures, both_ways ? 4 : 3);
+    gn_translate_mode there = {0}, back = {.backwards = true};
+    gn_val fake_b = gn_translation_of(scope, recipe, a, there);
+    if (!recipe->uses.both_ways) {
+        output_tile(scope, s, (gn_val[]){a, fake_b, b}, 3);
+        return;
+    }
+    gn_val cycled_a = gn_translation_of(scope, recipe, fake_b, back);
+    gn_val fake_a = gn_translation_of(scope, recipe, b, back);
+    gn_val cycled_b = gn_translation_of(scope, recipe, fake_a, there);
+    output_tile(scope, s, (gn_val[]){a, fake_b, cycled_a, b, fake_a, cycled_b}, 6);
 }
 
 static void build_samples(gn_scope *scope, const void *user)
@@ -95,8 +100,10 @@ static void add_sheet(gn_sheets *sheets, gn_sheet_kind kind, const gn_recipe *re
     if (!build)
         return;
     s->routine = gn_engine_add(sheets->engine, (gn_routine){s->name, build, s, sheets->split});
-    s->columns =
-        (int)GN_MIN(GN_MAX(SHEET_WIDTH / s->tile.d[GN_W], 2), recipe->uses.translate ? 4 : 16);
+    int fewest = recipe->uses.both_ways ? 1 : 2, most = recipe->uses.both_ways   ? 2
+                                                        : recipe->uses.translate ? 4
+                                                                                 : 16;
+    s->columns = (int)GN_MIN(GN_MAX(SHEET_WIDTH / s->tile.d[GN_W], fewest), most);
     s->rows =
         (int)GN_MIN(GN_MAX(SHEET_HEIGHT / s->tile.d[GN_H], 2), recipe->uses.translate ? 6 : 10);
 }

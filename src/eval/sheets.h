@@ -18,7 +18,8 @@ typedef enum { GN_SHEET_REALS, GN_SHEET_FAKES } gn_sheet_kind;
 int64_t gn_sheets_bytes(const gn_sheets *sheets, gn_sheet_kind kind);
 
 /* Fakes are seeds 0, 1, ... with a class to a row; or, for a translator, each input followed by its
- * translation and its target. A model that makes no pictures has none.
+ * translation and its target, or where it goes both ways, its reconstruction. A model that makes no
+ * pictures has none.
  *
  * Collective. A picture that cannot be read or written is only a warning. */
 void gn_sheets_save(gn_sheets *sheets, gn_comm *comm, const gn_sampler *sampler, gn_sheet_kind kind,

@@ -48,3 +48,23 @@ bool gn_stats_trim(const char *path, int64_t images, gn_error *err)
     return kept == size || truncate(path, (off_t)kept) == 0 ||
            gn_fail(err, "cannot write %s: %s.", path, strerror(errno));
 }
+
+json_t *gn_stats_read(const char *folder)
+{
+    char *path = gn_format("%s/stats.jsonl", folder), *rest = NULL;
+    char *text = gn_read_file(path, &(size_t){0}, &(gn_error){0});
+    json_t *lines = json_array(), *previous = NULL;
+    for (char *at = text ? strtok_r(text, "\n", &rest) : NULL; at;
+         at = strtok_r(NULL, "\n", &rest)) {
+        json_t *line = json_loads(at, 0, NULL);
+        if (!line)
+            continue;
+        json_object_del(previous, "rank_bytes");
+        json_object_del(previous, "rank_peak_rss");
+        json_array_append_new(lines, line);
+        previous = line;
+    }
+    free(text);
+    free(path);
+    return lines;
+}

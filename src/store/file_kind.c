@@ -115,6 +115,9 @@ static gn_file_kind kind_of_contents(const char *path, const sample *head, const
         return GN_FILE_EXPORTED_ONNX;
     if (HAS_AT(head, 0, "{\n \"software\": \"" GN_BY_DOCTOR "\""))
         return GN_FILE_DOCTOR_REPORT;
+    if (HAS_AT(head, 0, "<!DOCTYPE html>") &&
+        HAS(head, "\"generator\" content=\"" GN_BY_COMPARE "\""))
+        return GN_FILE_COMPARISON;
     if (is_archive(head))
         return is_torch_zip(head) ? GN_FILE_TORCH : GN_FILE_ARCHIVE;
     if (gn_is_torch_file((gn_bytes){head->bytes, head->size}))
@@ -165,6 +168,7 @@ static const struct {
     [GN_FILE_LATENT] = {"a latent from `project`", "It is for `ganglion generate --latent`."},
     [GN_FILE_FEATURES] = {"a file of features from `eval`", "It is for other programs."},
     [GN_FILE_DOCTOR_REPORT] = {"a report from `doctor`", "Check the name."},
+    [GN_FILE_COMPARISON] = {"a page from `compare`", "Check the name."},
     [GN_FILE_GENERATED] = {"a picture from `generate`", PACK_THEM},
     [GN_FILE_TRANSLATED] = {"a picture from `translate`", PACK_THEM},
     [GN_FILE_PROJECTED] = {"a picture from `project`", PACK_THEM},

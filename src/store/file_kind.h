@@ -21,6 +21,7 @@ typedef enum {
     GN_FILE_LATENT,
     GN_FILE_FEATURES,
     GN_FILE_DOCTOR_REPORT,
+    GN_FILE_COMPARISON,
     GN_FILE_GENERATED, /* pictures, by their command */
     GN_FILE_TRANSLATED,
     GN_FILE_PROJECTED,

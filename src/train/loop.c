@@ -21,7 +21,14 @@ static void save_sheet(const loop *l, gn_sheet_kind kind, const char *name)
 {
     char *path = gn_folder_file(l->run->folder, name);
     gn_watchdog_phase("sample sheet");
-    gn_sheets_save(l->setup->sheets, l->setup->comm, l->setup->sampler, kind, path);
+    /* A translator learns its training pictures by heart, so it shows others if there are any. */
+    const gn_setup *setup = l->setup;
+    gn_sampler *held_out = setup->held_out && setup->recipe->uses.translate
+                               ? gn_sampler_new(setup->held_out, &setup->recipe->feed,
+                                                setup->spec.seed, &(gn_error){0})
+                               : NULL;
+    gn_sheets_save(setup->sheets, setup->comm, held_out ? held_out : setup->sampler, kind, path);
+    gn_sampler_free(held_out);
     free(path);
 }
 
