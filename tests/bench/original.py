@@ -3,7 +3,7 @@
     original.py --checkout=PATH --device=cpu --steps=16 --cfg=stylegan2 --resolution=64 --batch=16
     original.py --checkout=PATH --plugins     # only compiles StyleGAN's CUDA kernels, for later
 
-The networks, losses and updates are the checkout's own, unchanged. Two of the originals insist on
+The networks, losses and updates are the checkout's own, unchanged. Most of the originals insist on
 a GPU, so on a CPU their requests for one are answered with the CPU. The first step is not timed.
 """
 
@@ -179,6 +179,31 @@ def lightweight(args, flags, watch, folder):
     watch.repeat(trainer.train)
 
 
+def stylegan2_pytorch(args, flags, watch, folder):
+    parser = argparse.ArgumentParser()
+    for name, default in ("gradient-accumulate-every", 6), ("network-capacity", 16):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--aug-prob", type=float, default=0)
+    parser.add_argument("--no-pl-reg", action="store_true")
+    own = parser.parse_args(flags)
+    args.passes = own.gradient_accumulate_every
+    for unused in "fire", "aim", "vector_quantize_pytorch":
+        sys.modules.setdefault(unused, mock.Mock())
+    import kornia.filters  # noqa: F401  (it must see the true answer to the question below)
+
+    with mock.patch("torch.cuda.is_available", return_value=True):
+        module = importlib.import_module("stylegan2_pytorch.stylegan2_pytorch")
+    if args.device == "cpu":
+        keep_on_cpu(module)
+    trainer = module.Trainer(
+        base_dir=folder, image_size=args.resolution, batch_size=args.batch, **vars(own)
+    )
+    trainer.save = trainer.evaluate = lambda *_, **__: None
+    trainer.loader = (random_images(args) for _ in itertools.count())
+    trainer.steps = 25120  # as ours: path lengths and the average have begun
+    watch.repeat(trainer.train)
+
+
 def vgg(args, flags, watch, folder):
     import torchvision
 
@@ -201,6 +226,7 @@ ORIGINALS = {
     **dict.fromkeys(["stylegan2", "stylegan3-t", "stylegan3-r"], stylegan),
     **dict.fromkeys(["pix2pix", "cyclegan"], translation),
     "lightweight": lightweight,
+    "stylegan2-pytorch": stylegan2_pytorch,
     "vgg-a": vgg,
 }
 

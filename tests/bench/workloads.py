@@ -36,6 +36,11 @@ WORKLOADS = {
         4,
         "--resolution=128 --batch=4 --gradient-accumulate-every=1 --aug-prob=0.25",
     ),
+    "stylegan2-pytorch": Workload(
+        "stylegan2_pytorch",
+        32,
+        "--resolution=64 --network-capacity=8 --batch=5 --gradient-accumulate-every=1",
+    ),
     "vgg-a": Workload("torchvision", 3, "--resolution=224 --batch=8", "1250M"),
 }
 
