@@ -15,7 +15,12 @@ BATCH = 3
 RESNET = "--netG=resnet_6blocks --ngf=2 --ndf=2 --resolution=28x24"
 CLASSIFIER = "--width=2 --hidden=8 --wInit=kaiming --epochSize=1 --epochNumber=17"
 LIGHTWEIGHT = "--resolution=32 --fmap-max=8 --attn-res-layers=none --gradient-accumulate-every=1"
+STYLED = "--network-capacity=1 --fmap-max=4 --latent-dim=4 --style-depth=1 --resolution=8"
 FAMILIES = {
+    "stylegan2-pytorch": f"--cfg=stylegan2-pytorch {STYLED} --gradient-accumulate-every=1 --cl-reg "
+    "--fq-layers=1 --dual-contrast-loss --top-k-training --generator-top-k-gamma=0.5 --aug-prob=0.7",
+    "adabelief": f"--cfg=lightweight {LIGHTWEIGHT} --optimizer=adabelief --dual-contrast-loss",
+    "googlenet-bn": f"--cfg=googlenet-bn {CLASSIFIER} --resolution=32",
     "pix2pix": "--cfg=pix2pix --netG=unet_128 --ngf=1 --ndf=2 --resolution=128 --n-epochs=0",
     "cyclegan": f"--cfg=cyclegan {RESNET} --pool-size=5 --norm=batch --gan-mode=wgangp",
     "lightweight": f"--cfg=lightweight {LIGHTWEIGHT} --aug-prob=0.7 --dataset-aug-prob=0.5",
@@ -50,10 +55,12 @@ def train(ganglion, pairs, tiny_data, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family", [pytest.param(x, marks=pytest.mark.slow) if x == "adabelief" else x for x in FAMILIES]
+)
 def test_a_continued_run_has_the_bits_of_one_that_never_stopped(train, family):
     """Two ranks leave a spare slot. A pool fills, and the rate changes, after the stop."""
-    steps = 2 if family == "lightweight" else 5
+    steps = 2 if "lightweight" in FAMILIES[family] else 5
     straight = train("straight", steps, FAMILIES[family], ranks=2)
     stopped = train("stopped", 1, FAMILIES[family], ranks=2)
     assert any(name.endswith(".weight") for name in differing(stopped, straight))
@@ -201,6 +208,16 @@ def test_a_classifier_learns_and_is_scored_on_each_held_out_picture_once(ganglio
         ("alexnet-bn", {"C": 61119528}),
         ("vgg-a", {"C": 132863336}),
         ("vgg-d", {"C": 138357544}),
+        ("alexnet-towers", {"C": 60522856}),
+        ("overfeat", {"C": 111317864}),
+        ("vgg-b", {"C": 133047848}),
+        ("vgg-e", {"C": 143667240}),
+        ("vgg-bn", {"C": 132879720}),
+        ("googlenet", {"C": 16708040}),
+        ("googlenet-bn", {"C": 16731144}),
+        ("nin-bn", {"C": 8655336}),
+        ("squeezenet", {"C": 1248424}),
+        ("stylegan2-pytorch", {"G": 16726688 + 2101248, "D": 30021249 - 2049, "D_logit": 2049}),
     ],
 )
 def test_networks_have_the_published_parameters(ganglion, flags, counts):
@@ -218,6 +235,10 @@ def test_networks_have_the_published_parameters(ganglion, flags, counts):
         ("lightweight --resolution=300x200", "256"),
         ("alexnet --resolution=28", "63x63"),
         ("vgg-a --resolution=28x40", "32x40"),
+        ("overfeat --resolution=70 --width=2", "71x71"),
+        ("googlenet --resolution=30 --width=2", "31x31"),
+        ("squeezenet --resolution=34 --width=2", "35x35"),
+        ("stylegan2-pytorch --resolution=4", "8"),
     ],
 )
 def test_an_impossible_size_is_given_the_nearest_that_works(ganglion, flags, nearest):
@@ -235,7 +256,12 @@ def test_an_impossible_size_is_given_the_nearest_that_works(ganglion, flags, nea
         ("lightweight --aug_types=[color,blur]", "not 'blur'"),
         ("lightweight --attn_res_layers=[32,48]", "not '48'"),
         ("lightweight --greyscale --transparent", "disagree"),
+        ("lightweight --dual-contrast-loss --disc-output-size=5", "--disc-output-size=1"),
+        ("stylegan2-pytorch --cl-reg --transparent", "needs 3 channels"),
+        ("stylegan2-pytorch --attn-layers=[1,x]", "not 'x'"),
+        ("stylegan2-pytorch --aug-prob=1.5", "from 0 to 1"),
         ("alexnet-bn --batchSize=1", "--batch=2"),
+        ("googlenet-bn --batchSize=1 --resolution=32", "--batch=2"),
         ("vgg-a --imageSize=200", "no room for a crop"),
         ("vgg-a --mean=0.5,0.5", "3 with commas"),
         ("vgg-a --std=0", "above 0"),

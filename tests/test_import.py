@@ -1,5 +1,7 @@
 """`import` tells the model from another trainer's file, and gives that trainer's pictures."""
 
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -7,6 +9,7 @@ from safetensors.numpy import load_file
 
 from harness import REFERENCE
 from runs import TICK
+from tiny_models import MODELS
 from torch_files import legacy_bytes, module, pkl_bytes, safetensors_bytes, zip_bytes
 
 
@@ -59,17 +62,30 @@ def as_lightweight(tensors):
     return zip_bytes({"GAN": theirs | again, "version": "1.2.1", "G_scaler": {}})
 
 
+def as_stylegan2_pytorch(tensors):
+    names = {"G.mapping": "S", "G_ema.mapping": "SE", "G_ema": "GE", "D_logit": "D.to_logit"}
+    theirs = {re.sub(f"^({'|'.join(names)})", lambda m: names[m[0]], k): x for k, x in tensors.items()}
+    again = {f"D_cl.net.net.{name}": x for name, x in under(theirs, "D").items()}
+    return zip_bytes({"GAN": theirs | again, "version": "1.9.0"})
+
+
 # The model, the file as its original would write it, the networks in that, and what it cannot tell.
 FOREIGN = [
     ("stylegan2", "net.pkl", as_stylegan, "G D G_ema", "--resolution=32x16"),
     ("stylegan3-t", "net.safetensors", safetensors_bytes, "G D G_ema", ""),
     ("stylegan3-r", "net.pkl", as_stylegan, "G D G_ema", ""),
     ("lightweight", "model_3.pt", as_lightweight, "G D G_ema", ""),
+    ("lightweight-options", "model_4.pt", as_lightweight, "G D G_ema", ""),
+    ("stylegan2-pytorch", "model_0.pt", as_stylegan2_pytorch, "G D G_ema D_logit D_cl", ""),
     ("pix2pix", "latest_net_G.pth", lambda x: zip_bytes(under(x, "G")), "G", ""),
     ("pix2pix", "latest_net_D.pth", lambda x: zip_bytes(under(x, "D")), "D", ""),
     ("cyclegan", "20_net_G_B.pth", lambda x: legacy_bytes(under(x, "G_B")), "G_B", ""),
     ("alexnet-bn", "a.pth", lambda x: zip_bytes(under(x, "C")), "C", "--resolution=64"),
     ("vgg-a", "vgg11.pth", lambda x: zip_bytes(under(x, "C")), "C", "--resolution=32"),
+    *(
+        (cfg, "net.pth", lambda x: zip_bytes(under(x, "C")), "C", f"--resolution={MODELS[cfg][1][0]}")
+        for cfg in "alexnet-towers overfeat vgg-b vgg-e vgg-bn googlenet googlenet-bn nin-bn squeezenet".split()
+    ),
 ]
 
 
@@ -78,7 +94,8 @@ def test_every_family_is_told_from_its_tensors(ganglion, weights, tmp_path, case
     cfg, name, write, networks, flags = case
     tensors = weights(cfg)
     (tmp_path / name).write_bytes(write(tensors))
-    assert cfg in ganglion("import", tmp_path / name, tmp_path / "out.h5", *flags.split()).stdout
+    said = ganglion("import", tmp_path / name, tmp_path / "out.h5", *flags.split()).stdout
+    assert f'{cfg.removesuffix("-options")} at' in said
     expected = {k: x for k, x in tensors.items() if k.split(".")[0] in networks.split()}
     np.testing.assert_equal(weights(tmp_path / "out.h5"), expected)
 

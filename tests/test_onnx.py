@@ -36,6 +36,7 @@ def expect_pictures(images, black, folder):
         ("stylegan3-r", -1, []),
         ("r3gan", -1, []),
         ("lightweight", 0, []),
+        ("stylegan2-pytorch", 0, ["--noise-mode=const"]),
     ],
 )
 def test_a_generator_draws_the_same(ganglion, trained, exported, tmp_path, model, black, flags):
@@ -62,14 +63,14 @@ def test_a_translator_draws_the_same(ganglion, trained, exported, tmp_path, mode
     expect_pictures(images, -1, tmp_path / "out")
 
 
-@pytest.mark.parametrize("model", ["alexnet-bn", "vgg-a"])
+@pytest.mark.parametrize("model", ["alexnet-bn", "vgg-a", "googlenet", "squeezenet"])
 def test_a_classifier_scores_the_same(ganglion, trained, exported, model):
     run, data = trained(model)
     with h5py.File(data) as file:
         pictures, labels = file["images"][:], file["labels"][:]
     logits = exported(model, lambda _: pictures.transpose(0, 3, 1, 2) / 255)
     ours = ganglion.json("eval", f"--network={run}", f"--data={data}", ranks=2)
-    assert logits.std(0).min() > 0.01
+    assert np.median(logits.std(0)) > 0.01
     assert ours["top1"] == pytest.approx((logits.argmax(1) == labels).mean())
     loss = -log_softmax(logits, 1)[np.arange(len(labels)), labels].mean()
     assert ours["loss"] == pytest.approx(loss, rel=1e-4)

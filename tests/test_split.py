@@ -21,6 +21,9 @@ CLASSIFIER = "--width=2 --hidden=24 --wInit=kaiming --LR=1e-30"
 LIGHTWEIGHT = "--fmap-max=8 --attn-res-layers=none --gradient-accumulate-every=2 --learning-rate=0"
 # Trained weights, since a new block's last layer is 0, and its others have no gradient.
 R3GAN = f"--resume={REFERENCE}/import/r3gan/network.pkl --lr=0 --decay-kimg=0"
+STYLED = "--network-capacity=1 --fmap-max=6 --latent-dim=5 --style-depth=1 --learning-rate=0"
+STYLED += " --gradient-accumulate-every=2"
+TOP_K = "--top-k-training --generator-top-k-gamma=0.01"
 
 # Each model's flags, its data and its least batch. {group} stands for a divisor of the batch.
 MODELS = [
@@ -37,6 +40,12 @@ MODELS = [
     (f"--cfg=vgg-a {CLASSIFIER} --resolution=32 --imageSize=36", 32, 1),
     (f"--cfg=vgg-d {CLASSIFIER} --resolution=32 --imageSize=36 --hidden=1024", 32, 1),
     (f"--cfg=r3gan {R3GAN} --cond=1 --p=0.8", 32, 1),
+    (f"--cfg=stylegan2-pytorch {STYLED} --aug-prob=0.7 --aug-types=lightcolor,cutout", 8, 1),
+    (f"--cfg=stylegan2-pytorch {STYLED} --cl-reg --fq-layers=1 --rel-disc-loss {TOP_K}", 8, 2),
+    (f"--cfg=stylegan2-pytorch {STYLED} --dual-contrast-loss --attn-layers=2 --no-const {TOP_K}", 8, 2),
+    (f"--cfg=googlenet {CLASSIFIER} --resolution=36 --imageSize=40", 32, 1),
+    (f"--cfg=nin-bn {CLASSIFIER} --resolution=36 --imageSize=40", 32, 3),
+    (f"--cfg=squeezenet {CLASSIFIER} --width=16 --resolution=36 --imageSize=40", 32, 1),
 ]
 
 # Each way to cut a rank's work gives flags. `budget(share)` lies that far from the least budget
@@ -89,7 +98,7 @@ def flags_of(model, batch, data):
         *COMMON,
         f"--data={data(kind)}",
         f"--batch={batch}",
-        f"--kimg={STEPS * batch}e-3",
+        f"--kimg={STEPS * batch * (2 if STYLED in flags else 1)}e-3",
     ]
 
 

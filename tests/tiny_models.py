@@ -19,6 +19,16 @@ MODELS = {
         "--cfg=lightweight --resolution=64 --fmap-max=8 --batch=2 --kimg=0",
         (64, 64),
     ),
+    "stylegan2-pytorch": (
+        "--cfg=stylegan2-pytorch --network-capacity=2 --fmap-max=8 --latent-dim=8 --style-depth=2 "
+        "--batch=2 --attn-layers=2 --fq-layers=1,3 --fq-dict-size=5 --no-const --cl-reg --kimg=0",
+        (16, 16),
+    ),
+    "lightweight-options": (
+        "--cfg=lightweight --resolution=128 --fmap-max=16 --attn-res-layers=none --freq-chan-attn "
+        "--batch=2 --kimg=0",
+        (128, 128),
+    ),
     "pix2pix": (
         f"--cfg=pix2pix {TRANSLATOR} --netG=unet_128 --resolution=128 --load-size=128",
         (128, 128),
@@ -29,6 +39,13 @@ MODELS = {
     ),
     "alexnet-bn": (f"--cfg=alexnet-bn {CLASSIFIER} --resolution=64 --imageSize=64", (64, 64)),
     "vgg-a": (f"--cfg=vgg-a {CLASSIFIER} --resolution=32 --imageSize=32", (32, 32)),
+    **{
+        cfg: (f"--cfg={cfg} {CLASSIFIER} --resolution={side} --imageSize={side}", (side, side))
+        for cfg, side in {
+            "alexnet-towers": 64, "overfeat": 72, "vgg-b": 32, "vgg-e": 32, "vgg-bn": 32,
+            "googlenet": 36, "googlenet-bn": 36, "nin-bn": 32, "squeezenet": 36,
+        }.items()
+    },
 }
 
 

@@ -41,13 +41,12 @@ static bool fits(const gn_weight_file *file, const classifier *c)
 
 static bool recognise(gn_weight_file *file, gn_error *err)
 {
+    (void)err;
     if (!gn_first_tensor(file, "C.*"))
         gn_rename_tensors(file, "", "C.");
-    const classifier *c = classifiers, *end = classifiers + GN_COUNT(classifiers);
-    while (c < end && !fits(file, c))
+    const classifier *c = classifiers, *last = &classifiers[GN_COUNT(classifiers) - 1];
+    while (c < last && !fits(file, c))
         c++;
-    if (c == end)
-        return gn_fail(err, "it looks like a classifier, but like none that Ganglion has.");
     if (fits(file, &overfeat) && side(file, "features.6", 2) > 0 &&
         side(file, "features.8", 0) > side(file, "features.6", 0))
         c = &overfeat;

@@ -1,5 +1,6 @@
 /* Learning rates, lengths and averages, which no short run reaches. */
 #include <math.h>
+#include <string.h>
 
 #include "recipes/recipe.h"
 #include "unit.h"
@@ -85,6 +86,36 @@ GN_TEST(lightweight_copies_its_generator_until_it_starts_to_average)
     gn_recipe_free(recipe);
 }
 
+/* The value at `step` of the schedule that the recipe's last phase calls `name`. */
+static double scheduled(const gn_recipe *recipe, const char *name, int64_t step)
+{
+    const gn_phase *phase = recipe->phases;
+    while (phase[1].name)
+        phase++;
+    gn_registry registry = {0};
+    gn_scope *scope = gn_scope_new((gn_scope_spec){.name = phase->name, .draws = phase->name, .registry = &registry, .ranks = 1, .split = {recipe->batch, recipe->batch}, .micro_batch = recipe->batch});
+    phase->build(scope, recipe);
+    double value = NAN;
+    GN_EACH (schedule, registry.schedules)
+        if (strcmp(schedule->name.s, name) == 0)
+            value = schedule->fn(schedule->user, (gn_progress_point){step});
+    gn_scope_free(scope);
+    gn_state_free(&registry.state);
+    free(registry.schedules.at);
+    free(registry.meters.at);
+    return value;
+}
+
+GN_TEST(top_k_falls_with_the_epochs_to_its_floor)
+{
+    const int rows[][2] = {{0, 5}, {2220, 5}, {2221, 4}, {5082, 4}, {5083, 3}, {99999, 3}};
+    gn_recipe *recipe = RECIPE("stylegan2-pytorch", "--top-k-training", "--resolution=8");
+    recipe->data.items = 3000;
+    for (size_t i = 0; i < GN_COUNT(rows); i++)
+        assert_true(scheduled(recipe, "top_k", rows[i][0]) == rows[i][1]);
+    gn_recipe_free(recipe);
+}
+
 GN_TEST(lengths_are_in_the_originals_units)
 {
     gn_recipe *recipes[] = {RECIPE("pix2pix", "--max_dataset_size=7", "--epoch_count=11"),
@@ -102,6 +133,7 @@ int main(void)
         cmocka_unit_test(translators_follow_their_policy_through_each_epoch),
         cmocka_unit_test(a_classifier_drops_its_velocity_at_each_change_of_rate),
         cmocka_unit_test(lightweight_copies_its_generator_until_it_starts_to_average),
+        cmocka_unit_test(top_k_falls_with_the_epochs_to_its_floor),
         cmocka_unit_test(lengths_are_in_the_originals_units),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
