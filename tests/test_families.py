@@ -18,7 +18,7 @@ LIGHTWEIGHT = "--resolution=32 --fmap-max=8 --attn-res-layers=none --gradient-ac
 STYLED = "--network-capacity=1 --fmap-max=4 --latent-dim=4 --style-depth=1 --resolution=8"
 FAMILIES = {
     "stylegan2-pytorch": f"--cfg=stylegan2-pytorch {STYLED} --gradient-accumulate-every=1 --cl-reg "
-    "--fq-layers=1 --dual-contrast-loss --top-k-training --generator-top-k-gamma=0.5 --aug-prob=0.7",
+    "--fq-layers=1 --dual-contrast-loss --top-k-training --generator-top-k-gamma=0.5 --aug-prob=1",
     "adabelief": f"--cfg=lightweight {LIGHTWEIGHT} --optimizer=adabelief --dual-contrast-loss",
     "googlenet-bn": f"--cfg=googlenet-bn {CLASSIFIER} --resolution=32",
     "pix2pix": "--cfg=pix2pix --netG=unet_128 --ngf=1 --ndf=2 --resolution=128 --n-epochs=0",

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from harness import REFERENCE
 from runs import TICK
-from tiny_models import MODELS
+from tiny_models import CLASSIFIER_SIDES
 from torch_files import legacy_bytes, module, pkl_bytes, safetensors_bytes, zip_bytes
 
 
@@ -64,7 +64,9 @@ def as_lightweight(tensors):
 
 def as_stylegan2_pytorch(tensors):
     names = {"G.mapping": "S", "G_ema.mapping": "SE", "G_ema": "GE", "D_logit": "D.to_logit"}
-    theirs = {re.sub(f"^({'|'.join(names)})", lambda m: names[m[0]], k): x for k, x in tensors.items()}
+    theirs = {
+        re.sub(f"^({'|'.join(names)})", lambda m: names[m[0]], k): x for k, x in tensors.items()
+    }
     again = {f"D_cl.net.net.{name}": x for name, x in under(theirs, "D").items()}
     return zip_bytes({"GAN": theirs | again, "version": "1.9.0"})
 
@@ -83,8 +85,14 @@ FOREIGN = [
     ("alexnet-bn", "a.pth", lambda x: zip_bytes(under(x, "C")), "C", "--resolution=64"),
     ("vgg-a", "vgg11.pth", lambda x: zip_bytes(under(x, "C")), "C", "--resolution=32"),
     *(
-        (cfg, "net.pth", lambda x: zip_bytes(under(x, "C")), "C", f"--resolution={MODELS[cfg][1][0]}")
-        for cfg in "alexnet-towers overfeat vgg-b vgg-e vgg-bn googlenet googlenet-bn nin-bn squeezenet".split()
+        (
+            cfg,
+            "net.pth",
+            lambda x: zip_bytes(under(x, "C")),
+            "C",
+            f"--resolution={CLASSIFIER_SIDES[cfg]}",
+        )
+        for cfg in CLASSIFIER_SIDES
     ),
 ]
 
@@ -95,7 +103,7 @@ def test_every_family_is_told_from_its_tensors(ganglion, weights, tmp_path, case
     tensors = weights(cfg)
     (tmp_path / name).write_bytes(write(tensors))
     said = ganglion("import", tmp_path / name, tmp_path / "out.h5", *flags.split()).stdout
-    assert f'{cfg.removesuffix("-options")} at' in said
+    assert f"{cfg.removesuffix('-options')} at" in said
     expected = {k: x for k, x in tensors.items() if k.split(".")[0] in networks.split()}
     np.testing.assert_equal(weights(tmp_path / "out.h5"), expected)
 

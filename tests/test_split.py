@@ -42,7 +42,11 @@ MODELS = [
     (f"--cfg=r3gan {R3GAN} --cond=1 --p=0.8", 32, 1),
     (f"--cfg=stylegan2-pytorch {STYLED} --aug-prob=0.7 --aug-types=lightcolor,cutout", 8, 1),
     (f"--cfg=stylegan2-pytorch {STYLED} --cl-reg --fq-layers=1 --rel-disc-loss {TOP_K}", 8, 2),
-    (f"--cfg=stylegan2-pytorch {STYLED} --dual-contrast-loss --attn-layers=2 --no-const {TOP_K}", 8, 2),
+    (
+        f"--cfg=stylegan2-pytorch {STYLED} --dual-contrast-loss --attn-layers=2 --no-const {TOP_K}",
+        8,
+        2,
+    ),
     (f"--cfg=googlenet {CLASSIFIER} --resolution=36 --imageSize=40", 32, 1),
     (f"--cfg=nin-bn {CLASSIFIER} --resolution=36 --imageSize=40", 32, 3),
     (f"--cfg=squeezenet {CLASSIFIER} --width=16 --resolution=36 --imageSize=40", 32, 1),

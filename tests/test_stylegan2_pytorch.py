@@ -49,7 +49,9 @@ def test_the_contrastive_update_gets_each_batch_that_was_loaded_for_it(replayed)
     case = CASES["stylegan2-pytorch-contrast"]
     inputs = {re.sub(r"/c/(\d)/real$", r"/q/\1/next", k): x for k, x in case.inputs().items()}
     assert "steps/1/q/1/next" in inputs
-    passed, summary = case.compare(replayed(case.metadata["flags"], " ".join(case.phases), inputs), "fp32")
+    passed, summary = case.compare(
+        replayed(case.metadata["flags"], " ".join(case.phases), inputs), "fp32"
+    )
     assert passed, summary
 
 

@@ -9,6 +9,18 @@ STYLEGAN = "--cbase=128 --cmax=8 --z-dim=8 --w-dim=12 --map-depth=2 --batch=4 --
 TRANSLATOR = "--ngf=4 --ndf=4 --batch=2 --init-type=kaiming"
 CLASSIFIER = "--width=8 --hidden=16 --batch=4 --wInit=kaiming --std=0.002,0.002,0.002 --kimg=0"
 
+CLASSIFIER_SIDES = {
+    "alexnet-towers": 64,
+    "overfeat": 72,
+    "vgg-b": 32,
+    "vgg-e": 32,
+    "vgg-bn": 32,
+    "googlenet": 36,
+    "googlenet-bn": 36,
+    "nin-bn": 32,
+    "squeezenet": 36,
+}
+
 # The flags, and the size of the pictures.
 MODELS = {
     "stylegan2": (f"--cfg=stylegan2 {STYLEGAN} --cond=1 --glr=0.05", (32, 16)),
@@ -41,10 +53,7 @@ MODELS = {
     "vgg-a": (f"--cfg=vgg-a {CLASSIFIER} --resolution=32 --imageSize=32", (32, 32)),
     **{
         cfg: (f"--cfg={cfg} {CLASSIFIER} --resolution={side} --imageSize={side}", (side, side))
-        for cfg, side in {
-            "alexnet-towers": 64, "overfeat": 72, "vgg-b": 32, "vgg-e": 32, "vgg-bn": 32,
-            "googlenet": 36, "googlenet-bn": 36, "nin-bn": 32, "squeezenet": 36,
-        }.items()
+        for cfg, side in CLASSIFIER_SIDES.items()
     },
 }
 

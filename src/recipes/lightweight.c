@@ -211,8 +211,9 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->phases[1] = (gn_phase){"d_main",         d_main,
                                    .trains = {"D"},  .due = gn_no_penalty_due,
                                    .passes = passes, .takes_data = true};
-    recipe->phases[2] =
-        (gn_phase){"g_main", g_main, .trains = {"G"}, .passes = passes, .takes_data = s->dual};
+    recipe->phases[2] = (gn_phase){
+        "g_main",         g_main, .trains = {"G"}, .passes = passes, .takes_data = s->dual,
+        .uncounted = true};
     recipe->probes[0] = (gn_phase){"generate", probe_generate};
     for (int i = 0; i < 2; i++) {
         recipe->optimizers[i] =

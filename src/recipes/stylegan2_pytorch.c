@@ -369,7 +369,8 @@ static void list_phases(gn_recipe *recipe, const gn_styled_settings *s)
 {
     gn_phase *phase = recipe->phases;
     if (s->contrastive) {
-        *phase++ = (gn_phase){"queue_reals", queue_reals, .passes = s->passes, .takes_data = true};
+        *phase++ = (gn_phase){"queue_reals", queue_reals, .passes = s->passes, .takes_data = true,
+                              .uncounted = true};
         *phase++ =
             (gn_phase){"d_contrast_early", d_contrast_early, .trains = {"D"}, .due = is_early};
         *phase++ = (gn_phase){"d_contrast", d_contrast, .trains = {"D"}, .due = is_late};
@@ -392,13 +393,15 @@ static void list_phases(gn_recipe *recipe, const gn_styled_settings *s)
                               .trains = {"G"},
                               .due = g_reg_due,
                               .passes = s->passes,
-                              .takes_data = s->dual};
+                              .takes_data = s->dual,
+                              .uncounted = true};
     *phase = (gn_phase){"g_main",
                         g_main,
                         .trains = {"G"},
                         .due = s->path_lengths ? g_main_due : NULL,
                         .passes = s->passes,
-                        .takes_data = s->dual};
+                        .takes_data = s->dual,
+                        .uncounted = true};
     recipe->probes[0] = (gn_phase){"generate", probe_generate};
 }
 

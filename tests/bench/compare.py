@@ -1,7 +1,7 @@
 """Times each workload beside its original, in turns, and prints a table.
 
     compare.py --python=PYTHON_WITH_TORCH --stylegan3=CHECKOUT --pix2pix=CHECKOUT
-               --lightweight=CHECKOUT [CFG ...] [-- FLAGS FOR BOTH]
+               --lightweight=CHECKOUT ... [CFG ...] [-- FLAGS FOR BOTH]
 
 A workload whose checkout is not given runs alone. Use an idle machine.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 
 from workloads import WORKLOADS, flags_of, ganglion, run
 
+PEERS = sorted({workload.peer for workload in WORKLOADS.values()} - {"torchvision"})
 TINY = "--cfg=stylegan2 --resolution=8 --batch=4 --cbase=64 --cmax=8 --aug=noaug"
 
 
@@ -22,8 +23,8 @@ def parse():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("cfgs", nargs="*", metavar="CFG", help=f"default: {' '.join(WORKLOADS)}")
-    for peer in "stylegan3", "pix2pix", "lightweight":
-        parser.add_argument(f"--{peer}", type=Path, metavar="CHECKOUT")
+    for peer in PEERS:
+        parser.add_argument(f"--{peer.replace('_', '-')}", type=Path, metavar="CHECKOUT")
     parser.add_argument("--python", default=sys.executable, help="runs the originals")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -34,7 +35,7 @@ def parse():
     args.where = [f"--device={args.device}", f"--threads={args.threads}"]
     for cfg in set(args.cfgs) - set(WORKLOADS):
         parser.error(f"{cfg} is none of {', '.join(WORKLOADS)}")
-    for checkout in filter(None, (args.stylegan3, args.pix2pix, args.lightweight)):
+    for checkout in filter(None, (getattr(args, peer) for peer in PEERS)):
         if not checkout.is_dir():
             parser.error(f"{checkout} is not a folder")
     return args

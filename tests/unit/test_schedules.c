@@ -93,7 +93,12 @@ static double scheduled(const gn_recipe *recipe, const char *name, int64_t step)
     while (phase[1].name)
         phase++;
     gn_registry registry = {0};
-    gn_scope *scope = gn_scope_new((gn_scope_spec){.name = phase->name, .draws = phase->name, .registry = &registry, .ranks = 1, .split = {recipe->batch, recipe->batch}, .micro_batch = recipe->batch});
+    gn_scope *scope = gn_scope_new((gn_scope_spec){.name = phase->name,
+                                                   .draws = phase->name,
+                                                   .registry = &registry,
+                                                   .ranks = 1,
+                                                   .split = {recipe->batch, recipe->batch},
+                                                   .micro_batch = recipe->batch});
     phase->build(scope, recipe);
     double value = NAN;
     GN_EACH (schedule, registry.schedules)
