@@ -32,6 +32,18 @@ def pictures(tmp_path_factory):
     return folder
 
 
+@pytest.mark.parametrize("model", ["stylegan2", "stylegan3-t"])
+def test_draw_gives_the_pixels_of_generate(examples, ganglion, trained, tmp_path, model):
+    network = trained(model)[0]
+    result = Program(examples / "draw")(network, 7, tmp_path / "7.pnm")
+    assert result.stdout + result.stderr == ""
+    flags = ["--class=0"] * (model == "stylegan2")
+    ganglion("generate", f"--network={network}", "--seeds=7", f"--outdir={tmp_path}", *flags)
+    ours, theirs = (np.asarray(Image.open(tmp_path / name)) for name in ("7.pnm", "seed0007.png"))
+    assert ours.std() > 2
+    assert np.array_equal(ours, theirs)
+
+
 def test_dcgan_is_short():
     assert len((ROOT / "docs/examples/dcgan.c").read_text().splitlines()) < 150
 

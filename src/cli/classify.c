@@ -12,7 +12,7 @@
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
      .required = true},
-    {"input", GN_TEXT, NULL, "a picture, or a folder or archive of them", .values = "FOLDER",
+    {"input", GN_TEXT, NULL, "a folder or archive of pictures", .values = "FOLDER",
      .required = true},
     {"top", GN_INT, "1", "name the K likeliest classes", 1, .values = "K"},
     {"json", GN_SWITCH, NULL, "print one JSON object"},

@@ -19,7 +19,7 @@
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
      .required = true},
-    {"input", GN_TEXT, NULL, "a picture, or a folder or archive of them", .values = "FOLDER",
+    {"input", GN_TEXT, NULL, "a folder or archive of pictures", .values = "FOLDER",
      .aliases = "dataroot", .required = true},
     {"outdir", GN_TEXT, NULL, "where the pictures go", .values = "DIR", .aliases = "results-dir",
      .required = true},
