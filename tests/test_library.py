@@ -20,7 +20,7 @@ def test_a_host_under_mpirun_survives_every_failure_in_silence(prefix, trained, 
     bad = {
         "cut.h5": sound[:middle],
         "holed.h5": sound[:middle] + bytes(4096) + sound[middle + 4096 :],
-        "headless.h5": sound[:48] + bytes(64) + sound[112:],
+        "headless.h5": sound[:64] + bytes(32) + sound[96:],
         "text.h5": b"no network",
     }
     for name, contents in bad.items():

@@ -90,12 +90,19 @@ static ganglion_status open_guarded(const char *path, ganglion_network **network
                    check_settings(&fresh->settings, err) && gn_network_open(fresh, path, err));
 }
 
+/* HDF5 leaks on some damaged files, and would complain of that when the process ends. */
+static void hush_hdf5(void)
+{
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
 /* Only the opening uses HDF5, which is not safe from two threads, and whose printing of errors we
  * turn off. */
 ganglion_status ganglion_open(const char *path, const ganglion_settings *settings,
                               ganglion_network **network)
 {
     static pthread_mutex_t hdf5_lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool hushed_at_exit = false;
     ganglion_network *fresh = calloc(1, sizeof *fresh);
     if (fresh)
         *fresh = (ganglion_network){.settings = settings ? *settings : (ganglion_settings){0},
@@ -107,6 +114,8 @@ ganglion_status ganglion_open(const char *path, const ganglion_settings *setting
         status = open_guarded(path, network, fresh);
     }
     H5E_END_TRY
+    if (status == GANGLION_FAILED && !hushed_at_exit)
+        hushed_at_exit = atexit(hush_hdf5) == 0;
     pthread_mutex_unlock(&hdf5_lock);
     if (status != GANGLION_OK)
         ganglion_close(fresh);

@@ -53,7 +53,7 @@ static gn_file_kind kind_of_hdf5(const char *path)
     if (file < 0)
         return GN_FILE_DAMAGED_HDF5;
     gn_text format = gn_h5_get_text(file, "format");
-    gn_file_kind kind = GN_FILE_HDF5;
+    gn_file_kind kind = H5Aexists(file, "format") < 0 ? GN_FILE_DAMAGED_HDF5 : GN_FILE_HDF5;
     if (strcmp(format.s, GN_DATASET_FORMAT) == 0)
         kind = GN_FILE_DATASET;
     else if (strcmp(format.s, GN_CHECKPOINT_FORMAT) == 0)
