@@ -375,7 +375,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
             produce(&j, err);
         else
             gn_fail_usage(err, "--translate and --rotate need a StyleGAN3, and this is a %s.",
-                          j.info->model);
+                          j.model->recipe->name);
     }
     gn_image_free(&j.blank);
     gn_storyboard_free(&j.board);

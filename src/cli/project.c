@@ -43,7 +43,8 @@ static bool read_target(const char *path, const gn_recipe *recipe, gn_image *tar
     gn_error why = {0};
     if (!gn_image_load(path, &picture, err))
         return false;
-    if (gn_check_channels(recipe, 0, &picture, &why)) {
+    bool suits = gn_check_channels(recipe, 0, &picture, &why);
+    if (suits) {
         gn_range range = range_of(recipe, &picture);
         int64_t missing = gn_image_fill_missing(&picture, NULL, (float)range.black);
         if (missing > 0)
@@ -59,7 +60,7 @@ static bool read_target(const char *path, const gn_recipe *recipe, gn_image *tar
         gn_fail(err, "cannot take %s: %s.", path, why.message);
     }
     gn_image_free(&picture);
-    return !gn_failed(err);
+    return suits;
 }
 
 static bool read_choices(gn_projector *projector, const gn_options *options,

@@ -317,10 +317,11 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     job j = {comm, options};
     gn_comm apart = gn_comm_apart(comm);
     j.model = gn_saved_model_read(comm, gn_option_text(options, "network"), err);
-    if (j.model && gn_saved_model_check_use(j.model, "translate", err) && take_flags(&j, err) &&
-        list_items(&j, err))
+    bool placed =
+        j.model && gn_saved_model_check_use(j.model, "translate", err) && take_flags(&j, err) &&
+        list_items(&j, err) &&
         gn_saved_model_place(j.model, &apart, gn_device_spec_from(options, GN_FP32), false, err);
-    if (gn_comm_agree(comm, err))
+    if (gn_comm_agree(comm, err) && placed)
         translate_all(&j, err);
 
     gn_translate_files_free(&j.list);
