@@ -30,7 +30,6 @@ const gn_command *const gn_commands[] = {
     &gn_translate_command,
     &gn_classify_command,
     &gn_eval_command,
-    &gn_project_command, &gn_translate_command, &gn_eval_command,
     &gn_compare_command,
     &gn_import_command,
     &gn_export_command,
