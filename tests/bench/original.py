@@ -96,17 +96,18 @@ def compile_plugins():
         list(pool.map(lambda op: op._init(), [bias_act, filtered_lrelu, upfirdn2d]))
 
 
-def stylegan(args, flags, watch, folder):
+def loop_config(args, flags, folder):
+    """For StyleGAN's loop, which R3GAN's descends from: what its train.py would launch."""
     restore_what_stylegan_expects()
     import train
-    from training import loss, training_loop
+    from training import training_loop
 
     pixels = np.random.default_rng(0).integers(0, 256, (args.resolution, args.resolution, 3))
     # Uncompressed, or decoding would hold a GPU back.
     Image.fromarray(pixels.astype(np.uint8)).save(folder / "image.bmp")
     workers = 3 if args.device == "cuda" else 1
-    words = [f"--outdir={folder}", f"--data={folder}", f"--cfg={args.cfg}", f"--batch={args.batch}"]
-    words += ["--gpus=1", "--gamma=1", "--metrics=none", f"--workers={workers}", *flags]
+    words = [f"--outdir={folder}", f"--data={folder}", f"--batch={args.batch}"]
+    words += ["--gpus=1", "--metrics=none", f"--workers={workers}", *flags]
     with mock.patch.object(train, "launch_training") as launch:
         train.main(words, standalone_mode=False)
     config = launch.call_args.kwargs["c"]
@@ -115,10 +116,17 @@ def stylegan(args, flags, watch, folder):
     config.image_snapshot_ticks = config.network_snapshot_ticks = None
     one_picture = (1, 1), pixels.transpose(2, 0, 1)[None], np.zeros((1, 0), np.float32)
     training_loop.setup_snapshot_image_grid = lambda **_: one_picture
-    config.G_opt_kwargs.betas[0] = config.D_opt_kwargs.betas[0] = 0.0
+    for optimizer in config.G_opt_kwargs, config.D_opt_kwargs:
+        optimizer.betas = [float(beta) for beta in optimizer.betas]
     torch.utils.data.Sampler.__init__ = lambda *_: None
     if args.device == "cpu":
         keep_on_cpu(training_loop)
+    return config
+
+
+def stylegan(args, flags, watch, folder):
+    config = loop_config(args, [f"--cfg={args.cfg}", "--gamma=1", *flags], folder)
+    from training import loss, training_loop
 
     accumulate, seen = loss.StyleGAN2Loss.accumulate_gradients, set()
 
@@ -129,6 +137,31 @@ def stylegan(args, flags, watch, folder):
         accumulate(self, cur_nimg=cur_nimg, **rest)
 
     loss.StyleGAN2Loss.accumulate_gradients = timed
+    training_loop.training_loop(run_dir=str(folder), **config)
+
+
+def r3gan(args, flags, watch, folder):
+    """It has only presets, so --widths replaces a preset's. On a CPU it is given float32."""
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--widths", type=lambda text: [int(word) for word in text.split(",")])
+    own, flags = parser.parse_known_args(flags)
+    config = loop_config(args, flags, folder)
+    from training import loss, training_loop
+
+    for network, order in (config.G_kwargs, 1), (config.D_kwargs, -1):
+        if own.widths:
+            network.WidthPerStage = own.widths[::order]
+            network.CardinalityPerStage = [width // 8 for width in own.widths[::order]]
+        if args.device == "cpu":
+            network.FP16Stages = []
+    accumulate = loss.R3GANLoss.accumulate_gradients
+
+    def timed(self, phase, **rest):
+        if phase == "D":
+            watch.step_begins()
+        accumulate(self, phase=phase, **rest)
+
+    loss.R3GANLoss.accumulate_gradients = timed
     training_loop.training_loop(run_dir=str(folder), **config)
 
 
@@ -225,6 +258,7 @@ def vgg(args, flags, watch, folder):
 ORIGINALS = {
     **dict.fromkeys(["stylegan2", "stylegan3-t", "stylegan3-r"], stylegan),
     **dict.fromkeys(["pix2pix", "cyclegan"], translation),
+    "r3gan": r3gan,
     "lightweight": lightweight,
     "stylegan2-pytorch": stylegan2_pytorch,
     "vgg-a": vgg,

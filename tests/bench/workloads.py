@@ -29,6 +29,9 @@ WORKLOADS = {
     ),
     "stylegan3-t": Workload("stylegan3", 16, STYLEGAN3),
     "stylegan3-r": Workload("stylegan3", 16, STYLEGAN3),
+    "r3gan": Workload(
+        "r3gan", 2, "--preset=FFHQ-64 --resolution=64 --widths=192,192,192,192,96 --batch=4 --aug=0"
+    ),
     "pix2pix": Workload("pix2pix", 4, "--resolution=256 --batch=4", "800M"),
     "cyclegan": Workload("pix2pix", 4, "--resolution=128 --batch=1"),
     "lightweight": Workload(
