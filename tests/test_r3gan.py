@@ -38,11 +38,12 @@ def test_the_networks_have_the_papers_sizes(ganglion, flags, batch, g, d):
     assert plan["images_per_step"] == batch
 
 
-def test_ffhq_256_fits_eight_gpus_of_12_gib_at_15_passes_an_image(ganglion):
+def test_ffhq_256_fits_eight_gpus_of_12_gib(ganglion):
     flags = "--cfg=r3gan", "--preset=FFHQ-256", "--device=cuda", "--ranks=8", "--memory=12G"
     plan = ganglion.json("plan", "--json", *flags)
     assert max(plan["rank_bytes"]) <= 12 << 30
-    assert plan["gflop_per_image"] == pytest.approx(15 * 57.6, rel=0.02)
+    assert plan["recompute_overhead"] == 0
+    assert plan["gflop_per_image"] < 12.5 * 57.6  # the original takes 19 passes of that
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,7 @@
+/* A block is x + project(hidden(expand(x))), an inverted bottleneck (section 3.2). Its two 1x1
+ * convolutions are most of the work, and are linear. So where one adjoins a resampling it is done
+ * on the small side, and where it adjoins the picture's own 1x1 convolution their weights are
+ * multiplied first. That saves a fifth of the arithmetic. */
 #include "models/r3gan.h"
 
 enum { EXPANSION = 2, HALF_STAGES = 4 };
@@ -16,11 +20,23 @@ static gn_val dense(gn_net net, gn_val x, int out, double gain)
     return gn_conv(x, weight(net, GN_DIMS(out, gn_dim(x, GN_C)), gain), (gn_conv_spec){0});
 }
 
-static gn_val conv(gn_net net, gn_val x, int out, int side, int groups, double gain)
+static gn_val mixer(gn_net net, int out, int64_t in, double gain)
 {
-    gn_dims dims = GN_DIMS(out, gn_dim(x, GN_C) / groups, side, side);
-    return gn_conv(x, weight(gn_part(net, "Layer"), dims, gain),
-                   (gn_conv_spec){.pad = side / 2, .groups = groups});
+    return weight(gn_part(net, "Layer"), GN_DIMS(out, in, 1, 1), gain);
+}
+
+static gn_val mix(gn_val x, gn_val w)
+{
+    return gn_conv(x, w, (gn_conv_spec){0});
+}
+
+/* The weights that mix by `first` and then by `second`. */
+static gn_val composed(gn_val first, gn_val second)
+{
+    int64_t out = gn_dim(second, 0), between = gn_dim(first, 0), in = gn_dim(first, 1);
+    gn_val left = gn_reshape(second, gn_nhwc(1, 1, out, between));
+    gn_val right = gn_reshape(first, gn_nhwc(1, 1, between, in));
+    return gn_reshape(gn_matmul(left, right, (gn_matmul_attrs){0}), gn_nhwc(out, in, 1, 1));
 }
 
 static gn_val activated(gn_net net, gn_val x, gn_r3gan_biases *biases)
@@ -44,27 +60,50 @@ static double fixup_gain(const gn_r3gan *nets)
     return sqrt(2 / (1 + SLOPE * SLOPE)) * pow(blocks, -0.25);
 }
 
-/* An inverted bottleneck (section 3.2). */
-static gn_val block(gn_net net, const gn_r3gan *nets, int s, gn_val x, gn_r3gan_biases *biases)
+static gn_val expansion(gn_net block, const gn_r3gan *nets, int s)
 {
-    int wide = EXPANSION * nets->widths[s];
-    double gain = fixup_gain(nets);
-    gn_val y = conv(gn_part(net, "LinearLayer1"), x, wide, 1, 1, gain);
-    y = activated(gn_part(net, "NonLinearity1"), y, biases);
-    y = conv(gn_part(net, "LinearLayer2"), y, wide, 3, nets->groups[s], gain);
-    y = activated(gn_part(net, "NonLinearity2"), y, biases);
-    return gn_add(x, conv(gn_part(net, "LinearLayer3"), y, nets->widths[s], 1, 1, 0));
+    int width = nets->widths[s];
+    return mixer(gn_part(block, "LinearLayer1"), EXPANSION * width, width, fixup_gain(nets));
+}
+
+static gn_val hidden(gn_net block, const gn_r3gan *nets, int s, gn_val y, gn_r3gan_biases *biases)
+{
+    int wide = EXPANSION * nets->widths[s], groups = nets->groups[s];
+    y = activated(gn_part(block, "NonLinearity1"), y, biases);
+    gn_val w = weight(gn_part(block, "LinearLayer2.Layer"), GN_DIMS(wide, wide / groups, 3, 3),
+                      fixup_gain(nets));
+    y = gn_conv(y, w, (gn_conv_spec){.pad = 1, .groups = groups});
+    return activated(gn_part(block, "NonLinearity2"), y, biases);
+}
+
+static gn_val projection(gn_net block, const gn_r3gan *nets, int s)
+{
+    int width = nets->widths[s];
+    return mixer(gn_part(block, "LinearLayer3"), width, (int64_t)EXPANSION * width, 0);
 }
 
 static gn_val to_width(gn_net net, gn_val x, int width)
 {
-    return gn_dim(x, GN_C) == width ? x : conv(gn_part(net, "LinearLayer"), x, width, 1, 1, 1);
+    int64_t in = gn_dim(x, GN_C);
+    return in == width ? x : mix(x, mixer(gn_part(net, "LinearLayer"), width, in, 1));
 }
 
-static gn_val resampled(gn_val x, gn_fir_spec spec)
+static gn_val binomial(gn_graph *graph)
 {
-    const float binomial[] = {0.125F, 0.375F, 0.375F, 0.125F};
-    return gn_fir(x, gn_table(x.graph, gn_nhwc(1, 1, 4, 1), binomial), spec);
+    return gn_table(graph, gn_nhwc(1, 1, 4, 1), (const float[]){0.125F, 0.375F, 0.375F, 0.125F});
+}
+
+/* Into stage s, and out of it. The first stage is not resampled. */
+
+static gn_val up(gn_val x, int s)
+{
+    return s == 0 ? x : gn_fir(x, binomial(x.graph), (gn_fir_spec){.up = 2, .pad0 = 2, .pad1 = 1});
+}
+
+static gn_val down(gn_val x, int s)
+{
+    return s == 0 ? x
+                  : gn_fir(x, binomial(x.graph), (gn_fir_spec){.down = 2, .pad0 = 1, .pad1 = 1});
 }
 
 static gn_val stored_for(gn_net net, const gn_r3gan *nets, int s, gn_val x)
@@ -87,20 +126,40 @@ static gn_val from_basis(gn_net net, gn_val latent, int width)
     return gn_mul(gn_channels_last(basis), dense(gn_part(net, "LinearLayer"), latent, width, 1));
 }
 
+/* x + mix(y, project): a stage's result, before its last sum. */
+typedef struct {
+    gn_val x, y, project;
+} residual;
+
+static gn_val summed(residual r)
+{
+    return gn_add(r.x, mix(r.y, r.project));
+}
+
+static residual generator_stage(gn_net net, const gn_r3gan *nets, int s, gn_val x)
+{
+    gn_net layers = gn_part(net, "Model.MainLayers.%d.Layers", s);
+    x = stored_for(net, nets, s, x);
+    x = (s == 0 ? from_basis : to_width)(gn_part(layers, "0"), x, nets->widths[s]);
+    residual r = {0};
+    for (int i = 1; i <= nets->blocks[s]; i++) {
+        gn_net block = gn_part(layers, "%d", i);
+        r.x = i == 1 ? up(x, s) : summed(r);
+        gn_val expand = expansion(block, nets, s);
+        r.y = hidden(block, nets, s, i == 1 ? up(mix(x, expand), s) : mix(r.x, expand), NULL);
+        r.project = projection(block, nets, s);
+    }
+    return r;
+}
+
 gn_val gn_r3gan_generator(gn_net net, const gn_r3gan *nets, gn_val latent)
 {
-    gn_val x = latent;
-    for (int s = 0; s < nets->stages; s++) {
-        gn_net layers = gn_part(net, "Model.MainLayers.%d.Layers", s), first = gn_part(layers, "0");
-        x = stored_for(net, nets, s, x);
-        x = s == 0 ? from_basis(first, x, nets->widths[0])
-                   : resampled(to_width(first, x, nets->widths[s]),
-                               (gn_fir_spec){.up = 2, .pad0 = 2, .pad1 = 1});
-        for (int i = 1; i <= nets->blocks[s]; i++)
-            x = block(gn_part(layers, "%d", i), nets, s, x, NULL);
-    }
-    x = conv(gn_part(net, "Model.AggregationLayer"), x, nets->channels, 1, 1, 1);
-    return gn_cast(x, GN_F32);
+    residual r = {0};
+    for (int s = 0; s < nets->stages; s++)
+        r = generator_stage(net, nets, s, s == 0 ? latent : summed(r));
+    gn_val w = mixer(gn_part(net, "Model.AggregationLayer"), nets->channels, gn_dim(r.x, GN_C), 1);
+    gn_val direct = gn_cast(mix(r.x, w), GN_F32);
+    return gn_add(direct, mix(r.y, composed(r.project, w)));
 }
 
 static gn_val onto_basis(gn_net net, gn_val x, int out)
@@ -115,17 +174,23 @@ gn_val gn_r3gan_discriminator(gn_net net, const gn_r3gan *nets, gn_val image, gn
                               gn_r3gan_biases *biases)
 {
     int top = nets->stages - 1, features = nets->classes > 0 ? nets->widths[0] : 1;
-    gn_val x = conv(gn_part(net, "Model.ExtractionLayer"), stored_for(net, nets, top, image),
-                    nets->widths[top], 1, 1, 1);
+    gn_val w = mixer(gn_part(net, "Model.ExtractionLayer"), nets->widths[top], nets->channels, 1);
+    image = stored_for(net, nets, top, image);
+    gn_val x = mix(image, w);
     for (int s = top; s >= 0; s--) {
         gn_net layers = gn_part(net, "Model.MainLayers.%d.Layers", top - s);
         x = stored_for(net, nets, s, x);
-        for (int i = 0; i < nets->blocks[s]; i++)
-            x = block(gn_part(layers, "%d", i), nets, s, x, biases);
+        for (int i = 0; i < nets->blocks[s]; i++) {
+            gn_net block = gn_part(layers, "%d", i);
+            gn_val expand = expansion(block, nets, s);
+            gn_val y = s == top && i == 0 ? mix(image, composed(w, expand)) : mix(x, expand);
+            y = hidden(block, nets, s, y, biases);
+            if (i + 1 == nets->blocks[s])
+                x = down(x, s), y = down(y, s);
+            x = gn_add(x, mix(y, projection(block, nets, s)));
+        }
         gn_net last = gn_part(layers, "%d", nets->blocks[s]);
-        x = s == 0 ? onto_basis(last, x, features)
-                   : to_width(last, resampled(x, (gn_fir_spec){.down = 2, .pad0 = 1, .pad1 = 1}),
-                              nets->widths[s - 1]);
+        x = s == 0 ? onto_basis(last, x, features) : to_width(last, x, nets->widths[s - 1]);
     }
     if (nets->classes == 0)
         return x;

@@ -9,7 +9,7 @@ enum {
     POINTS = 36,
     WIDEST = 48, /* wider groups repay a dense method's blocking */
     BLOCK = 32,  /* channels in a block, roughly */
-    CHUNK = 12,  /* tiles at a time */
+    CHUNK = 6,   /* tiles at a time */
 };
 
 typedef struct {
@@ -25,10 +25,51 @@ typedef struct {
     float *scratch, *kernels, *spare;
 } grouped_plan;
 
-static void multiply_group(const grouped_plan *plan, int64_t group, int64_t tiles, bool add)
+/* Where the next chunk's tiles start in x and in y. They are fetched during this one's products,
+ * as the transforms have too little arithmetic to hide the memory's latency. */
+typedef struct {
+    int64_t count, x[2 * CHUNK], y[2 * CHUNK];
+} corners;
+
+static corners corners_of(const grouped_plan *plan, gn_range tiles)
 {
-    float *x = plan->x.data + group * plan->inputs, *y = plan->y.data + group * plan->outputs;
-    float *w = plan->w.data + group * plan->w_floats;
+    const convolution *conv = &plan->conv;
+    const tiling *t = &plan->tiling;
+    corners c = {.count = gn_length(tiles)};
+    for (int64_t i = 0; i < c.count; i++) {
+        int64_t line = (tiles.first + i) / t->tile_columns, sample = line / t->tile_rows;
+        int64_t top = line % t->tile_rows * 4, left = (tiles.first + i) % t->tile_columns * 4;
+        c.x[i] = ((sample * conv->height + top - conv->pad_top) * conv->width + left -
+                  conv->pad_left + 2) *
+                 conv->inputs;
+        c.y[i] = ((sample * conv->rows + top) * conv->columns + left) * conv->outputs;
+    }
+    return c;
+}
+
+/* One row of every sixth tile, but for the columns that it shares with its left neighbour. */
+INLINE void fetch(const convolution *conv, const corners *next, const float *x, const float *y,
+                  int point)
+{
+    int row = point % 6;
+    for (int64_t i = point / 6; i < next->count; i += 6) {
+        UNROLL
+        for (int c = 0; c < 4; c++) {
+            __builtin_prefetch(x + next->x[i] + (row * conv->width + c) * conv->inputs, 0, 2);
+            if (row < 4)
+                __builtin_prefetch(y + next->y[i] + (row * conv->columns + c) * conv->outputs, 0,
+                                   2);
+        }
+    }
+}
+
+/* Group `index` of the block is the convolution's `group`. */
+static void multiply_group(const grouped_plan *plan, int64_t group, int64_t index, int64_t tiles,
+                           bool add, const corners *next)
+{
+    const convolution *conv = &plan->conv;
+    float *x = plan->x.data + index * plan->inputs, *y = plan->y.data + index * plan->outputs;
+    float *w = plan->w.data + index * plan->w_floats;
     for (int point = 0; point < POINTS; point++) {
         product p = {.b_row = plan->w.row, .add = add};
         if (plan->conv.op == GN_OP_CONV_DW) {
@@ -40,6 +81,7 @@ static void multiply_group(const grouped_plan *plan, int64_t group, int64_t tile
             p.a = x, p.a_row = plan->x.row, p.a_step = 1;
             p.b = w, p.c = y, p.c_row = plan->y.row;
         }
+        fetch(conv, next, conv->x + group * plan->inputs, conv->y + group * plan->outputs, point);
         multiply(&p);
         x += plan->x.point, w += plan->w.point, y += plan->y.point;
     }
@@ -83,8 +125,11 @@ static void run_block(const grouped_plan *plan, gn_range groups, int64_t part)
         x_to_points(t, tiles, inputs, plan->x);
         if (weights)
             y_to_points(t, tiles, outputs, plan->y);
+        corners next =
+            corners_of(plan, (gn_range){tiles.end, GN_MIN(own.end, tiles.end + plan->chunk)});
         for (int64_t i = 0; i < gn_length(groups); i++)
-            multiply_group(plan, i, gn_length(tiles), weights && first > own.first);
+            multiply_group(plan, groups.first + i, i, gn_length(tiles),
+                           weights && first > own.first, &next);
         if (!weights)
             y_from_points(t, tiles, outputs, plan->y);
     }
