@@ -104,7 +104,8 @@ static bool holds_no_pictures(const char *path)
     gn_file_kind kind = gn_file_kind_of(path);
     return kind == GN_FILE_DATASET || kind == GN_FILE_CHECKPOINT || kind == GN_FILE_IMPORTED ||
            kind == GN_FILE_EXPORTED || kind == GN_FILE_EXPORTED_ONNX || kind == GN_FILE_LATENT ||
-           kind == GN_FILE_FEATURES || kind == GN_FILE_SAFETENSORS || kind == GN_FILE_TORCH;
+           kind == GN_FILE_FEATURES || kind == GN_FILE_SAFETENSORS || kind == GN_FILE_TORCH ||
+           kind == GN_FILE_EXPORTED_TORCH;
 }
 
 static const gn_source_kind *find_kind(const char *path, gn_error *err)

@@ -73,7 +73,7 @@ def as_stylegan2_pytorch(tensors):
 
 # The model, the file as its original would write it, the networks in that, and what it cannot tell.
 FOREIGN = [
-    ("stylegan2", "net.pkl", as_stylegan, "G D G_ema", "--resolution=32x16"),
+    ("stylegan2", "net.pkl", as_stylegan, "G D G_ema", ""),
     ("stylegan3-t", "net.safetensors", safetensors_bytes, "G D G_ema", ""),
     ("stylegan3-r", "net.pkl", as_stylegan, "G D G_ema", ""),
     ("lightweight", "model_3.pt", as_lightweight, "G D G_ema", ""),
@@ -124,9 +124,9 @@ def test_a_file_that_is_not_quite_the_model_is_refused(ganglion, weights, tmp_pa
 
 def test_other_stylegan_architectures_are_named(ganglion, weights, tmp_path):
     tensors, path = weights("stylegan2"), tmp_path / "net.pkl"
-    words = ["import", path, tmp_path / "out.h5", "--resolution=32x16"]
+    words = ["import", path, tmp_path / "out.h5"]
     path.write_bytes(as_stylegan(tensors, {"G_ema.synthesis.b4.architecture": "resnet"}))
-    ganglion.refuses(*words, saying='not "skip"')
+    ganglion.refuses(*words, saying="architecture is resnet")
 
     path.write_bytes(as_stylegan(tensors, {"D.b4.architecture": "orig"}))
     assert ganglion(*words).stderr.count("Only the generator is taken") == 1

@@ -18,7 +18,7 @@ from torch_files import (
     zip_bytes,
 )
 
-KERNEL = np.arange(2 * 3 * 5 * 7, dtype="f4").reshape(2, 5, 7, 3).transpose(0, 3, 1, 2)
+KERNEL = np.arange(2 * 3 * 7 * 5, dtype="f4").reshape(2, 3, 7, 5).transpose(0, 3, 1, 2)
 WEIGHTS = OrderedDict(
     [
         ("features.0.weight", KERNEL),  # stored channels-last
@@ -92,7 +92,7 @@ HOSTILE = [
     (view(0, (2**20, 2**20), (0, 0)), "far more than the file holds"),
     (endless(), "nests"),
     (doubling(), "nests"),
-    (pkl_bytes((Call("dnnlib.tflib.network.Network"),) * 3), "TensorFlow"),
+    (pkl_bytes((Call("dnnlib.tflib.network.Network"),) * 3), "no tensors"),
     (zip_bytes({"encoder.weight": KERNEL}), "such as encoder.weight"),
     (safetensors_bytes({"G.mapping.fc" + "1" * 10**6: KERNEL}), "longer names"),
     (b"<!DOCTYPE html><title>Not found</title>", "unknown kind"),
@@ -108,6 +108,10 @@ def test_a_bad_file_is_refused(ganglion, tmp_path, data, message):
 
 
 def test_nothing_in_a_pickle_is_run(ganglion, tmp_path):
-    (tmp_path / "net.pkl").write_bytes(pkl_bytes({"G": Call("os.mkdir", str(tmp_path / "ran"))}))
-    ganglion.refuses("export", tmp_path / "net.pkl", tmp_path / "a.safetensors", saying="os.mkdir")
+    path, out, ran = tmp_path / "net.pkl", tmp_path / "a.safetensors", str(tmp_path / "ran")
+    for name, argument in [("os.mkdir", ran), ("subprocess.Popen", ["mkdir", ran])]:
+        path.write_bytes(pkl_bytes({"C": WEIGHTS, "extra": Call(name, argument)}))
+        ganglion.refuses("export", path, out, saying=name)
+    path.write_bytes(pkl_bytes({"C": WEIGHTS, "extra": Call("logging.FileHandler", ran)}))
+    ganglion("export", path, out)
     assert not (tmp_path / "ran").exists()

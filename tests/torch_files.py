@@ -28,6 +28,21 @@ class Call:
         self.callee, self.arguments = Global(name), arguments
 
 
+class Object(Call):
+    """An instance of a class, with its attributes."""
+
+    def __init__(self, name, state):
+        super().__init__(name)
+        self.state = state
+
+
+class Plain:
+    """A NumPy array that stays one."""
+
+    def __init__(self, array):
+        self.array = array
+
+
 class Storage:
     def __init__(self, array):
         self.array = array
@@ -59,7 +74,14 @@ class Pickler(pickle._Pickler):
     def save(self, value, save_persistent_id=True):
         if isinstance(value, np.ndarray):
             value = self.tensor(value)
-        if isinstance(value, Global):
+        if isinstance(value, Plain):
+            super().save(value.array)
+        elif isinstance(value, Object):
+            self.save(value.callee)
+            self.write(pickle.EMPTY_TUPLE + pickle.NEWOBJ)
+            self.save(value.state)
+            self.write(pickle.BUILD)
+        elif isinstance(value, Global):
             self.write(f"c{value.module}\n{value.name}\n".encode())
         elif isinstance(value, Call):
             self.save(value.callee)
@@ -118,6 +140,12 @@ def module(tensors, attributes=None):
     return Call("torch_utils.persistence._reconstruct_persistent_obj", fields)
 
 
+def tensorflow_network(variables, arguments=None, **components):
+    state = {"version": 4, "static_kwargs": arguments or {}, "components": components}
+    state["variables"] = [(name, Plain(array)) for name, array in variables.items()]
+    return Object("dnnlib.tflib.network.Network", state)
+
+
 def safetensors_bytes(tensors):
     header, body = {"__metadata__": {"format": "pt"}}, b""
     for name, array in tensors.items():
@@ -136,7 +164,44 @@ def write_seeds(folder):
         "count": np.array(7),
     }
     network = {"G": module(tensors, {"synthesis.b4.architecture": "skip", "gain": 0.5})}
-    seeds = {
+    kernel, vector = np.ones((3, 3, 2, 2), "f4"), np.ones(2, "f4")
+    dense = {"weight": np.ones((2, 2), "f4"), "bias": vector}
+    tensorflow = tensorflow_network(
+        {"dlatent_avg": vector, "lod": np.float32(0)},
+        {"resample_kernel": [1, 3, 3, 1], "mapping_lrmul": np.float64(0.1)},
+        mapping=tensorflow_network({f"Dense0/{name}": x for name, x in dense.items()}),
+        synthesis=tensorflow_network(
+            {"4x4/Const/const": kernel[:1], "8x8/Conv0_up/weight": kernel.T, "noise0": kernel}
+        ),
+    )
+    rosinality = {f"module.style.1.{name}": x for name, x in dense.items()} | {
+        "input.input": kernel[:1],
+        "conv1.activate.bias": vector,
+        "to_rgbs.0.upsample.kernel": kernel,
+    }
+    arguments = Object("argparse.Namespace", {"lr_mlp": 0.1})
+    stylegan = module(
+        {"synthesis.b4.const": kernel[0], "synthesis.b4.conv1.bias": vector}
+        | {f"mapping.fc0.{name}": x for name, x in dense.items()},
+        {"mapping.fc0.bias_gain": 0.1, "_init_kwargs": {"block_kwargs": {"conv_clamp": 256}}},
+    )
+    marks = [
+        "G.synthesis.input.freqs",
+        "GAN.GE.initial_conv.0.weight",
+        "GAN.G.blocks.0.to_style1.weight",
+        "G.Model.MainLayers.0.Layers.0.Basis",
+        "state_dict.netG_A.model.1.weight",
+        "ema.model.model.0.weight",
+        "features.0.weight",
+    ]
+    mapping = {f"G.mapping.fc0.{name}": x for name, x in dense.items()}
+    seeds = {f"pickle/{mark}": legacy_bytes({mark: kernel} | mapping) for mark in marks} | {
+        "pickle/tensorflow4": pkl_bytes((tensorflow,) * 3, 4),
+        "pickle/tensorflow5": pkl_bytes(tensorflow, 5),
+        "pickle/rosinality": legacy_bytes(
+            {"g_ema": rosinality, "latent_avg": vector, "args": arguments}
+        ),
+        "pickle/stylegan": pkl_bytes({"G_ema": stylegan, "D": module({"b4.conv.weight": kernel})}),
         "pickle/zip": zip_bytes(OrderedDict(tensors)),
         "pickle/legacy": legacy_bytes(OrderedDict(tensors)),
         "pickle/protocol3": pkl_bytes(network, 3),

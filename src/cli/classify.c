@@ -10,8 +10,8 @@
 #include "runtime/device_flags.h"
 
 static const gn_option flags[] = {
-    {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
-     .required = true},
+    {"network", GN_TEXT, NULL, "a checkpoint, a run's folder, or any file that `import` reads",
+     .values = "FILE", .required = true},
     {"input", GN_TEXT, NULL, "a folder or archive of pictures", .values = "FOLDER",
      .required = true},
     {"top", GN_INT, "1", "name the K likeliest classes", 1, .values = "K"},

@@ -12,7 +12,8 @@
 #include "store/overwrite.h"
 
 static const gn_option flags[] = {
-    {"network", GN_TEXT, NULL, "the checkpoint, or run's folder, to score", .values = "FILE"},
+    {"network", GN_TEXT, NULL, "the checkpoint, run's folder or file of weights to score",
+     .values = "FILE"},
     {"images", GN_TEXT, NULL, "pictures to score in place of a network's", .values = "FILE"},
     {"data", GN_TEXT, NULL,
      "the real pictures, as train takes them; of a classifier or translator, their val/ or test/",

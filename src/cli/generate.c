@@ -15,8 +15,8 @@
 #define ANIMATION "interpolation.webp"
 
 static const gn_option flags[] = {
-    {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
-     .required = true},
+    {"network", GN_TEXT, NULL, "a checkpoint, a run's folder, or any file that `import` reads",
+     .values = "FILE", .required = true},
     {"outdir", GN_TEXT, NULL, "where the pictures go", .values = "DIR", .required = true},
     {"seeds", GN_TEXT, NULL, "a picture for each, as in 0,1,4-6", .values = "LIST",
      .aliases = "rows"},

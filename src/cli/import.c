@@ -3,10 +3,10 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "convert/fit.h"
 #include "convert/import.h"
 #include "infer/saved_model.h"
 #include "store/overwrite.h"
-#include "train/trainer.h"
 
 /* Which flags exist depends on the model. Without --cfg, only the file can tell. */
 static bool declare(gn_options *options, int count, char *const *words, gn_error *err)
@@ -42,41 +42,6 @@ static bool apply_flags(const gn_options *flags, json_t *told, gn_error *err)
     return true;
 }
 
-/* A file may leave out whole networks, but each one that it has must be exactly the model's. */
-static bool check_tensors(const gn_state *model, const gn_tensors *tensors, gn_error *err)
-{
-    static const char advice[] =
-        "Give the flags that it was trained with; `ganglion import --cfg=NAME --help` lists them.";
-    bool *present = GN_NEW(bool, model->networks.count);
-    GN_EACH (tensor, tensors->list) {
-        const gn_variable *variable = gn_state_variable(model, tensor->name);
-        if (!variable || variable->network < 0)
-            gn_fail(err, "the model has no tensor %.200s. %s", tensor->name, advice);
-        else if (!gn_dims_equal(variable->dims, tensor->shape))
-            gn_fail(err, "%s has the shape %s, where the model has %s. %s", tensor->name,
-                    gn_dims_text(tensor->shape).s, gn_dims_text(variable->dims).s, advice);
-        else
-            present[variable->network] = true;
-    }
-    GN_EACH (variable, model->variables)
-        if (variable->network >= 0 && present[variable->network] &&
-            !gn_tensors_find(tensors, variable->name.s))
-            gn_fail(err, "it lacks the tensor %s. %s", variable->name.s, advice);
-    free(present);
-    return !gn_failed(err);
-}
-
-/* Builds the training graphs, which declare every tensor. Nothing is compiled or run. */
-static bool check_against(const gn_recipe *recipe, const gn_tensors *tensors, gn_error *err)
-{
-    gn_device *device = gn_device_describe((gn_device_spec){.kind = GN_DEVICE_CPU}, NULL, 1);
-    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, 1, 1, NULL, err);
-    bool fits = trainer && check_tensors(gn_engine_state(trainer->engine), tensors, err);
-    gn_trainer_free(trainer);
-    gn_device_close(device);
-    return fits;
-}
-
 static bool save(const char *path, const gn_tensors *tensors, json_t *options, gn_error *err)
 {
     GN_LIST(gn_checkpoint_part) parts = {0};
@@ -104,7 +69,7 @@ static bool run(gn_comm *comm, gn_options *flags, gn_error *err)
     gn_recipe *recipe = apply_flags(flags, weights.options, err)
                             ? gn_recipe_from_json(weights.options, &model, err)
                             : NULL;
-    if (!recipe || !check_against(recipe, &weights.tensors, err))
+    if (!recipe || !gn_check_fit(recipe, &weights.tensors, err))
         gn_error_prefix(err, "cannot import %s", source);
     else if (gn_may_write(path, GN_FILE_IMPORTED, weights.path, gn_option_on(flags, "force"),
                           err) &&

@@ -12,8 +12,8 @@
 #include "weights/safetensors.h"
 
 static const gn_option flags[] = {
-    {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
-     .required = true},
+    {"network", GN_TEXT, NULL, "a checkpoint, a run's folder, or any file that `import` reads",
+     .values = "FILE", .required = true},
     {"target", GN_TEXT, NULL, "the picture, which is cropped and resized as by pack",
      .values = "FILE", .aliases = "input|image", .required = true},
     {"outdir", GN_TEXT, NULL, "for latent.safetensors, projected.png and target.png",

@@ -17,8 +17,8 @@
 #include "runtime/device_flags.h"
 
 static const gn_option flags[] = {
-    {"network", GN_TEXT, NULL, "a checkpoint, or a run's folder", .values = "FILE",
-     .required = true},
+    {"network", GN_TEXT, NULL, "a checkpoint, a run's folder, or any file that `import` reads",
+     .values = "FILE", .required = true},
     {"input", GN_TEXT, NULL, "a folder or archive of pictures", .values = "FOLDER",
      .aliases = "dataroot", .required = true},
     {"outdir", GN_TEXT, NULL, "where the pictures go", .values = "DIR", .aliases = "results-dir",
@@ -79,7 +79,8 @@ static bool take_flags(job *j, gn_error *err)
     const gn_feed *trained = &recipe->feed;
     bool sized = gn_option_given(options, "resolution") || gn_option_given(options, "load-size");
     gn_option_suggest(options, "preprocess", sized ? "resize_and_crop" : "none");
-    gn_option_suggest(options, "direction", trained->swap ? "BtoA" : "AtoB");
+    gn_option_suggest(options, "direction",
+                      trained->swap != j->model->only_backwards ? "BtoA" : "AtoB");
     gn_option_suggest(options, "resolution", "%dx%d", trained->width, trained->height);
     gn_option_suggest(options, "load-size", "%s", gn_option_text(options, "resolution"));
     j->from_b = gn_option_is(options, "direction", "BtoA");

@@ -1,5 +1,5 @@
 /* torchvision's AlexNet and VGG, and the other classifiers under our own names. */
-#include "convert/originals.h"
+#include "convert/export.h"
 
 typedef struct {
     const char *cfg;
@@ -59,7 +59,40 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     return true;
 }
 
+static const char *torchvision_name(const gn_options *model)
+{
+    static const gn_renaming models[] = {{"alexnet", "alexnet"}, {"vgg11", "vgg-a"},
+                                         {"vgg13", "vgg-b"},     {"vgg16", "vgg-d"},
+                                         {"vgg19", "vgg-e"},     {0}};
+    const gn_renaming *found = models;
+    while (found->ours && !gn_option_is(model, "cfg", found->ours))
+        found++;
+    return found->theirs;
+}
+
+static bool write_file(gn_weight_file *file, const gn_options *model, gn_error *err)
+{
+    const char *theirs = torchvision_name(model);
+    gn_size size = gn_option_size(model, "resolution");
+    if (!theirs)
+        gn_caveat(file, "torchvision has no such model, so the tensors keep our names.");
+    else if (gn_option_int(model, "width") != 64 || gn_option_int(model, "hidden") != 4096 ||
+             gn_option_int(model, "channels") != 3 || size.width != 224 || size.height != 224)
+        gn_caveat(file, "It has the names of torchvision's %s, but not its sizes.", theirs);
+    else
+        gn_caveat(file, "It is for torchvision.models.%s(num_classes=%s).", theirs,
+                  gn_option_text(model, "classes"));
+    gn_caveat(file, "Normalise pictures by the mean %s and the deviation %s.",
+              gn_option_text(model, "mean"), gn_option_text(model, "std"));
+    gn_rename_tensors(file, "C.", "");
+    gn_add_batch_counts(file);
+    return gn_torch_write_state(file->path, file->tensors, NULL, NULL, err);
+}
+
 const gn_original gn_classifier_files = {
     .mark = "?(C.)@(features.0?(.0)|stem0.conv|block0.0.conv|fire2.squeeze).weight",
     .recognise = recognise,
+    .families = "@(alexnet*|overfeat|vgg-*|googlenet*|nin-bn|squeezenet)",
+    .ending = ".pth",
+    .write = write_file,
 };

@@ -1,4 +1,5 @@
-/* import.h: the weights in any file that `import` and --resume read, under our names.
+/* import.h: the weights in any file that `import`, --network and --resume read, under
+ * our names.
  *
  * That is a checkpoint or a run's folder, safetensors, StyleGAN's .pkl, both kinds of .pth, and
  * lightweight GAN's .pt. The contents decide which, not the extension. */
@@ -6,9 +7,6 @@
 #define GN_CONVERT_IMPORT_H
 
 #include "weights/tensors.h"
-
-/* In a safetensors file of ours, the metadata entry that holds the options as JSON. */
-#define GN_OPTIONS_METADATA "ganglion_options"
 
 /* Start from {0}. */
 typedef struct {
@@ -20,6 +18,12 @@ typedef struct {
 /* Not collective: each rank that wants the weights reads them.
  * `cfg` is the user's --cfg, or NULL. It says which network a file of just one stands for. */
 bool gn_import_read(const char *path, const char *cfg, gn_import *out, gn_error *err);
+
+/* Whether it is one of those files, and no checkpoint. */
+bool gn_needs_import(const char *path);
+
+/* Whether of CycleGAN's generators it has just the second. */
+bool gn_import_only_backwards(const gn_import *import);
 
 /* The --cfg of the model in the file, or "". It reads the whole file. */
 gn_text gn_import_model(const char *path, gn_error *err);

@@ -1,5 +1,5 @@
 /* The files of lightweight-gan. */
-#include "convert/originals.h"
+#include "convert/export.h"
 
 /* G's stage i starts at side 2^(i+2), and D's layer l at 2^(min(log2 R, 8) - l). */
 static void tell_attention(gn_weight_file *file, int log2_side)
@@ -14,7 +14,12 @@ static void tell_attention(gn_weight_file *file, int log2_side)
 
 static bool recognise(gn_weight_file *file, gn_error *err)
 {
-    (void)err;
+    const gn_pickled *version = gn_pickled_get(file->pickle, "version");
+    if (gn_first_tensor(file, "?(GAN.)G?(E).layers.0.0.[12].weight"))
+        return gn_fail(err,
+                       "it is from an older lightweight-gan (%s), whose networks differ from those "
+                       "of 1.2, which are Ganglion's. Use it with that version of the package.",
+                       version ? gn_pickled_text(version).s : "of unknown version");
     gn_rename_tensors(file, "GAN.", "");
     gn_rename_tensors(file, "GE.", "G_ema.");
     gn_tell_switch(file, "antialias", gn_first_tensor(file, "*.f"));
@@ -35,7 +40,77 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     return true;
 }
 
+static double cosine_basis(int frequency, int64_t at, int64_t side)
+{
+    return cos(M_PI * frequency * ((double)at + 0.5) / (double)side) *
+           sqrt((frequency > 0 ? 2.0 : 1.0) / (double)side);
+}
+
+/* A gate splits its channels among 16 planes of the cosine transform: eight that vary across, and
+ * eight that vary down. Channels that are left over get zeros. */
+static void add_cosine_planes(gn_weight_file *file, int stage)
+{
+    gn_text gate = gn_textf("G.layers.%d.1", stage);
+    int64_t channels = gn_tensor_side(file, gn_textf("%s.net.0.weight", gate.s).s, 1);
+    int64_t side = 8 << stage, share = channels / 16;
+    for (int average = 0; average < 2 && channels > 0; average++) {
+        gn_text name = gn_textf("G%s%s.dct_weights", average ? "_ema" : "", gate.s + 1);
+        float *values = gn_tensors_add(file->tensors, name.s, GN_STORED_F32,
+                                       (gn_dims){4, {1, channels, side, side}}, NULL);
+        for (int64_t c = 0; c < 16 * share; c++) {
+            int plane = (int)(c / share);
+            for (int64_t i = 0; i < side * side; i++)
+                *values++ = (float)(cosine_basis(plane < 8 ? 0 : plane - 8, i / side, side) *
+                                    cosine_basis(plane < 8 ? plane : 0, i % side, side));
+        }
+    }
+}
+
+static void add_constants(gn_weight_file *file, const gn_options *model)
+{
+    for (int stage = 0; stage < 8 && gn_option_on(model, "freq-chan-attn"); stage++)
+        add_cosine_planes(file, stage);
+    if (gn_option_on(model, "antialias")) {
+        gn_add_blurs(file, "G?(_ema).layers.[0-9].0.2.1.weight", 3, "1");
+        gn_add_blurs(file, "D.@(non_residual_layers.[0-9]|to_logits).1.weight", 2, "0");
+        gn_add_blurs(file, "D.*.branches.@(0.3|1.2).weight", 2, "0");
+        gn_caveat(file, "Give lightweight_gan --antialias.");
+    }
+    gn_add_batch_counts(file);
+}
+
+static bool write_file(gn_weight_file *file, const gn_options *model, gn_error *err)
+{
+    int64_t channels = gn_option_int(model, "channels");
+    if (channels != 1 && channels != 3 && channels != 4)
+        return gn_fail(err,
+                       "the original makes 1, 3 or 4 channels, not %d. End the name in .onnx or "
+                       ".safetensors.",
+                       (int)channels);
+    if (!gn_first_tensor(file, "D.*"))
+        gn_caveat(file, "It has no D, so give lightweight_gan --load_strict=False.");
+    add_constants(file, model);
+    gn_rename_tensors(file, "G_ema.", "GE.");
+    gn_copy_tensors(file, "D.", "D_aug.D.");
+
+    json_t *config = json_pack("{s:b, s:b, s:b}", "transparent", channels == 4, "greyscale",
+                               channels == 1, "syncbatchnorm", false);
+    json_object_set_new(config, "image_size",
+                        json_integer(gn_option_size(model, "resolution").width));
+    json_object_set_new(config, "disc_output_size",
+                        json_integer(gn_option_is(model, "disc-output-size", "5") ? 5 : 1));
+    json_object_set_new(config, "attn_res_layers", gn_json_list(model, "attn-res-layers"));
+    json_object_set_new(config, "freq_chan_attn",
+                        json_boolean(gn_option_on(model, "freq-chan-attn")));
+    if (gn_option_int(model, "fmap-max") != 512)
+        json_object_set_new(config, "fmap_max", json_integer(gn_option_int(model, "fmap-max")));
+    return gn_write_with_config(file, config, err);
+}
+
 const gn_original gn_lightweight_files = {
     .mark = "?(GAN.)G?(E|_ema).initial_conv.0.weight",
     .recognise = recognise,
+    .families = "lightweight",
+    .ending = ".pt",
+    .write = write_file,
 };

@@ -2,29 +2,61 @@
 
 #include <string.h>
 
-enum { MOST_TENSORS = 1 << 13 };
+#include "convert/unwrap.h"
+
+enum { MOST_TENSORS = 1 << 13, MOST_NAME = 170 };
 
 #define ADDRESS(name) &gn_##name##_files,
 static const gn_original *const originals[] = {GN_ORIGINALS(ADDRESS)};
 
+const gn_original *gn_original_for(const char *cfg)
+{
+    for (size_t i = 0; i < GN_COUNT(originals); i++)
+        if (originals[i]->write && gn_matches(originals[i]->families, cfg))
+            return originals[i];
+    return NULL;
+}
+
+static const gn_original *original_of(const gn_weight_file *file)
+{
+    for (int depth = 0; depth <= GN_MOST_WRAPPINGS; depth++)
+        for (size_t i = 0; i < GN_COUNT(originals); i++)
+            if (gn_is_marked(file, originals[i]->mark, depth))
+                return originals[i];
+    return NULL;
+}
+
+static bool check_modules(const gn_weight_file *file, const gn_original *original, gn_error *err)
+{
+    GN_EACH (module, file->modules)
+        if (module->class_name && !original->whole_modules)
+            return gn_fail(err,
+                           "it holds a whole %s, whose code is not in the file. Save the "
+                           "network's state_dict() instead.",
+                           module->class_name);
+    return true;
+}
+
+static bool fail_unknown(const gn_weight_file *file, gn_error *err)
+{
+    static const char see[] = "docs/importing.md lists the trainers whose files it reads.";
+    if (file->tensors->list.count == 0)
+        return gn_fail(err, "it holds no tensors that Ganglion knows. %s", see);
+    return gn_fail(err,
+                   "its tensors, such as %.150s, are not those of a model that Ganglion has. %s",
+                   file->tensors->list.at[0].name, see);
+}
+
 bool gn_recognise(gn_weight_file *file, gn_error *err)
 {
     GN_EACH (tensor, file->tensors->list)
-        if (strlen(tensor->name) >= sizeof(gn_text) || file->tensors->list.count > MOST_TENSORS)
+        if (strlen(tensor->name) > MOST_NAME || file->tensors->list.count > MOST_TENSORS)
             return gn_fail(err, "it has more tensors, or longer names, than any model of ours.");
-    if (gn_first_tensor(file, "state_dict.*")) { /* beside an optimiser's state, perhaps */
-        gn_drop_tensors(file, "!(state_dict.*)");
-        gn_rename_tensors(file, "state_dict.", "");
-    }
-    gn_rename_tensors(file, "module.", ""); /* PyTorch's data-parallel wrappers add it */
+    gn_plain_names(file);
     gn_drop_tensors(file, "*.num_batches_tracked");
-    for (size_t i = 0; i < GN_COUNT(originals); i++)
-        if (gn_first_tensor(file, originals[i]->mark))
-            return originals[i]->recognise(file, err);
-    if (file->tensors->list.count == 0)
-        return gn_fail(err, "it holds no tensors.");
-    return gn_fail(err,
-                   "its tensors, such as %.150s, are not those of a model that Ganglion has. "
-                   "docs/importing.md lists the trainers whose files it reads.",
-                   file->tensors->list.at[0].name);
+    const gn_original *original = original_of(file);
+    if (!original)
+        return fail_unknown(file, err);
+    return gn_unwrap(file, original->mark, err) && check_modules(file, original, err) &&
+           original->recognise(file, err);
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "convert/originals.h"
+#include "convert/export.h"
 
 enum { MOST_BLOCKS = 10, USUAL_MOST_CHANNELS = 512 };
 
@@ -49,7 +49,7 @@ static bool tell_mapping_gain(gn_weight_file *file, gn_error *err)
     if (gain)
         json_object_set(file->options, "lr-mlp", gain);
     else if (!gn_path_exists(path))
-        file->caveat = "no .config.json lies beside it, so --lr-mlp is 0.1 unless you give it.";
+        gn_caveat(file, "no .config.json lies beside it, so --lr-mlp is 0.1 unless you give it.");
     else if (!json_is_object(config))
         gn_fail(err, "cannot read %s: %s. Mend it, or remove it and give --lr-mlp.", path,
                 config ? "it holds no object" : fault.text);
@@ -81,7 +81,50 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     return tell_mapping_gain(file, err);
 }
 
+static json_t *config_of(const gn_options *model)
+{
+    json_t *config = json_pack(
+        "{s:b, s:b, s:f}", "transparent", gn_option_int(model, "channels") == 4, "no_const",
+        gn_option_on(model, "no-const"), "lr_mlp", gn_option_real(model, "lr-mlp"));
+    json_object_set_new(config, "image_size",
+                        json_integer(gn_option_size(model, "resolution").width));
+    json_object_set_new(config, "network_capacity",
+                        json_integer(gn_option_int(model, "network-capacity")));
+    json_object_set_new(config, "fq_dict_size", json_integer(gn_option_int(model, "fq-dict-size")));
+    json_object_set_new(config, "fq_layers", gn_json_list(model, "fq-layers"));
+    json_object_set_new(config, "attn_layers", gn_json_list(model, "attn-layers"));
+    if (gn_option_int(model, "fmap-max") != USUAL_MOST_CHANNELS)
+        json_object_set_new(config, "fmap_max", json_integer(gn_option_int(model, "fmap-max")));
+    return config;
+}
+
+/* The contrastive head stays behind: with it, the original would need --cl-reg to generate. */
+static bool write_file(gn_weight_file *file, const gn_options *model, gn_error *err)
+{
+    int64_t channels = gn_option_int(model, "channels");
+    if ((channels != 3 && channels != 4) || !gn_first_tensor(file, "D.*"))
+        return gn_fail(err, "the original opens only models of 3 or 4 channels that have their D. "
+                            "End the name in .onnx or .safetensors.");
+    gn_drop_tensors(file, "D_cl.*");
+    int blocks = gn_count_tensors(file, "G.blocks.[0-9].conv1.weight");
+    gn_add_blurs(file, gn_textf("G?(_ema).blocks.[0-%d].to_rgb.conv.weight", blocks - 2).s, 2,
+                 "upsample.1");
+    gn_add_blurs(file, "D.blocks.*.downsample.1.weight", 2, "0");
+    for (const gn_renaming *name = gn_stylegan2_pytorch_names; name->theirs; name++)
+        gn_rename_tensors(file, name->ours, name->theirs);
+    gn_copy_tensors(file, "D.", "D_aug.D.");
+    if (gn_option_int(model, "latent-dim") != 512 || gn_option_int(model, "style-depth") != 8)
+        gn_caveat(file,
+                  "The original's command has no flags for its sizes: make its Trainer with "
+                  "latent_dim=%s, style_depth=%s.",
+                  gn_option_text(model, "latent-dim"), gn_option_text(model, "style-depth"));
+    return gn_write_with_config(file, config_of(model), err);
+}
+
 const gn_original gn_stylegan2_pytorch_files = {
     .mark = "?(GAN.)G?(E|_ema).blocks.0.to_style1.weight",
     .recognise = recognise,
+    .families = "stylegan2-pytorch",
+    .ending = ".pt",
+    .write = write_file,
 };

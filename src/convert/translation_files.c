@@ -1,7 +1,7 @@
 /* The files of pytorch-CycleGAN-and-pix2pix. */
 #include <string.h>
 
-#include "convert/originals.h"
+#include "convert/export.h"
 
 /* The original writes a file per network, <epoch>_net_<G, D, G_A ...>.pth. */
 static void name_lone_network(gn_weight_file *file)
@@ -29,6 +29,8 @@ static void tell_ends(gn_weight_file *file, const char *first_kernel, int64_t ou
     gn_tell_size(file, "ngf", gn_tensor_side(file, first_kernel, 0));
     gn_tell_size(file, backwards ? "output-nc" : "input-nc", gn_tensor_side(file, first_kernel, 1));
     gn_tell_size(file, backwards ? "input-nc" : "output-nc", outputs);
+    if (outputs != gn_tensor_side(file, first_kernel, 1) && gn_first_tensor(file, "G_[AB].*"))
+        gn_tell_text(file, "lambda-identity", "0"); /* that loss needs equal channels */
 }
 
 #define ANY_G "G?(_[AB])."
@@ -74,6 +76,10 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     (void)err;
     if (gn_first_tensor(file, "@(model|net).*"))
         name_lone_network(file);
+    if (gn_first_tensor(file, "G_ema.*")) { /* a fork's; the original has no average */
+        gn_drop_tensors(file, "G.*");
+        gn_rename_tensors(file, "G_ema.", "G.");
+    }
     /* Old files keep running statistics for instance norms, which have no scale. */
     if (!gn_first_tensor(file,
                          "@(" ANY_G "model?(.model.1.model).2|" ANY_D "@(model|net).3).weight"))
@@ -84,7 +90,56 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     return true;
 }
 
+/* The one that the name's ending asks for; else the first generator, or whatever there is. */
+static const char *network_to_write(const gn_weight_file *file)
+{
+    static const char *const networks[] = {"G", "G_A", "G_B", "D", "D_A", "D_B"};
+    for (size_t i = 0; i < GN_COUNT(networks); i++)
+        if (gn_matches(gn_textf("?(*[_/])%s.+([a-z])", networks[i]).s, file->path) &&
+            (i > 0 || gn_first_tensor(file, "G.*")))
+            return networks[i];
+    for (size_t i = 0; i < GN_COUNT(networks); i++)
+        if (gn_first_tensor(file, gn_textf("%s.*", networks[i]).s))
+            return networks[i];
+    return networks[0];
+}
+
+static void tell_test_flags(gn_weight_file *file, const gn_options *model, const char *network)
+{
+    bool backwards = strcmp(network, "G_B") == 0;
+    gn_caveat(file,
+              "It holds %s. Give test.py --netG %s --ngf %s --norm %s --input_nc %s "
+              "--output_nc %s%s.",
+              network, gn_option_text(model, "netG"), gn_option_text(model, "ngf"),
+              gn_option_text(model, "norm"),
+              gn_option_text(model, backwards ? "output-nc" : "input-nc"),
+              gn_option_text(model, backwards ? "input-nc" : "output-nc"),
+              gn_option_on(model, "no-dropout") ? " --no_dropout" : "");
+}
+
+static bool write_file(gn_weight_file *file, const gn_options *model, gn_error *err)
+{
+    const char *network = network_to_write(file);
+    gn_drop_tensors(file, gn_textf("!(%s.*)", network).s);
+    if (file->tensors->list.count == 0)
+        return gn_fail_usage(err,
+                             "the name %s asks for the network %s, which this %s model lacks. End "
+                             "it in %s.",
+                             file->path, network, gn_option_text(model, "cfg"),
+                             gn_option_is(model, "cfg", "cyclegan")
+                                 ? "_G_A.pth, _G_B.pth, _D_A.pth or _D_B.pth"
+                                 : "_G.pth or _D.pth");
+    gn_rename_tensors(file, gn_textf("%s.", network).s, "");
+    gn_add_batch_counts(file);
+    if (network[0] == 'G')
+        tell_test_flags(file, model, network);
+    return gn_torch_write_state(file->path, file->tensors, NULL, NULL, err);
+}
+
 const gn_original gn_translation_files = {
-    .mark = "?([GD]?(_[AB]).)@(model.[01]|model.model.0|net.0).weight",
+    .mark = "?([GD]?(_[AB]).|G_ema.)@(model.[01]|model.model.0|net.0).weight",
     .recognise = recognise,
+    .families = "@(pix2pix|cyclegan)",
+    .ending = ".pth",
+    .write = write_file,
 };

@@ -9,9 +9,14 @@ typedef struct {
     const char *path, *cfg; /* as the user gave them; `cfg` may be NULL */
     gn_tensors *tensors;
     json_t *options;
-    const gn_pickled *pickle; /* NULL for safetensors */
-    const char *caveat;       /* set where a part of the file had to be left out */
+    const gn_pickled *pickle; /* NULL for safetensors, and on the way out */
+    gn_torch_modules modules; /* renamed and dropped along with the tensors */
+    bool force;               /* --force, on the way out */
+    char *caveat;             /* for the user, or NULL */
 } gn_weight_file;
+
+/* Adds a sentence to the caveat. */
+void gn_caveat(gn_weight_file *file, const char *format, ...) GN_PRINTF(2, 3);
 
 bool gn_matches(const char *pattern, const char *name);
 
@@ -27,8 +32,22 @@ void gn_drop_tensors(gn_weight_file *file, const char *pattern);
 /* Replaces the prefix `from`, which is no pattern. */
 void gn_rename_tensors(gn_weight_file *file, const char *from, const char *to);
 
+/* Adds the tensors that begin with `from` again under `to`, unless some begin with that. */
+void gn_copy_tensors(gn_weight_file *file, const char *from, const char *to);
+
+/* Makes floats of those that match. */
+void gn_scale_tensors(gn_weight_file *file, const char *pattern, double factor);
+
+/* Whether it is the outer product of `taps` with itself, to scale. */
+bool gn_is_filter(gn_host_tensor *tensor, const float *taps, int count);
+
 /* Where a file has G or G_ema alone, that one stands for both. */
 void gn_complete_generators(gn_weight_file *file);
+
+/* An attribute of the module whose tensors begin with `module`, or else an argument that it was
+ * made with. NULL if the file shows neither. */
+const gn_pickled *gn_module_setting(const gn_weight_file *file, const char *module,
+                                    const char *name);
 
 /* These set one of the model's flags. A size of 0 means that the file does not show it. */
 void gn_tell_text(gn_weight_file *file, const char *flag, const char *value);

@@ -68,7 +68,7 @@ static bool parse(gn_bytes bytes, gn_tensors *tensors, gn_error *err)
     if (!gn_is_torch_file(bytes))
         return gn_safetensors_parse(bytes.at, bytes.size, tensors, err);
     gn_torch_file *file = gn_torch_open(bytes, err);
-    bool read = file && gn_torch_tensors(file, tensors, err);
+    bool read = file && gn_torch_tensors(file, tensors, NULL, err);
     gn_torch_close(file);
     return read;
 }

@@ -72,8 +72,9 @@ static gn_onnx_port build(model *m, gn_scope *scope)
         gn_val w = r->uses.map(scope, r, z, label, psi);
         return picture_output(m, gn_synthesize(scope, r, w, gn_noise_mode_of(m->flags)), 0);
     }
-    bool backwards = r->uses.translate && gn_option_given(m->flags, "direction") &&
-                     gn_option_is(m->flags, "direction", "BtoA") != r->feed.swap;
+    bool backwards = r->uses.translate && gn_option_given(m->flags, "direction")
+                         ? gn_option_is(m->flags, "direction", "BtoA") != r->feed.swap
+                         : gn_import_only_backwards(m->weights);
     gn_val picture = picture_input(m, scope, backwards);
     if (!r->uses.translate)
         return (gn_onnx_port){"logits", r->uses.classify(scope, r, picture)};

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "convert/fit.h"
+#include "convert/import.h"
 #include "engine/variables.h"
 #include "recipes/families.h"
 #include "runtime/device_flags.h"
@@ -22,19 +24,49 @@ gn_recipe *gn_recipe_from_json(const json_t *stored, gn_options **options, gn_er
                                                         : NULL;
 }
 
+static bool take_recipe(gn_saved_model *network, const json_t *stored, const char *path,
+                        gn_error *err)
+{
+    network->recipe = gn_recipe_from_json(stored, &network->options, err);
+    return network->recipe || gn_error_prefix(err, "cannot use %s", path);
+}
+
+/* Every rank reads the whole file. */
+static void read_weight_file(gn_saved_model *network, const char *path, gn_error *err)
+{
+    gn_import file = {0};
+    if (gn_import_read(path, NULL, &file, err) && take_recipe(network, file.options, path, err) &&
+        (gn_check_fit(network->recipe, &file.tensors, err) ||
+         gn_error_prefix(err, "cannot use %s", path)))
+        network->checkpoint = gn_checkpoint_in_memory(path, &file.tensors, file.options);
+    gn_import_free(&file);
+}
+
+static bool has_network(const gn_checkpoint *checkpoint, const char *prefix)
+{
+    for (int i = 0; gn_checkpoint_at(checkpoint, i); i++)
+        if (gn_starts_with(gn_checkpoint_at(checkpoint, i)->name.s, prefix))
+            return true;
+    return false;
+}
+
 gn_saved_model *gn_saved_model_read(gn_comm *comm, const char *path, gn_error *err)
 {
     gn_saved_model *network = GN_NEW(gn_saved_model, 1);
-    network->checkpoint = gn_checkpoint_open_sound(comm, path, err);
-    if (network->checkpoint) {
-        const json_t *stored = json_object_get(gn_checkpoint_run(network->checkpoint), "options");
-        network->recipe = gn_recipe_from_json(stored, &network->options, err);
-        if (network->recipe)
-            return network;
-        gn_error_prefix(err, "cannot use %s", path);
+    int64_t foreign = comm->rank == 0 && gn_needs_import(path);
+    gn_comm_reduce_ints(comm, &foreign, 1, GN_COMM_MAX);
+    if (foreign)
+        read_weight_file(network, path, err);
+    else if ((network->checkpoint = gn_checkpoint_open_sound(comm, path, err)))
+        take_recipe(network, json_object_get(gn_checkpoint_run(network->checkpoint), "options"),
+                    path, err);
+    if (!gn_comm_agree(comm, err)) {
+        gn_saved_model_close(network);
+        return NULL;
     }
-    gn_saved_model_close(network);
-    return NULL;
+    network->only_backwards =
+        has_network(network->checkpoint, "G_B.") && !has_network(network->checkpoint, "G_A.");
+    return network;
 }
 
 bool gn_saved_model_place(gn_saved_model *network, gn_comm *comm, gn_device_spec spec,

@@ -13,11 +13,13 @@ typedef struct {
     gn_checkpoint *checkpoint;
     gn_options *options; /* those of the run that made it */
     gn_recipe *recipe;
+    bool only_backwards; /* of CycleGAN's generators it has just the second */
     gn_device *device;
     gn_engine *engine;
 } gn_saved_model;
 
-/* `path` is a checkpoint or a run's folder. The result has no device and no engine yet. */
+/* `path` is a checkpoint, a run's folder, or any file that `import` reads. The result has no device
+ * and no engine yet. */
 gn_saved_model *gn_saved_model_read(gn_comm *comm, const char *path, gn_error *err);
 
 /* Opens a device, in the model's own precision unless one was chosen. With `together` the ranks

@@ -68,7 +68,9 @@ static void take_model(ganglion_network *n)
                                       .checked = true};
     } else if (uses->translate) {
         bool backwards =
-            settings->direction == (recipe->feed.swap ? GANGLION_A_TO_B : GANGLION_B_TO_A);
+            settings->direction == GANGLION_AS_TRAINED
+                ? n->model->only_backwards
+                : settings->direction == (recipe->feed.swap ? GANGLION_A_TO_B : GANGLION_B_TO_A);
         n->info.kind = GANGLION_TRANSLATOR;
         n->info.input = values_of(recipe, backwards);
         n->info.output = values_of(recipe, !backwards);

@@ -78,6 +78,10 @@ bool gn_checkpoint_verify(gn_comm *comm, const gn_checkpoint *checkpoint, gn_err
  * folder, with a warning for each damaged one that it passes over. */
 gn_checkpoint *gn_checkpoint_open_sound(gn_comm *comm, const char *path, gn_error *err);
 
+/* Stands for a checkpoint of float32 `tensors`, which it takes over, read from some other kind of
+ * file. It has no checksums to verify. Not collective. */
+gn_checkpoint *gn_checkpoint_in_memory(const char *path, gn_tensors *tensors, json_t *options);
+
 /* Saves its networks alone as `path`. */
 bool gn_checkpoint_copy_networks(gn_comm *comm, const gn_checkpoint *checkpoint, const char *path,
                                  gn_error *err);

@@ -17,6 +17,7 @@ struct gn_checkpoint {
     GN_LIST(gn_checkpoint_tensor) tensors;
     gn_checkpoint_tensor text;
     json_t *run;
+    gn_tensors held; /* where there is no file; a tensor's offset is then its index here */
 };
 
 static bool says_checkpoint(hid_t file)
@@ -181,6 +182,25 @@ gn_checkpoint *gn_checkpoint_try(gn_comm *comm, const char *path, bool *damaged,
     return NULL;
 }
 
+gn_checkpoint *gn_checkpoint_in_memory(const char *path, gn_tensors *tensors, json_t *options)
+{
+    gn_checkpoint *checkpoint = GN_NEW(gn_checkpoint, 1);
+    *checkpoint = (gn_checkpoint){.path = gn_strdup(path),
+                                  .fd = -1,
+                                  .run = json_pack("{s:O}", "options", options),
+                                  .held = *tensors};
+    GN_EACH (tensor, tensors->list)
+        GN_PUSH(checkpoint->tensors, {.name = gn_textf("%s", tensor->name),
+                                      .shape = tensor->shape,
+                                      .count = gn_dims_count(tensor->shape),
+                                      .offset = tensor - tensors->list.at});
+    if (checkpoint->tensors.at)
+        qsort(checkpoint->tensors.at, (size_t)checkpoint->tensors.count,
+              sizeof *checkpoint->tensors.at, by_name);
+    *tensors = (gn_tensors){0};
+    return checkpoint;
+}
+
 void gn_checkpoint_close(gn_checkpoint *checkpoint)
 {
     if (!checkpoint)
@@ -188,6 +208,7 @@ void gn_checkpoint_close(gn_checkpoint *checkpoint)
     if (checkpoint->fd >= 0)
         close(checkpoint->fd);
     json_decref(checkpoint->run);
+    gn_tensors_free(&checkpoint->held);
     free(checkpoint->tensors.at);
     free(checkpoint->path);
     free(checkpoint);
@@ -224,6 +245,11 @@ bool gn_checkpoint_read(const gn_checkpoint *checkpoint, const gn_checkpoint_ten
                         int64_t begin, int64_t end, float *out, gn_error *err)
 {
     GN_ASSERT(0 <= begin && begin <= end && end <= tensor->count);
+    if (checkpoint->fd < 0) {
+        const float *values = checkpoint->held.list.at[tensor->offset].data;
+        memcpy(out, values + begin, (size_t)(end - begin) * sizeof *out);
+        return true;
+    }
     return gn_read_at(checkpoint->fd, out, (size_t)(end - begin) * 4, tensor->offset + begin * 4) ||
            gn_fail(err, "cannot read %s from %s: %s.", tensor->name.s, checkpoint->path,
                    strerror(errno));

@@ -13,6 +13,7 @@
 #include "store/dataset_file.h"
 #include "store/h5.h"
 #include "weights/torch_file.h"
+#include "weights/torch_writer.h"
 
 enum { SAMPLE_BYTES = 4096, TAR_MAGIC_AT = 257 };
 
@@ -118,6 +119,9 @@ static gn_file_kind kind_of_contents(const char *path, const sample *head, const
     if (HAS_AT(head, 0, "<!DOCTYPE html>") &&
         HAS(head, "\"generator\" content=\"" GN_BY_COMPARE "\""))
         return GN_FILE_COMPARISON;
+    if (HAS_AT(head, 0, GN_PKL_SIGNATURE) ||
+        (is_torch_zip(head) && HAS(tail, "archive/" GN_OPTIONS_METADATA)))
+        return GN_FILE_EXPORTED_TORCH;
     if (is_archive(head))
         return is_torch_zip(head) ? GN_FILE_TORCH : GN_FILE_ARCHIVE;
     if (gn_is_torch_file((gn_bytes){head->bytes, head->size}))
@@ -145,7 +149,7 @@ gn_file_kind gn_file_kind_of(const char *path)
     return read ? kind_of_contents(path, &head, &tail) : GN_FILE_UNREADABLE;
 }
 
-#define IMPORT_IT "`ganglion import FILE network.h5` makes a network of it."
+#define IMPORT_IT "It is for --network, --resume and `ganglion import`."
 #define PACK_THEM                                                                                  \
     "`ganglion pack FOLDER data.h5` makes a data set of a folder or archive of images."
 #define COPY_AGAIN "If it was copied or downloaded, check that it came whole."
@@ -164,6 +168,7 @@ static const struct {
     [GN_FILE_CHECKPOINT] = {"a run's checkpoint", USE_IT},
     [GN_FILE_IMPORTED] = {"an imported network", USE_IT},
     [GN_FILE_EXPORTED] = {"a safetensors export", IMPORT_IT},
+    [GN_FILE_EXPORTED_TORCH] = {"a PyTorch export", IMPORT_IT},
     [GN_FILE_EXPORTED_ONNX] = {"an ONNX export", "Name the network that it was made from."},
     [GN_FILE_LATENT] = {"a latent from `project`", "It is for `ganglion generate --latent`."},
     [GN_FILE_FEATURES] = {"a file of features from `eval`", "It is for other programs."},

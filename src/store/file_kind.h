@@ -17,6 +17,7 @@ typedef enum {
     GN_FILE_CHECKPOINT, /* whatever a run saved, be it only a snapshot's networks */
     GN_FILE_IMPORTED,
     GN_FILE_EXPORTED, /* as safetensors */
+    GN_FILE_EXPORTED_TORCH,
     GN_FILE_EXPORTED_ONNX,
     GN_FILE_LATENT,
     GN_FILE_FEATURES,

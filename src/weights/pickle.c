@@ -1,63 +1,12 @@
 #include "weights/pickle.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "weights/pickle_opcodes.h"
 
 /* The largest networks take a tenth of these. */
-enum { MOST_VALUES = 1 << 20, MOST_STEPS = 1 << 23, MOST_MEMO = 1 << 21 };
-
-/* The opcodes of protocols 2 to 5, under the names of Python's pickletools. */
-typedef enum {
-    PROTO = 0x80,
-    FRAME = 0x95,
-    STOP = '.',
-    MARK = '(',
-    POP = '0',
-    NONE = 'N',
-    NEWTRUE = 0x88,
-    NEWFALSE = 0x89,
-    BININT = 'J',
-    BININT1 = 'K',
-    BININT2 = 'M',
-    LONG1 = 0x8a,
-    BINFLOAT = 'G',
-    SHORT_BINSTRING = 'U',
-    BINSTRING = 'T',
-    SHORT_BINUNICODE = 0x8c,
-    BINUNICODE = 'X',
-    BINUNICODE8 = 0x8d,
-    SHORT_BINBYTES = 'C',
-    BINBYTES = 'B',
-    BINBYTES8 = 0x8e,
-    BYTEARRAY8 = 0x96,
-    EMPTY_TUPLE = ')',
-    TUPLE1 = 0x85,
-    TUPLE2 = 0x86,
-    TUPLE3 = 0x87,
-    TUPLE = 't',
-    EMPTY_LIST = ']',
-    EMPTY_SET = 0x8f,
-    EMPTY_DICT = '}',
-    APPEND = 'a',
-    APPENDS = 'e',
-    ADDITEMS = 0x90,
-    SETITEM = 's',
-    SETITEMS = 'u',
-    MEMOIZE = 0x94,
-    BINPUT = 'q',
-    LONG_BINPUT = 'r',
-    BINGET = 'h',
-    LONG_BINGET = 'j',
-    GLOBAL = 'c',
-    STACK_GLOBAL = 0x93,
-    REDUCE = 'R',
-    NEWOBJ = 0x81,
-    BUILD = 'b',
-    BINPERSID = 'Q',
-} opcode;
+enum { MOST_VALUES = 1 << 20, MOST_STEPS = 1 << 23, MOST_MEMO = 1 << 21, MOST_GLOBALS = 1 << 12 };
 
 /* After a failure every operation still works, on a dummy value, and the main loop stops. */
 typedef struct {
@@ -167,12 +116,18 @@ static void make_tuple(machine *m, int count)
     GN_PUSH(m->stack, tuple);
 }
 
-/* Moves the top `count` values into the container beneath them. */
+/* Moves the top `count` values into the container beneath them. An object that is given items is
+ * of some subclass of list or dict. */
 static void extend(machine *m, int count, gn_pickled_kind kind)
 {
     bool fits = count >= 0 && count < m->stack.count && (kind == GN_PICKLED_LIST || count % 2 == 0);
-    if (fits && m->stack.at[m->stack.count - count - 1]->kind == kind)
-        move_items(m, count, m->stack.at[m->stack.count - count - 1]);
+    gn_pickled *container = fits ? m->stack.at[m->stack.count - count - 1] : NULL;
+    if (container && container->kind == GN_PICKLED_CALL) {
+        container->kind = kind;
+        container->items.count = 0;
+    }
+    if (container && container->kind == kind)
+        move_items(m, count, container);
     else
         damaged(m, "items lack their container");
 }
@@ -194,21 +149,33 @@ static void recall(machine *m, uint64_t index)
     GN_PUSH(m->stack, value ? value : damaged(m, "it recalls what it never stored"));
 }
 
+static bool is_allowed(const gn_unpickler *unpickler, const char *global)
+{
+    for (const char *const *pattern = unpickler->globals; *pattern; pattern++)
+        if (fnmatch(*pattern, global, FNM_EXTMATCH) == 0)
+            return true;
+    return false;
+}
+
 static void push_global(machine *m, gn_bytes module, gn_bytes name)
 {
-    gn_text full = gn_textf("%.*s.%.*s", (int)GN_MIN(module.size, 90), module.at,
-                            (int)GN_MIN(name.size, 90), name.at);
-    for (const char *const *known = m->owner->globals; *known; known++)
-        if (fnmatch(*known, full.s, 0) == 0) {
-            push(m, (gn_pickled){GN_PICKLED_GLOBAL, .global = *known});
-            return;
-        }
-    for (char *c = full.s; *c; c++)
-        *c = isprint((unsigned char)*c) ? *c : '?';
-    gn_fail(m->err,
-            "the pickle asks for %s, which is not plain weights; nothing of it was run. "
-            "Save the network's state_dict() instead.",
-            full.s);
+    gn_text full =
+        gn_textf("%.90s.%.90s", gn_pickled_text(&(gn_pickled){GN_PICKLED_TEXT, .text = module}).s,
+                 gn_pickled_text(&(gn_pickled){GN_PICKLED_TEXT, .text = name}).s);
+    gn_unpickler *owner = m->owner;
+    int index = 0;
+    while (index < owner->names.count && strcmp(owner->names.at[index], full.s) != 0)
+        index++;
+    owner->steps += index / 16;
+    if (index == owner->names.count && index < MOST_GLOBALS && is_allowed(owner, full.s))
+        GN_PUSH(owner->names, gn_strdup(full.s));
+    if (index < owner->names.count)
+        push(m, (gn_pickled){GN_PICKLED_GLOBAL, .global = owner->names.at[index]});
+    else
+        gn_fail(m->err,
+                "the pickle asks for %s, which is not plain weights; nothing of it was run. "
+                "Save the network's state_dict() instead.",
+                full.s);
 }
 
 static gn_bytes pop_text(machine *m)
@@ -241,24 +208,37 @@ static void push_dict(machine *m, const gn_pickled *pairs)
     push(m, dict);
 }
 
-static void record_call(machine *m)
+/* A partial function's state is (function, arguments, keywords, attributes). */
+static void record_partial_call(machine *m, const gn_pickled *partial)
+{
+    const gn_pickled *function = gn_pickled_item(partial->state, 0);
+    if (gn_pickled_is(function, GN_PICKLED_GLOBAL))
+        push(m, (gn_pickled){GN_PICKLED_CALL, .global = function->global,
+                             .keywords = gn_pickled_item(partial->state, 2)});
+    else
+        damaged(m, "it calls what is no function");
+}
+
+static void record_call(machine *m, const gn_pickled *keywords)
 {
     const gn_pickled *arguments = pop(m), *callee = pop(m);
-    if (callee->kind != GN_PICKLED_GLOBAL)
+    if (gn_pickled_calls(callee, "functools.partial"))
+        record_partial_call(m, callee);
+    else if (callee->kind != GN_PICKLED_GLOBAL)
         damaged(m, "it calls what is no function");
     else if (strcmp(callee->global, "collections.OrderedDict") == 0 ||
              gn_ends_with(callee->global, "EasyDict"))
         push_dict(m, gn_pickled_item(arguments, 0));
     else
-        push_with_items(m, (gn_pickled){GN_PICKLED_CALL, .global = callee->global}, arguments);
+        push_with_items(
+            m, (gn_pickled){GN_PICKLED_CALL, .global = callee->global, .keywords = keywords},
+            arguments);
 }
 
-/* Only that of an object made without arguments, as PyTorch's modules are, matters to a weight. */
-static void record_state(machine *m)
+static void set_state(machine *m)
 {
-    gn_pickled *state = pop(m), *object = top(m);
-    if (object->kind == GN_PICKLED_CALL && object->items.count == 0)
-        GN_PUSH(object->items, state);
+    const gn_pickled *state = pop(m);
+    top(m)->state = state;
 }
 
 static bool step_value(machine *m, opcode code)
@@ -314,8 +294,11 @@ static bool step_container(machine *m, opcode code)
     case TUPLE1:
     case TUPLE2:
     case TUPLE3:
+        make_tuple(m, (int)code - TUPLE1 + 1);
+        return true;
     case TUPLE:
-        make_tuple(m, code == TUPLE ? pop_mark(m) : (int)code - TUPLE1 + 1);
+    case FROZENSET:
+        make_tuple(m, pop_mark(m));
         return true;
     case EMPTY_DICT:
         push_dict(m, NULL);
@@ -349,7 +332,13 @@ static bool step_object(machine *m, opcode code)
     }
     case REDUCE:
     case NEWOBJ:
-        record_call(m);
+        record_call(m, NULL);
+        return true;
+    case NEWOBJ_EX:
+        record_call(m, pop(m));
+        return true;
+    case BUILD:
+        set_state(m);
         return true;
     case BINPERSID:
         push_with_items(m, (gn_pickled){GN_PICKLED_PERSISTENT}, pop(m));
@@ -370,8 +359,7 @@ static bool step_bookkeeping(machine *m, opcode code)
         GN_PUSH(m->marks, m->stack.count);
         return true;
     case POP:
-    case BUILD:
-        record_state(m);
+        pop(m);
         return true;
     case MEMOIZE:
         remember(m, (uint64_t)m->memo.count);
@@ -416,38 +404,7 @@ void gn_unpickler_free(gn_unpickler *unpickler)
         free(*value);
     }
     free(unpickler->values.at);
-}
-
-bool gn_pickled_is(const gn_pickled *value, gn_pickled_kind kind)
-{
-    return value && value->kind == kind;
-}
-
-const gn_pickled *gn_pickled_item(const gn_pickled *value, int index)
-{
-    return value && index < value->items.count ? value->items.at[index] : NULL;
-}
-
-const gn_pickled *gn_pickled_get(const gn_pickled *dict, const char *key)
-{
-    for (int i = gn_pickled_is(dict, GN_PICKLED_DICT) ? dict->items.count : 0; i > 0; i -= 2)
-        if (gn_pickled_says(dict->items.at[i - 2], key))
-            return dict->items.at[i - 1];
-    return NULL;
-}
-
-bool gn_pickled_says(const gn_pickled *value, const char *text)
-{
-    return gn_pickled_is(value, GN_PICKLED_TEXT) && value->text.size == strlen(text) &&
-           memcmp(value->text.at, text, value->text.size) == 0;
-}
-
-bool gn_pickled_calls(const gn_pickled *value, const char *global)
-{
-    return gn_pickled_is(value, GN_PICKLED_CALL) && strcmp(value->global, global) == 0;
-}
-
-int64_t gn_pickled_int(const gn_pickled *value, int64_t fallback)
-{
-    return gn_pickled_is(value, GN_PICKLED_INT) ? value->integer : fallback;
+    GN_EACH (name, unpickler->names)
+        free(*name);
+    free(unpickler->names.at);
 }

@@ -4,6 +4,7 @@
 #define GN_WEIGHTS_PICKLE_H
 
 #include "base/memory.h"
+#include "base/text.h"
 
 typedef struct {
     const char *at; /* not terminated */
@@ -18,7 +19,7 @@ typedef enum {
     GN_PICKLED_LIST,       /* `items`; also a tuple or a set */
     GN_PICKLED_DICT,       /* `items` are key, value, key, value ... */
     GN_PICKLED_GLOBAL,     /* `global` */
-    GN_PICKLED_CALL,       /* of `global`, with the arguments `items`; or if none, its state */
+    GN_PICKLED_CALL,       /* of `global`, with the arguments `items` */
     GN_PICKLED_PERSISTENT, /* a reference to data outside the pickle, described by `items` */
 } gn_pickled_kind;
 
@@ -33,14 +34,17 @@ struct gn_pickled {
         const char *global;
     };
     GN_LIST(gn_pickled *) items;
+    const gn_pickled *keywords; /* of a call, or NULL */
+    const gn_pickled *state;    /* what Python would give to its __setstate__, or NULL */
 };
 
 /* Owns the values of any number of pickles. Start from {globals}. */
 typedef struct {
-    /* "module.name" of each global that may appear, or "module.*", ending with NULL. Of these,
+    /* Patterns for the "module.name" of each global that may appear, ending with NULL. Of these,
      * collections.OrderedDict and names ending in EasyDict make dicts. */
     const char *const *globals;
     GN_LIST(gn_pickled *) values;
+    GN_LIST(char *) names; /* of the globals that did appear */
     int64_t steps;
 } gn_unpickler;
 
@@ -55,5 +59,9 @@ bool gn_pickled_is(const gn_pickled *value, gn_pickled_kind kind);
 bool gn_pickled_says(const gn_pickled *value, const char *text);
 bool gn_pickled_calls(const gn_pickled *value, const char *global);
 int64_t gn_pickled_int(const gn_pickled *value, int64_t fallback);
+bool gn_pickled_is_numpy(const gn_pickled *value,
+                         const char *function);    /* a call, in any version */
+double gn_pickled_number(const gn_pickled *value); /* Python's or NumPy's; else NaN */
+gn_text gn_pickled_text(const gn_pickled *value);  /* short and printable, for a message */
 
 #endif

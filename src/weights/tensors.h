@@ -23,6 +23,9 @@ typedef struct {
     void *data; /* dense, in row-major order */
 } gn_host_tensor;
 
+/* In an export of ours, the metadata entry that holds the model's flags as JSON. */
+#define GN_OPTIONS_METADATA "ganglion_options"
+
 /* Start from {0}. It owns names, data and metadata. Adding a tensor may move the others. */
 typedef struct {
     GN_LIST(gn_host_tensor) list;

@@ -9,46 +9,30 @@
 enum { MOST_STORAGES = 1 << 13, MOST_EXPANSION = 8 };
 
 static const char zip_magic[] = "PK\3\4";
-static const int64_t legacy_magic = (int64_t)0xa86a20f9469cfc6cU; /* its low 64 bits */
 
+const char *const gn_torch_storage_classes[] = {
+    [GN_STORED_F32] = "torch.FloatStorage", [GN_STORED_F64] = "torch.DoubleStorage",
+    [GN_STORED_F16] = "torch.HalfStorage",  [GN_STORED_BF16] = "torch.BFloat16Storage",
+    [GN_STORED_I32] = "torch.IntStorage",   [GN_STORED_I64] = "torch.LongStorage",
+    [GN_STORED_U8] = "torch.ByteStorage",
+};
+
+/* Nothing is called, so safety does not rest on this list. But a file that asks for more than
+ * data is a program, which its owner should know, and whose weights may be other than they seem. */
 static const char *const globals[] = {
-    /* The storage types come first, in the order of gn_stored_type. */
-    "torch.FloatStorage",
-    "torch.DoubleStorage",
-    "torch.HalfStorage",
-    "torch.BFloat16Storage",
-    "torch.IntStorage",
-    "torch.LongStorage",
-    "torch.ByteStorage",
-    "torch._utils._rebuild_tensor",
-    "torch._utils._rebuild_tensor_v2",
-    "torch._utils._rebuild_parameter",
+    "torch._utils._rebuild_@(tensor?(_v2|_v3)|parameter?(_with_state))",
     "torch.storage._load_from_bytes",
+    "torch.@(device|?(b)float[0-9]*|?(u)int[0-9]*|bool)",
+    "torch.nn.modules.module.Module.@(load_state_dict|eval|requires_grad_)",
     "torch_utils.persistence._reconstruct_persistent_obj",
-    "collections.OrderedDict",
-    "dnnlib.util.EasyDict",
-    /* Classes of modules that are pickled without their source. */
-    "torch.nn.modules.*",
-    "training.networks.*",
-    "training.networks_baseline.*",
-    "R3GAN.*",
-    "BaselineGAN.*",
-    /* Nothing reads what these make. */
-    "torch.bfloat16",
-    "torch.float32",
-    "builtins.set",
-    "__builtin__.set",
-    "_codecs.encode",
-    "torch.Size",
-    "torch.device",
-    "numpy.dtype",
-    "numpy.ndarray",
-    "numpy.core.multiarray._reconstruct",
-    "numpy.core.multiarray.scalar",
-    "numpy.core.numeric._frombuffer",
-    "numpy._core.numeric._frombuffer",
-    "numpy._core.multiarray._reconstruct",
-    "numpy._core.multiarray.scalar",
+    "numpy.@(dtype|ndarray|?(_)core.@(multiarray.@(_reconstruct|scalar)|numeric._frombuffer))",
+    "@(builtins|__builtin__).@(?(frozen)set|dict|list|tuple|int|long|float|str|unicode|bool)",
+    "@(builtins|__builtin__).@(bytes|bytearray|complex|slice|?(x)range|object)",
+    "collections.@(defaultdict|deque)",
+    "datetime.@(datetime|date|timedelta)",
+    "@(_codecs.encode|copy?(_)reg._reconstructor|functools.partial)",
+    /* Classes, in which trainers keep their arguments, paths, schedules and layers. */
+    "!(@(os|posix|nt|subprocess|builtins|__builtin__|types|code|ctypes).*|*.[!A-Z]*([!.]))",
     NULL,
 };
 
@@ -83,9 +67,18 @@ static bool parse_reference(const gn_pickled *reference, gn_stored_type *type, g
         return false;
     *key = name->text;
     for (*type = 0; *type <= GN_STORED_U8; ++*type)
-        if (global->global == globals[*type])
+        if (strcmp(global->global, gn_torch_storage_classes[*type]) == 0)
             return true;
     return false;
+}
+
+bool gn_torch_is_other_storage(const gn_pickled *reference)
+{
+    const gn_pickled *global = gn_pickled_item(reference, 1);
+    bool other = gn_pickled_is(global, GN_PICKLED_GLOBAL);
+    for (int type = 0; other && type <= GN_STORED_U8; type++)
+        other = strcmp(global->global, gn_torch_storage_classes[type]) != 0;
+    return other;
 }
 
 static bool add_storage(gn_torch_file *file, gn_bytes key, gn_bytes blob, gn_error *err)
@@ -153,13 +146,9 @@ static bool read_legacy(gn_torch_file *file, gn_bytes input, gn_error *err)
 
 static bool read_pickles(gn_torch_file *file, gn_bytes input, gn_error *err)
 {
-    static const char tensorflow[] = "dnnlib.tflib.network";
-    if (memmem(input.at, GN_MIN(input.size, 64), tensorflow, strlen(tensorflow)))
-        return gn_fail(err, "this is a TensorFlow pickle. Convert it with legacy.py of the "
-                            "original StyleGAN3, and import the result.");
     file->root = gn_unpickle(&file->unpickler, &input, err);
-    return gn_pickled_int(file->root, 0) == legacy_magic ? read_legacy(file, input, err)
-                                                         : file->root != NULL;
+    bool legacy = (uint64_t)gn_pickled_int(file->root, 0) == GN_TORCH_LEGACY_MAGIC;
+    return legacy ? read_legacy(file, input, err) : file->root != NULL;
 }
 
 /* The zip -------------------------------------------------------------------------------------- */
@@ -180,7 +169,8 @@ static bool read_entry(gn_torch_file *file, struct archive *zip, struct archive_
         return gn_fail(err, "this is a TorchScript program, not plain weights. Save the network's "
                             "state_dict() instead. In place of NVIDIA's inception-2015-12-05.pt, "
                             "take pytorch-fid's pt_inception-2015-12-05-6726825d.pth.");
-    if (!name || (!gn_starts_with(name, "/data") && strcmp(name, "/byteorder") != 0))
+    bool options = name && strcmp(name, "/" GN_OPTIONS_METADATA) == 0;
+    if (!name || (!gn_starts_with(name, "/data") && strcmp(name, "/byteorder") != 0 && !options))
         return true;
     int64_t size = archive_entry_size(entry);
     if (size < 0 || size > *room)
@@ -196,6 +186,8 @@ static bool read_entry(gn_torch_file *file, struct archive *zip, struct archive_
     gn_bytes blob = {data, (size_t)size};
     if (strcmp(name, "/data.pkl") == 0)
         *pickle = blob;
+    if (options)
+        file->options = blob;
     if (strcmp(name, "/byteorder") == 0 && !starts_with(blob, "little"))
         return gn_fail(err, "the file comes from a big-endian machine. Save it again on another.");
     const size_t folder = strlen("/data/");

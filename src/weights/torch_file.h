@@ -1,5 +1,6 @@
 /* torch_file.h: PyTorch's files, read as data: a zip (.pth, .pt), the older run of pickles (.pth),
- * and StyleGAN's one pickle of whole modules (.pkl). The input may be hostile. */
+ * and StyleGAN's one pickle of whole modules or TensorFlow networks (.pkl). The input may be
+ * hostile. */
 #ifndef GN_WEIGHTS_TORCH_FILE_H
 #define GN_WEIGHTS_TORCH_FILE_H
 
@@ -7,6 +8,16 @@
 #include "weights/tensors.h"
 
 typedef struct gn_torch_file gn_torch_file;
+
+/* A module, or a TensorFlow network, that a file holds whole. */
+typedef struct {
+    gn_text name;                 /* what its tensors' names begin with, such as "G.mapping." */
+    const char *class_name;       /* NULL where the file carries the class's source instead */
+    const gn_pickled *attributes; /* a dict, or NULL */
+    const gn_pickled *arguments;  /* a dict of those that it was made with, or NULL */
+} gn_torch_module;
+
+typedef GN_LIST(gn_torch_module) gn_torch_modules;
 
 /* Whether the bytes begin as one of the three does. */
 bool gn_is_torch_file(gn_bytes bytes);
@@ -19,10 +30,10 @@ void gn_torch_close(gn_torch_file *file);
 
 const gn_pickled *gn_torch_root(const gn_torch_file *file);
 
-/* Appends every tensor in the file's dicts and modules, named by its keys joined with dots. */
-bool gn_torch_tensors(gn_torch_file *file, gn_tensors *out, gn_error *err);
-
-/* Follows "G.synthesis.b4.architecture" through dicts and modules. NULL if it leads nowhere. */
-const gn_pickled *gn_torch_find(const gn_pickled *from, const char *path);
+/* Appends every tensor in the file's dicts and modules, named by its keys joined with dots, and
+ * unless `modules` is NULL every module. Those point into `file`. A file that we wrote also gives
+ * the metadata entry GN_OPTIONS_METADATA. */
+bool gn_torch_tensors(gn_torch_file *file, gn_tensors *out, gn_torch_modules *modules,
+                      gn_error *err);
 
 #endif

@@ -1,6 +1,7 @@
-/* A libFuzzer target for the readers of weight files. tests/fuzz/weights.sh builds and runs it. */
+/* A libFuzzer target for the readers of weight files, and for what then tells the model from
+ * them. tests/fuzz/weights.sh builds and runs it. */
+#include "convert/originals.h"
 #include "weights/safetensors.h"
-#include "weights/torch_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -9,14 +10,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     gn_bytes bytes = {(const char *)data, size};
     gn_tensors tensors = {0};
     gn_error err = {0};
-    if (gn_is_torch_file(bytes)) {
-        gn_torch_file *file = gn_torch_open(bytes, &err);
-        if (file && gn_torch_tensors(file, &tensors, &err))
-            gn_torch_find(gn_torch_root(file), "G.synthesis.b4.architecture");
-        gn_torch_close(file);
-    } else {
+    gn_weight_file file = {.path = "nowhere/net.pt", .tensors = &tensors, .options = json_object()};
+    gn_torch_file *torch = NULL;
+    if (!gn_is_torch_file(bytes)) {
         gn_safetensors_parse(data, size, &tensors, &err);
+    } else if ((torch = gn_torch_open(bytes, &err))) {
+        file.pickle = gn_torch_root(torch);
+        gn_torch_tensors(torch, &tensors, &file.modules, &err);
     }
+    if (!gn_failed(&err))
+        gn_recognise(&file, &err);
+    gn_torch_close(torch);
+    json_decref(file.options);
+    free(file.modules.at);
+    free(file.caveat);
     GN_EACH (tensor, tensors.list)
         gn_host_tensor_floats(tensor);
     gn_tensors_free(&tensors);

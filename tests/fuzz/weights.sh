@@ -8,7 +8,8 @@ work=build/fuzz-weights
 python3 tests/torch_files.py "$work"
 read -ra libraries <<<"$(pkg-config --cflags --libs jansson libarchive)"
 clang -g -O1 -D_GNU_SOURCE -Isrc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    tests/fuzz/weights.c src/store/{pickle,torch_*,safetensors,tensors}.c \
-    src/base/{error,files,memory,text}.c "${libraries[@]}" -lm -o "$work/fuzzer"
+    -ffunction-sections -Wl,--gc-sections tests/fuzz/weights.c src/weights/*.c \
+    src/convert/{*_files,stylegan_[ems]*,originals,unwrap,weight_file,export}.c \
+    src/base/*.c "${libraries[@]}" -lm -o "$work/fuzzer"
 "$work/fuzzer" -max_total_time="${2:-600}" -timeout=20 -malloc_limit_mb=256 \
     -artifact_prefix="$work/" "$work/$reader"
