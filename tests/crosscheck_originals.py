@@ -93,7 +93,7 @@ def cuda_on_the_cpu():
 def import_as_if_on_a_gpu(name):
     for first in ("torchvision", "kornia"):
         __import__(first)
-    sys.modules.update(aim=mock.Mock(), fire=mock.Mock())  # a dashboard, and the command line
+    sys.modules.update(aim=mock.MagicMock(), fire=mock.Mock())  # a dashboard, and the command line
     with mock.patch.object(torch.cuda, "is_available", return_value=True):
         return __import__(name)
 
@@ -160,7 +160,7 @@ def check_stylegan2_pytorch(checkout, folder, flags):
     run = train(folder, f"--cfg=stylegan2-pytorch {small} {flags}", 32)
     gan = load_trainer("stylegan2_pytorch", folder, run)
     styles = gan.SE(latents(512))[:, None].expand(-1, gan.GE.num_layers, -1)
-    theirs = gan.GE(styles, torch.zeros(len(SEEDS), 32, 32, 1))
+    theirs = gan.GE(styles, torch.full((len(SEEDS), 32, 32, 1), 0.5))  # the noise's mean
     return generate(run, folder / "ours", "--noise-mode=none", "--trunc=1"), as_bytes(theirs)
 
 

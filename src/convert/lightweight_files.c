@@ -15,7 +15,7 @@ static void tell_attention(gn_weight_file *file, int log2_side)
 static bool recognise(gn_weight_file *file, gn_error *err)
 {
     const gn_pickled *version = gn_pickled_get(file->pickle, "version");
-    if (gn_first_tensor(file, "?(GAN.)G?(E).layers.0.0.[12].weight"))
+    if (!gn_first_tensor(file, "*.layers.0.0.0.*") || !gn_first_tensor(file, "*.layers.0.0.2.1.*"))
         return gn_fail(err,
                        "it is from an older lightweight-gan (%s), whose networks differ from those "
                        "of 1.2, which are Ganglion's. Use it with that version of the package.",

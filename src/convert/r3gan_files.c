@@ -33,9 +33,9 @@ static void tell_stages(gn_weight_file *file)
 
 static bool check_filters(gn_weight_file *file, gn_error *err)
 {
-    static const float taps[] = {1, 2, 1};
+    static const float taps[] = {1, 3, 3, 1}; /* [1, 2, 1] convolved with [1, 1] */
     GN_EACH (tensor, file->tensors->list)
-        if (gn_ends_with(tensor->name, ".Resampler.Kernel") && !gn_is_filter(tensor, taps, 3))
+        if (gn_ends_with(tensor->name, ".Resampler.Kernel") && !gn_is_filter(tensor, taps, 4))
             return gn_fail(err, "its ResamplingFilter is not [1, 2, 1], Ganglion's only filter.");
     return true;
 }

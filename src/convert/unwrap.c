@@ -3,7 +3,8 @@
 #include <string.h>
 
 #define WRAPPER "@(module|_orig_mod|_@(fsdp|checkpoint)_wrapped_module)"
-#define NETWORK "@([A-Z]?(E|_ema|_[AB]|_aug|_cl|_logit)|GAN|[012])" /* TensorFlow's are a tuple */
+#define NETWORK "@([CDGS]?(E|_ema|_[AB]|_aug|_cl|_logit)|GAN|[012])" /* TensorFlow's are a tuple   \
+                                                                      */
 #define SAVED_AS(names) "?(net|net_|model_)@(" names ")?(_state_dict|_state|_model|_net)"
 #define GENERATOR "@([gG]|gen|generator)"
 #define DISCRIMINATOR "@([dD]|dis|disc|discriminator)"

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 reader=${1:?pickle or safetensors}
 work=build/fuzz-weights
 python3 tests/torch_files.py "$work"
-read -ra libraries <<<"$(pkg-config --cflags --libs jansson libarchive)"
+read -ra libraries <<<"$(pkg-config --cflags --libs jansson libarchive libxxhash)"
 clang -g -O1 -D_GNU_SOURCE -Isrc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -ffunction-sections -Wl,--gc-sections tests/fuzz/weights.c src/weights/*.c \
     src/convert/{*_files,stylegan_[ems]*,originals,unwrap,weight_file,export}.c \
