@@ -24,6 +24,10 @@ dependencies:
   - libtiff
   - libutf8proc
   - giflib
+  - libheif
+  - openjpeg
+  - lcms2
+  - lmdb
   # for the tests
   - cmocka
   - python=3.12

@@ -21,3 +21,30 @@ target_include_directories(ganglion_dependencies SYSTEM INTERFACE ${DNNL_INCLUDE
 target_link_libraries(ganglion_dependencies INTERFACE
     PkgConfig::HDF5 PkgConfig::MPI PkgConfig::SUPPORT PkgConfig::CODECS ${DNNL_LIBRARY}
     LAPACK::LAPACK OpenMP::OpenMP_C GIF::GIF Threads::Threads ${CMAKE_DL_LIBS} m)
+
+# Each of these is used if it is found. A build without one refuses the files that need it.
+option(GANGLION_OPTIONAL_LIBRARIES "Use libheif, OpenJPEG, Little CMS and LMDB where found" ON)
+if(GANGLION_OPTIONAL_LIBRARIES)
+    foreach(wanted libheif>=1.12 libopenjp2 lcms2)
+        string(REGEX REPLACE ">=.*" "" name ${wanted})
+        string(TOUPPER ${name} name)
+        pkg_check_modules(${name} IMPORTED_TARGET ${wanted})
+        if(${name}_FOUND)
+            target_link_libraries(ganglion_dependencies INTERFACE PkgConfig::${name})
+            list(APPEND found_libraries GN_HAVE_${name})
+        endif()
+    endforeach()
+    # Not every build of LMDB comes with a .pc file.
+    find_path(LMDB_INCLUDE_DIR lmdb.h)
+    find_library(LMDB_LIBRARY lmdb)
+    if(LMDB_INCLUDE_DIR AND LMDB_LIBRARY)
+        target_include_directories(ganglion_dependencies SYSTEM INTERFACE ${LMDB_INCLUDE_DIR})
+        target_link_libraries(ganglion_dependencies INTERFACE ${LMDB_LIBRARY})
+        list(APPEND found_libraries GN_HAVE_LMDB)
+    else()
+        message(STATUS "LMDB was not found, so LSUN's databases will be refused")
+    endif()
+endif()
+# Only these files ask, so that a library which comes or goes rebuilds no others.
+set_property(SOURCE src/image/colour.c src/image/heif.c src/image/jpeg2000.c
+    data-tools/source_lmdb.c src/cli/version.c APPEND PROPERTY COMPILE_DEFINITIONS ${found_libraries})

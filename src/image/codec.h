@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "image/image.h"
 
 typedef struct {
@@ -11,9 +12,11 @@ typedef struct {
     size_t size;
     bool header_only;
     gn_error *err;
+    bool as_0_1_0; /* see gn_image_decode_as_0_1_0 */
 
     gn_image image;  /* as stored; the caller frees it, even after a failure */
     int orientation; /* EXIF's 1 to 8; any other value is upright */
+    bool ink;        /* the first four channels are CMYK, until gn_decoding_to_srgb */
 } gn_decoding;
 
 bool gn_decode_png(gn_decoding *job);
@@ -23,10 +26,30 @@ bool gn_decode_tiff(gn_decoding *job);
 bool gn_decode_gif(gn_decoding *job);
 bool gn_decode_bmp(gn_decoding *job);
 bool gn_decode_pnm(gn_decoding *job);
+bool gn_decode_heif(gn_decoding *job);
+bool gn_decode_jpeg2000(gn_decoding *job);
+bool gn_decode_npy(gn_decoding *job);
+bool gn_decode_slice(gn_decoding *job);
+
+/* Whether such a picture is within the limits. */
+bool gn_image_check_size(int64_t width, int64_t height, int64_t channels, int depth, gn_error *err);
 
 /* Checks the header's claims and makes job->image. True if the decoder is to go on to the pixels;
  * else it returns gn_decoding_ok(job). */
 bool gn_decoding_begin(gn_decoding *job, int64_t width, int64_t height, int channels, int depth);
+bool gn_decoding_begin_as(gn_decoding *job, const gn_image *header); /* with its meaning */
+
+/* Gives the picture upright if it was `decoded`, and else frees it. Returns `decoded`. */
+bool gn_decoding_end(gn_decoding *job, bool decoded, gn_image *image);
+
+/* Turns job->image to sRGB, by an ICC profile, which may be NULL. Also for a header alone. */
+void gn_decoding_to_srgb(gn_decoding *job, const void *profile, size_t size);
+
+/* The same by the chromaticities of red, green, blue and white, with sRGB's curve. */
+void gn_decoding_primaries_to_srgb(gn_decoding *job, const float xy[8]);
+
+/* Records that `what` needs an optional library. Returns false. */
+bool gn_decoding_lacks(gn_decoding *job, const char *what, const char *library);
 
 static inline bool gn_decoding_ok(const gn_decoding *job)
 {

@@ -5,6 +5,9 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "image/codec.h"
+#include "image/npy.h"
+#include "image/slice.h"
+#include "image/tiff.h"
 
 typedef struct {
     const char *name;
@@ -45,13 +48,15 @@ static const format formats[] = {
     {"GIF", MAGIC("GIF89a"), gn_decode_gif},
     {"BMP", MAGIC("BM"), gn_decode_bmp, has_bmp_header},
     {"PPM", MAGIC("P"), gn_decode_pnm, has_pnm_header},
-    {"AVIF", MAGIC("????ftypavi")},
-    {"HEIC", MAGIC("????ftyphe")},
-    {"HEIC", MAGIC("????ftypm?f1")},
+    {"AVIF", MAGIC("????ftypavi"), gn_decode_heif},
+    {"HEIC", MAGIC("????ftyphe"), gn_decode_heif},
+    {"HEIC", MAGIC("????ftypm?f1"), gn_decode_heif},
     {"JPEG XL", MAGIC("\xff\x0a")},
     {"JPEG XL", MAGIC("\0\0\0\fJXL ")},
-    {"JPEG 2000", MAGIC("\0\0\0\fjP  ")},
-    {"JPEG 2000", MAGIC("\xff\x4f\xff\x51")},
+    {"JPEG 2000", MAGIC("\0\0\0\fjP  "), gn_decode_jpeg2000},
+    {"JPEG 2000", MAGIC("\xff\x4f\xff\x51"), gn_decode_jpeg2000},
+    {"NumPy array", MAGIC(GN_NPY_MAGIC), gn_decode_npy},
+    {"slice", MAGIC(GN_SLICE_MAGIC), gn_decode_slice},
     {"OpenEXR", MAGIC("v/1\1")},
 };
 
@@ -72,11 +77,17 @@ bool gn_image_sniff(const void *bytes, size_t size)
     return find_format(bytes, size) != NULL;
 }
 
+bool gn_is_tiff(const void *head, size_t size)
+{
+    const format *f = find_format(head, size);
+    return f && f->decode == gn_decode_tiff;
+}
+
 bool gn_image_named(const char *name)
 {
-    static const char *const extensions[] = {"png", "jpg",  "jpeg", "jpe",  "jfif", "webp",
-                                             "tif", "tiff", "bmp",  "gif",  "ppm",  "pgm",
-                                             "pbm", "pnm",  "heic", "heif", "avif"};
+    static const char *const extensions[] = {"png",  "jpg",  "jpeg", "jpe", "jfif", "webp", "tif",
+                                             "tiff", "bmp",  "gif",  "ppm", "pgm",  "pbm",  "pnm",
+                                             "heic", "heif", "avif", "jp2", "j2k"};
     const char *dot = strrchr(name, '.');
     for (size_t i = 0; dot && i < GN_COUNT(extensions); i++)
         if (strcasecmp(dot + 1, extensions[i]) == 0)
@@ -84,16 +95,54 @@ bool gn_image_named(const char *name)
     return false;
 }
 
+bool gn_image_check_size(int64_t width, int64_t height, int64_t channels, int depth, gn_error *err)
+{
+    const int64_t most_bytes = (int64_t)1 << 31;
+    if (width < 1 || height < 1 || channels < 1)
+        return gn_fail(err, "its header gives no size");
+    if (width > GN_IMAGE_MAX_SIDE || height > GN_IMAGE_MAX_SIDE)
+        return gn_fail(err, "it is %lldx%lld, and the limit is %d pixels a side", (long long)width,
+                       (long long)height, GN_IMAGE_MAX_SIDE);
+    if (channels > GN_IMAGE_MAX_CHANNELS)
+        return gn_fail(err, "it has %lld bands, and the limit is %d", (long long)channels,
+                       GN_IMAGE_MAX_CHANNELS);
+    int64_t bytes = width * height * channels * (depth / 8);
+    return bytes <= most_bytes || gn_fail(err, "its pixels take %s, and the limit is %s a picture",
+                                          gn_bytes_text(bytes).s, gn_bytes_text(most_bytes).s);
+}
+
 bool gn_decoding_begin(gn_decoding *job, int64_t width, int64_t height, int channels, int depth)
 {
-    if (width < 1 || height < 1)
-        return gn_fail(job->err, "its header gives no size");
-    if (width > GN_IMAGE_MAX_SIDE || height > GN_IMAGE_MAX_SIDE)
-        return gn_fail(job->err, "it is %lldx%lld, and the limit is %d pixels a side",
-                       (long long)width, (long long)height, GN_IMAGE_MAX_SIDE);
+    if (!gn_image_check_size(width, height, channels, depth, job->err))
+        return false;
     job->image = job->header_only ? (gn_image){(int)width, (int)height, channels, depth}
                                   : gn_image_new((int)width, (int)height, channels, depth);
     return !job->header_only;
+}
+
+bool gn_decoding_begin_as(gn_decoding *job, const gn_image *header)
+{
+    bool go_on =
+        gn_decoding_begin(job, header->width, header->height, header->channels, header->depth);
+    job->image.meaning = header->meaning;
+    return go_on;
+}
+
+bool gn_decoding_end(gn_decoding *job, bool decoded, gn_image *image)
+{
+    if (decoded)
+        gn_image_orient(&job->image, job->orientation);
+    else
+        gn_image_free(&job->image);
+    *image = decoded ? job->image : (gn_image){0};
+    return decoded;
+}
+
+bool gn_decoding_lacks(gn_decoding *job, const char *what, const char *library)
+{
+    return gn_fail(job->err,
+                   "%s needs %s, which this build of Ganglion lacks (see docs/install.md)", what,
+                   library);
 }
 
 bool gn_decoding_cut_short(gn_decoding *job)
@@ -101,34 +150,35 @@ bool gn_decoding_cut_short(gn_decoding *job)
     return gn_fail(job->err, "the file is cut short");
 }
 
-static bool decode(const void *bytes, size_t size, bool header_only, gn_image *image, gn_error *err)
+static bool decode(gn_decoding job, gn_image *image, gn_error *err)
 {
     *image = (gn_image){0};
-    const format *f = find_format(bytes, size);
+    const format *f = find_format(job.bytes, job.size);
     if (!f)
-        return gn_fail(err, size ? "it holds no picture of a known format" : "the file is empty");
+        return gn_fail(err,
+                       job.size ? "it holds no picture of a known format" : "the file is empty");
     if (!f->decode)
-        return gn_fail(err, "%s files are not read; convert it to PNG or JPEG", f->name);
+        return gn_fail(err, "%s files are not read; convert it to PNG or TIFF", f->name);
 
     gn_error cause = {0};
-    gn_decoding job = {bytes, size, header_only, &cause};
-    if (!f->decode(&job)) {
-        gn_image_free(&job.image);
-        return gn_fail(err, "unreadable %s: %s", f->name, cause.message);
-    }
-    gn_image_orient(&job.image, job.orientation);
-    *image = job.image;
-    return true;
+    job.err = &cause;
+    return gn_decoding_end(&job, f->decode(&job), image) ||
+           gn_fail(err, "unreadable %s: %s", f->name, cause.message);
 }
 
 bool gn_image_probe(const void *bytes, size_t size, gn_image *image, gn_error *err)
 {
-    return decode(bytes, size, true, image, err);
+    return decode((gn_decoding){.bytes = bytes, .size = size, .header_only = true}, image, err);
 }
 
 bool gn_image_decode(const void *bytes, size_t size, gn_image *image, gn_error *err)
 {
-    return decode(bytes, size, false, image, err);
+    return decode((gn_decoding){bytes, size}, image, err);
+}
+
+bool gn_image_decode_as_0_1_0(const void *bytes, size_t size, gn_image *image, gn_error *err)
+{
+    return decode((gn_decoding){.bytes = bytes, .size = size, .as_0_1_0 = true}, image, err);
 }
 
 bool gn_image_load(const char *path, gn_image *image, gn_error *err)

@@ -94,12 +94,12 @@ static inline gn_box gn_image_box(const gn_image *image)
 gn_image gn_image_new(int width, int height, int channels, int depth); /* black */
 void gn_image_free(gn_image *image);                                   /* accepts {0} */
 
-/* Files. PNG, JPEG, WebP, TIFF, BMP, GIF and PPM are told by their content. The result is the
- * first frame, upright, with 1 to 4 channels of 8 or 16 bits. */
+/* Files. PNG, JPEG, WebP, TIFF, BMP, GIF, PPM, HEIC, AVIF, JPEG 2000 and .npy are told by their
+ * content. The result is the first picture, upright, and in sRGB if it has a colour profile. */
 
 #define GN_IMAGE_SNIFF_BYTES 32
 
-/* Whether a file that starts so is a picture, be it of a kind that we refuse by name (HEIC). */
+/* Whether a file that starts so is a picture, be it of a kind that we refuse by name (EXR). */
 bool gn_image_sniff(const void *bytes, size_t size);
 
 /* Whether the extension promises a picture. */
@@ -109,6 +109,10 @@ bool gn_image_named(const char *name);
  * only the header, and leaves image->pixels NULL. */
 bool gn_image_probe(const void *bytes, size_t size, gn_image *image, gn_error *err);
 bool gn_image_decode(const void *bytes, size_t size, gn_image *image, gn_error *err);
+
+/* For data sets of format version 1, whose pictures must stay what they were: without colour
+ * profiles, and of a TIFF only the first page's colours and alpha. */
+bool gn_image_decode_as_0_1_0(const void *bytes, size_t size, gn_image *image, gn_error *err);
 
 bool gn_image_load(const char *path, gn_image *image, gn_error *err);
 

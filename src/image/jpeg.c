@@ -1,6 +1,7 @@
 /* jpeg.c: reading JPEG with libjpeg-turbo. */
 #include <setjmp.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include <jpeglib.h>
 
@@ -8,7 +9,7 @@
 
 #include "image/codec.h"
 
-enum { EXIF_MARKER = JPEG_APP0 + 1 };
+enum { EXIF_MARKER = JPEG_APP0 + 1, PROFILE_MARKER = JPEG_APP0 + 2 };
 
 typedef struct {
     struct jpeg_decompress_struct jpeg;
@@ -16,6 +17,7 @@ typedef struct {
     jmp_buf escape;
     gn_decoding *job;
     bool ran_out;
+    JOCTET *profile;
 } reader;
 
 static void on_error(j_common_ptr jpeg)
@@ -45,39 +47,35 @@ static void on_message(j_common_ptr jpeg, int level)
         on_error(jpeg);
 }
 
-/* Adobe's programs store what the ink leaves, and others the ink itself. */
-static void ink_to_rgb(const uint8_t *cmyk, int count, bool adobe, uint8_t *rgb)
+static void read_picture(struct jpeg_decompress_struct *jpeg, reader *in)
 {
-    uint32_t invert = adobe ? 0 : UINT8_MAX;
-    for (int x = 0; x < count; x++, cmyk += 4, rgb += 3)
-        for (int c = 0; c < 3; c++)
-            rgb[c] = (uint8_t)gn_level_product(cmyk[c] ^ invert, cmyk[3] ^ invert, 8);
-}
-
-static void read_picture(struct jpeg_decompress_struct *jpeg, gn_decoding *job)
-{
+    gn_decoding *job = in->job;
     jpeg_mem_src(jpeg, job->bytes, job->size);
     jpeg_save_markers(jpeg, EXIF_MARKER, UINT16_MAX);
+    jpeg_save_markers(jpeg, PROFILE_MARKER, UINT16_MAX);
     jpeg_read_header(jpeg, TRUE);
     for (jpeg_saved_marker_ptr m = jpeg->marker_list; m && !job->orientation; m = m->next)
-        job->orientation = gn_exif_orientation(m->data, m->data_length);
+        if (m->marker == EXIF_MARKER)
+            job->orientation = gn_exif_orientation(m->data, m->data_length);
 
-    bool ink = jpeg->out_color_space == JCS_CMYK;
-    int channels = jpeg->num_components == 1 ? 1 : 3;
-    if (!ink)
+    unsigned profile_size = 0;
+    jpeg_read_icc_profile(jpeg, &in->profile, &profile_size);
+
+    job->ink = jpeg->out_color_space == JCS_CMYK;
+    int channels = job->ink ? 4 : jpeg->num_components == 1 ? 1 : 3;
+    if (!job->ink)
         jpeg->out_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
-    if (!gn_decoding_begin(job, jpeg->image_width, jpeg->image_height, channels, 8))
-        return;
-
-    jpeg_start_decompress(jpeg);
-    JSAMPARRAY cmyk =
-        jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, jpeg->output_width * 4, 1);
-    for (int y = 0; y < job->image.height; y++) {
-        JSAMPROW row = gn_image_at(&job->image, 0, y);
-        jpeg_read_scanlines(jpeg, ink ? cmyk : &row, 1);
-        if (ink)
-            ink_to_rgb(cmyk[0], job->image.width, jpeg->saw_Adobe_marker, row);
+    if (gn_decoding_begin(job, jpeg->image_width, jpeg->image_height, channels, 8)) {
+        jpeg_start_decompress(jpeg);
+        for (int y = 0; y < job->image.height; y++) {
+            JSAMPROW row = gn_image_at(&job->image, 0, y);
+            jpeg_read_scanlines(jpeg, &row, 1);
+            /* Adobe's programs store what the ink leaves, and others the ink itself. */
+            for (int i = 0; job->ink && jpeg->saw_Adobe_marker && i < 4 * job->image.width; i++)
+                row[i] ^= UINT8_MAX;
+        }
     }
+    gn_decoding_to_srgb(job, in->profile, profile_size);
 }
 
 /* Apart from its caller, so that the jump spoils none of that one's variables. */
@@ -85,7 +83,7 @@ static __attribute__((noinline)) void read_guarded(reader *in)
 {
     if (setjmp(in->escape) == 0) {
         jpeg_create_decompress(&in->jpeg);
-        read_picture(&in->jpeg, in->job);
+        read_picture(&in->jpeg, in);
     }
 }
 
@@ -98,5 +96,6 @@ bool gn_decode_jpeg(gn_decoding *job)
     in.errors.emit_message = on_message;
     read_guarded(&in);
     jpeg_destroy_decompress(&in.jpeg);
+    free(in.profile);
     return gn_decoding_ok(job);
 }

@@ -55,6 +55,7 @@ void gn_image_orient(gn_image *image, int orientation)
     ptrdiff_t right = transposed ? along : across, down = transposed ? across : along;
 
     *image = gn_image_new(image->width, image->height, stored.channels, stored.depth);
+    image->meaning = stored.meaning;
     int strip = transposed ? CACHED_ROWS : image->width;
     for (int x = 0; x < image->width; x += strip)
         for (int y = 0; y < image->height; y++)

@@ -1,4 +1,4 @@
-/* png.c: reading and writing PNG with libpng. Gamma and colour profiles are left alone. */
+/* png.c: reading and writing PNG with libpng. Gamma is left alone. */
 #include <png.h>
 #include <stdio.h>
 
@@ -103,6 +103,11 @@ bool gn_decode_png(gn_decoding *job)
     png_infop info = png_create_info_struct(png);
     GN_ASSERT(png && info);
     read_guarded(png, info, &in);
+    png_charp name = NULL;
+    png_bytep profile = NULL;
+    png_uint_32 profile_size = 0;
+    png_get_iCCP(png, info, &name, &(int){0}, &profile, &profile_size);
+    gn_decoding_to_srgb(job, profile, profile_size);
     png_destroy_read_struct(&png, &info, NULL);
     free(in.indices);
     return gn_decoding_ok(job);

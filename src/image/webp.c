@@ -27,6 +27,10 @@ static bool read_first_frame(const WebPDemuxer *file, gn_decoding *job)
             gn_fail(job->err, "its pixels are damaged");
     }
     WebPDemuxReleaseIterator(&frame);
+    WebPChunkIterator profile;
+    if (WebPDemuxGetChunk(file, "ICCP", 1, &profile))
+        gn_decoding_to_srgb(job, profile.chunk.bytes, profile.chunk.size);
+    WebPDemuxReleaseChunkIterator(&profile);
     return gn_decoding_ok(job);
 }
 

@@ -135,7 +135,8 @@ static bool decode_item(const gn_dataset *data, int domain, int64_t item, const 
 {
     const gn_fit *fit = &data->stored[domain].fit;
     gn_image original = {0}, fitted = {0}, shape = gn_dataset_shape(data, domain, item);
-    bool read = gn_image_decode(bytes, stored_size(data, domain, item), &original, err);
+    bool read = (data->info.version == 1 ? gn_image_decode_as_0_1_0 : gn_image_decode)(
+        bytes, stored_size(data, domain, item), &original, err);
     if (read) {
         fitted = gn_image_fit(&original, fit);
         read = (fitted.width == shape.width && fitted.height == shape.height) ||

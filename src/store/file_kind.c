@@ -126,9 +126,7 @@ static gn_file_kind kind_of_contents(const char *path, const sample *head, const
         return is_torch_zip(head) ? GN_FILE_TORCH : GN_FILE_ARCHIVE;
     if (gn_is_torch_file((gn_bytes){head->bytes, head->size}))
         return GN_FILE_TORCH;
-    return gn_image_sniff(head->bytes, head->size) || HAS_AT(head, 1, "NUMPY")
-               ? kind_of_picture(head, tail)
-               : GN_FILE_UNKNOWN;
+    return gn_image_sniff(head->bytes, head->size) ? kind_of_picture(head, tail) : GN_FILE_UNKNOWN;
 }
 
 gn_file_kind gn_file_kind_of(const char *path)
