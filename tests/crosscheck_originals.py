@@ -39,7 +39,6 @@ def train(folder, flags, side, classes=0):
 
 
 def export(run, path):
-    path.parent.mkdir(parents=True, exist_ok=True)
     return ganglion("export", run, path).stdout
 
 

@@ -41,7 +41,7 @@ def texts_in(path):
 
 
 def test_a_checkpoint_has_the_originals_names_and_config(ganglion, tmp_path):
-    theirs, ours = REFERENCE / "import/stylegan2-pytorch/model_3.pt", tmp_path / "model_3.pt"
+    theirs, ours = REFERENCE / "import/stylegan2-pytorch/model_3.pt", tmp_path / "a/model_3.pt"
     ganglion("export", theirs, ours)
     names = [
         {t for t in texts_in(x) if t.endswith(("weight", "bias", ".f"))} for x in (ours, theirs)

@@ -203,8 +203,8 @@ def test_a_checkpoint_that_may_not_be_read_stops_the_start(run):
 def test_a_sound_file_of_another_kind_is_not_called_damaged(ganglion, run, tmp_path):
     export = tmp_path / "sound.safetensors"
     ganglion("export", run.folder, export)
-    words = f"--network={export}", "--seeds=0", f"--outdir={tmp_path / 'out'}"
-    assert "is cut short" not in ganglion.refuses("generate", *words, saying="import").stderr
+    words = f"--from={export}", f"--outdir={tmp_path / 'out'}"
+    assert "is cut short" not in ganglion.refuses("train", *words, saying="import").stderr
 
 
 def test_a_dry_run_checks_everything_and_writes_nothing(ganglion, run, tmp_path):

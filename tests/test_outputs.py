@@ -176,17 +176,15 @@ def test_a_file_of_the_wrong_kind_is_named_as_what_it_is(here, tmp_path):
     shutil.copy(REFERENCE / "import/cyclegan/latest_net_G.pth", tmp_path / "new.pth")
     shutil.copy(REFERENCE / "import/cyclegan/old_net_G.pth", tmp_path / "old.pth")
     for name, kind in {
-        "x.safetensors": "a safetensors export, not a checkpoint",
         "x.onnx": "an ONNX export",
-        "new.pth": "a PyTorch file",
-        "old.pth": "a PyTorch file",
         "data.h5": "a data set",
         "photos/0000.png": "a picture",
     }.items():
         here(f"generate --network={name} --seeds=0 --outdir=out", saying=f"{name} is {kind}")
     here("inspect x.safetensors", saying="is a safetensors export, not a data set or checkpoint")
     here("eval --images=data.h5 --data=network.h5", saying="is a run's checkpoint, not a data set")
-    here("pack new.pth y.h5", saying="is a PyTorch file, not a folder or archive")
+    for name in ("new.pth", "old.pth"):
+        here(f"pack {name} y.h5", saying="is a PyTorch file, not a folder or archive")
     here("import data.h5 y.h5", saying="data.h5 is a data set")
 
 

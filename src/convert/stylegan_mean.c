@@ -53,6 +53,7 @@ static void apply(const dense *layer, lanes *restrict x, lanes *restrict y)
     for (int64_t o = 0; o < layer->out; o++) {
         lanes sum = {0};
         for (int64_t i = 0; i < layer->in; i++)
+#pragma GCC unroll 16 /* keeps the sums in registers */
             for (int lane = 0; lane < LANES; lane++)
                 sum[lane] += layer->weight[o * layer->in + i] * x[i][lane];
         for (int lane = 0; lane < LANES; lane++) {

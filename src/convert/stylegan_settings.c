@@ -136,16 +136,28 @@ static bool is_passed(setting s)
     return gn_pickled_is(s.value, GN_PICKLED_NONE);
 }
 
+static setting attribute(gn_weight_file *file, const gn_torch_module *module, const char *name)
+{
+    return (setting){.file = file,
+                     .module = module->name.s,
+                     .name = name,
+                     .value = gn_pickled_get(module->attributes, name)};
+}
+
+/* These may have been changed since the layer was made. The rest follow from them and the shapes.
+ */
 static void follow_attributes(gn_weight_file *file, const gn_torch_module *module, gn_error *err)
 {
-    const gn_pickled *dict = module->attributes;
-    for (int i = 0; gn_pickled_item(dict, i + 1) && !gn_failed(err); i += 2) {
-        gn_text name = gn_pickled_text(dict->items.at[i]);
-        setting s = {
-            .file = file, .module = module->name.s, .name = name.s, .value = dict->items.at[i + 1]};
-        if (!follow(s, err))
-            check_number(s, err);
-    }
+    static const char *const names[] = {"activation", "architecture", "conv_clamp", "bias_gain",
+                                        "use_noise"};
+    if (strpbrk(module->name.s, "(*?[\\")) /* the name goes into patterns */
+        gn_fail(err, "it has a layer %s, which Ganglion's networks lack.", module->name.s);
+    for (size_t i = 0; i < GN_COUNT(names) && !gn_failed(err); i++)
+        if (attribute(file, module, names[i]).value)
+            follow(attribute(file, module, names[i]), err);
+    for (size_t i = 0; i < GN_COUNT(numbers); i++)
+        if (attribute(file, module, numbers[i].name).value)
+            check_number(attribute(file, module, numbers[i].name), err);
 }
 
 /* A network hands dicts such as mapping_kwargs on to its parts. */

@@ -64,8 +64,8 @@ typedef struct {
     int64_t reserved[16];
 } ganglion_settings;
 
-/* `path` is a checkpoint, an imported network or a run's folder. `settings` may be NULL. After a
- * failure *network is NULL. */
+/* `path` is a checkpoint, a run's folder, or any file that `ganglion import` reads. `settings` may
+ * be NULL. After a failure *network is NULL. */
 ganglion_status ganglion_open(const char *path, const ganglion_settings *settings,
                               ganglion_network **network);
 void ganglion_close(ganglion_network *network); /* accepts NULL */

@@ -32,7 +32,10 @@ static void close_stream(stream *s)
 static bool save_stream(stream *s, const char *path, gn_error *err)
 {
     close_stream(s);
-    bool saved = !gn_failed(err) && gn_write_file(path, s->bytes, s->size, err);
+    char *folder = gn_parent_folder(path); /* the originals want theirs in models/NAME and such */
+    bool saved = !gn_failed(err) && gn_make_folder(folder, err) &&
+                 gn_write_file(path, s->bytes, s->size, err);
+    free(folder);
     free(s->bytes);
     return saved;
 }

@@ -1,7 +1,7 @@
 /* torch_writer.h: files that PyTorch and Python's pickle open.
  *
- * Both calls replace `path` atomically, and keep the tensors' metadata entry GN_OPTIONS_METADATA
- * where the loaders pass it over. */
+ * Both calls make the folder, replace `path` atomically, and keep the tensors' metadata entry
+ * GN_OPTIONS_METADATA where the loaders pass it over. */
 #ifndef GN_WEIGHTS_TORCH_WRITER_H
 #define GN_WEIGHTS_TORCH_WRITER_H
 
