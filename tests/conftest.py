@@ -7,6 +7,7 @@ def test_something(ganglion, tiny_data, tmp_path):
 """
 
 import functools
+import itertools
 import os
 import signal
 from pathlib import Path
@@ -141,3 +142,17 @@ def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     Program("cmake")("--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved here")
+
+
+@pytest.fixture
+def generate(ganglion, trained, tmp_path):
+    """Gives the folder of the results."""
+    numbers = itertools.count()
+
+    def run(*flags, model="stylegan2", **how):
+        out = tmp_path / str(next(numbers))
+        words = "generate", f"--network={trained(model)[0]}", f"--outdir={out}", *flags
+        (ganglion.refuses if "saying" in how else ganglion)(*words, **how)
+        return out
+
+    return run

@@ -20,20 +20,6 @@ def cells(sheet, columns, rows):
     return [np.split(row, columns, 1) for row in np.split(sheet, rows)]
 
 
-@pytest.fixture
-def generate(ganglion, trained, tmp_path):
-    """Gives the folder of the results."""
-    numbers = itertools.count()
-
-    def run(*flags, model="stylegan2", **how):
-        out = tmp_path / str(next(numbers))
-        words = "generate", f"--network={trained(model)[0]}", f"--outdir={out}", *flags
-        (ganglion.refuses if "saying" in how else ganglion)(*words, **how)
-        return out
-
-    return run
-
-
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/software.h"
 #include "cli/command.h"
+#include "cli/film.h"
 #include "cli/results.h"
 #include "image/webp_writer.h"
 #include "infer/storyboard.h"
@@ -12,22 +13,27 @@
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
 
-#define ANIMATION "interpolation.webp"
+#define LATENTS "latents.npy"
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "a checkpoint, a run's folder, or any file that `import` reads",
      .values = "FILE", .required = true},
-    {"outdir", GN_TEXT, NULL, "where the pictures go", .values = "DIR", .required = true},
+    {"outdir", GN_TEXT, NULL, "where the pictures go; required, unless --output is given",
+     .values = "DIR"},
     {"seeds", GN_TEXT, NULL, "a picture for each, as in 0,1,4-6", .values = "LIST",
      .aliases = "rows"},
-    {"latent", GN_TEXT, NULL, "latents from `ganglion project`, in place of seeds or before them",
+    {"latent", GN_TEXT, NULL, "w as .npy, .npz or .safetensors, in place of seeds or before them",
      .values = "FILE,...", .aliases = "projected-w"},
     {"class", GN_TEXT, NULL,
      "for a conditional network: a class's number or name, a list of them, or all",
      .values = "LIST"},
+    GN_LABEL_FLAG,
     {"trunc", GN_REAL, NULL,
      "towards 0, more typical and less varied; default 1, or the run's --trunc-psi", -100, 100,
      .aliases = "truncation-psi"},
+    {"trunc-cutoff", GN_INT, NULL, "truncate only the first N layers; default all",
+     .aliases = "truncation-cutoff"},
+    {"save-w", GN_SWITCH, NULL, "also write " LATENTS ", the w of each seed"},
     {"noise-mode", GN_CHOICE, NULL,
      "the layers' noise; random follows the seed. Default const, but random for stylegan2-pytorch",
      .values = "const|random|none"},
@@ -41,8 +47,9 @@ static const gn_option flags[] = {
     {"mix-layers", GN_TEXT, NULL, "the layers that take those styles; default the coarse half",
      .values = "LIST", .aliases = "styles"},
     {"interpolate", GN_INT, NULL,
-     "a loop through the seeds, " ANIMATION ", of N frames a seed; bare, 60", 0, 100000,
+     "a loop through the seeds, as .webp and .mp4, of N frames a seed; bare, 60", 0, 100000,
      .aliases = "w-frames", .bare = "60"},
+    {"output", GN_TEXT, NULL, "write that loop to this one file", .values = "FILE.mp4|.webp"},
     {"fps", GN_REAL, "30", "the animation's frames per second", 0.01, 100},
     {"frames", GN_SWITCH, NULL, "write frame00000.png ... in place of the animation"},
     GN_FORMAT_FLAG,
@@ -59,11 +66,27 @@ typedef struct {
     gn_storyboard board;
     int slots;
     gn_image_format format;
-    gn_image blank;          /* a black cell, as it is saved */
-    gn_image page;           /* on rank 0, the one being put together */
-    gn_animation *animation; /* on rank 0, where pages are its frames */
+    gn_image blank; /* a black cell, as it is saved */
+    gn_image page;  /* on rank 0, the one being put together */
+    gn_film *film;  /* on rank 0, where pages are its frames */
     bool animated;
 } job;
+
+/* Layers from --trunc-cutoff on take a w that is not truncated. */
+static void map(const job *j, const float *z, const float *labels, float *ws, gn_error *err)
+{
+    float trunc = gn_truncation_of(j->options, j->model->recipe);
+    gn_network_ok(ganglion_map(j->network, j->slots, z, labels, trunc, ws), err);
+    if (!gn_option_given(j->options, "trunc-cutoff"))
+        return;
+    int64_t each = j->board.ws_floats,
+            first = gn_option_int(j->options, "trunc-cutoff") * j->info->w_dim;
+    float *whole = gn_alloc(j->slots * each, sizeof *whole);
+    gn_network_ok(ganglion_map(j->network, j->slots, z, labels, 1, whole), err);
+    for (int64_t i = 0; i < j->slots * each; i++)
+        ws[i] = i % each < first ? ws[i] : whole[i];
+    free(whole);
+}
 
 /* Fills ws [slots, layers, w_dim] with those of each cell's `from`, or of its `to`. */
 static void look_up(const job *j, const gn_cell *cells, bool to, float *ws, gn_error *err)
@@ -74,11 +97,12 @@ static void look_up(const job *j, const gn_cell *cells, bool to, float *ws, gn_e
     for (int i = 0; i < slots; i++) {
         const gn_latent *latent = to ? &cells[i].to : &cells[i].from;
         gn_network_ok(ganglion_latent(j->network, latent->seed, z + i * z_dim), err);
-        if (classes)
+        if (j->board.label)
+            memcpy(labels + i * classes, j->board.label, classes * sizeof *labels);
+        else if (classes)
             labels[i * classes + latent->class_index] = 1;
     }
-    float trunc = gn_truncation_of(j->options, j->model->recipe);
-    gn_network_ok(ganglion_map(j->network, slots, z, labels, trunc, ws), err);
+    map(j, z, labels, ws, err);
     for (int i = 0; i < slots; i++) {
         const float *saved = to ? cells[i].to.ws : cells[i].from.ws;
         if (saved)
@@ -182,8 +206,12 @@ static gn_image cell_image(const job *j, char *pixels, int64_t index)
 static char *page_path(const job *j, int64_t index)
 {
     return gn_format("%s/%s%s", gn_option_text(j->options, "outdir"),
-                     j->animated ? ANIMATION : gn_storyboard_file(&j->board, index).s,
-                     j->animated ? "" : gn_format_extension(j->format));
+                     gn_storyboard_file(&j->board, index).s, gn_format_extension(j->format));
+}
+
+static char *latents_path(const job *j)
+{
+    return gn_format("%s/" LATENTS, gn_option_text(j->options, "outdir"));
 }
 
 /* The ranks share the files. */
@@ -196,7 +224,14 @@ static void check_pages(const job *j, gn_error *err)
     for (char *rest = latents; rest;)
         gn_overwrite_protect(&rule, strsep(&rest, ","));
     free(latents);
-    int64_t files = j->animated ? 1 : j->board.pages;
+    for (int i = 0; j->film && gn_film_path(j->film, i); i++)
+        gn_overwrite_check(&rule, gn_film_path(j->film, i), GN_FILE_GENERATED, err);
+    if (gn_option_on(j->options, "save-w")) {
+        char *path = latents_path(j);
+        gn_overwrite_check(&rule, path, GN_FILE_GENERATED, err);
+        free(path);
+    }
+    int64_t files = j->animated ? 0 : j->board.pages;
     for (int64_t i = j->comm->rank; i < files && !gn_failed(err); i += j->comm->size) {
         char *path = page_path(j, i);
         gn_overwrite_check(&rule, path, GN_FILE_GENERATED, err);
@@ -236,7 +271,7 @@ static void paste_cells(job *j, char *pixels, int64_t first, int64_t count, gn_e
         gn_image_paste(&j->page, place % j->board.columns * cell.width,
                        place / j->board.columns * cell.height, &cell, gn_image_box(&cell));
         if (place == per_page - 1 && j->animated)
-            gn_animation_add(j->animation, &j->page);
+            gn_film_add(j->film, &j->page, err);
         else if (place == per_page - 1)
             save_page(j, &j->page, (first + i) / per_page, err);
     }
@@ -277,40 +312,52 @@ static void draw_all(job *j, gn_error *err)
     free(mine);
 }
 
-static void save_animation(job *j, gn_error *err)
+/* As [latents, layers, w_dim], which is how a picture's three axes lie in a .npy. */
+static void save_latents(const job *j, gn_error *err)
 {
-    size_t size = 0;
-    void *bytes = gn_animation_finish(j->animation, &size, err);
-    char *path = page_path(j, 0);
-    if (!gn_failed(err))
-        gn_write_file(path, bytes, size, err);
+    int64_t count = gn_storyboard_latents(&j->board), each = j->board.ws_floats;
+    float *ws = gn_alloc(gn_round_up(count, j->slots), each * sizeof *ws);
+    gn_cell *cells = GN_NEW(gn_cell, j->slots);
+    for (int64_t first = 0; first < count && !gn_failed(err); first += j->slots) {
+        for (int i = 0; i < j->slots; i++)
+            cells[i].from = gn_storyboard_latent(&j->board, GN_MIN(first + i, count - 1));
+        look_up(j, cells, false, ws + first * each, err);
+    }
+    gn_image all = {.width = j->info->layers,
+                    .height = (int)count,
+                    .channels = j->info->w_dim,
+                    .depth = 32,
+                    .pixels = ws};
+    char *path = latents_path(j);
+    if (!gn_failed(err) && gn_image_save(&all, GN_AS_NPY, GN_BY_GENERATE, path, err))
+        gn_info("Wrote %s.", path);
     free(path);
-    free(bytes);
+    free(cells);
+    free(ws);
 }
 
 static bool produce(job *j, gn_error *err)
 {
     const char *outdir = gn_option_text(j->options, "outdir");
     const gn_image *cell = &j->blank;
-    gn_make_folder(outdir, err);
+    if (outdir)
+        gn_make_folder(outdir, err);
+    if (j->comm->rank == 0 && gn_option_on(j->options, "save-w") && !gn_failed(err))
+        save_latents(j, err);
     if (!gn_comm_agree(j->comm, err))
         return false;
     if (j->comm->rank == 0 && assembles(j))
         j->page = gn_image_new(cell->width * j->board.columns, cell->height * j->board.rows,
                                cell->channels, cell->depth);
     j->page.meaning = cell->meaning;
-    if (j->comm->rank == 0 && j->animated)
-        j->animation =
-            gn_animation_new(j->page.width, j->page.height, gn_option_real(j->options, "fps"),
-                             j->page.width * j->page.height <= 256 * 256 ? 100 : 92);
     draw_all(j, err);
-    if (j->animation)
-        save_animation(j, err);
+    if (gn_comm_agree(j->comm, err) && j->film)
+        gn_film_finish(j->film, err);
     gn_image_free(&j->page);
-    if (!gn_comm_agree(j->comm, err))
-        return false;
+    if (!gn_comm_agree(j->comm, err) || j->animated)
+        return !gn_failed(err);
     char *first = page_path(j, 0);
-    if (j->animated || j->board.pages == 1)
+    if (j->board.pages == 1)
         gn_info("Wrote %s.", first);
     else
         gn_info("Wrote %s pictures to %s.", gn_count_text(j->board.pages).s, outdir);
@@ -339,7 +386,13 @@ static bool prepare(job *j, gn_options *options, gn_error *err)
         return false;
     j->animated = j->board.kind == GN_FILM && !gn_option_on(options, "frames");
     if (j->animated && gn_option_given(options, "format"))
-        return gn_fail_usage(err, "an animation is a WebP. Leave --format out, or give --frames.");
+        return gn_fail_usage(
+            err, "an animation is a WebP or an MP4. Leave --format out, or give --frames.");
+    if (gn_option_given(options, "output") && !j->animated)
+        return gn_fail_usage(err,
+                             "--output names an animation. Leave it out, or leave out --frames.");
+    if (j->animated && j->comm->rank == 0 && !(j->film = gn_film_new(options, err)))
+        return false;
     j->format = j->animated ? GN_AS_PNG : gn_result_format(options, recipe, 0);
     j->slots = gn_slots_for_pictures(recipe, &j->model->device->target,
                                      gn_ceil_div(cell_count(&j->board), j->comm->size));
@@ -364,6 +417,11 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     double shift[2] = {0}, turn = gn_option_real(options, "rotate");
     if (!read_shift(options, shift, err))
         return false;
+    if (!gn_option_given(options, "outdir") &&
+        (!gn_option_given(options, "output") || gn_option_on(options, "save-w")))
+        return gn_fail_usage(err, "--outdir is required: where the pictures go.");
+    if (gn_option_given(options, "output"))
+        gn_option_suggest(options, "interpolate", "60");
     job j = {comm, options};
     j.model = gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
     if (!j.model)
@@ -377,6 +435,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
             gn_fail_usage(err, "--translate and --rotate need a StyleGAN3, and this is a %s.",
                           j.model->recipe->name);
     }
+    gn_film_free(j.film);
     gn_image_free(&j.blank);
     gn_storyboard_free(&j.board);
     ganglion_close(j.network);

@@ -3,6 +3,7 @@
 #include "base/software.h"
 #include "cli/command.h"
 #include "cli/results.h"
+#include "cli/translate_files.h"
 #include "infer/projector.h"
 #include "infer/saved_model.h"
 #include "infer/storyboard.h"
@@ -14,11 +15,14 @@
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "a checkpoint, a run's folder, or any file that `import` reads",
      .values = "FILE", .required = true},
-    {"target", GN_TEXT, NULL, "the picture, which is cropped and resized as by pack",
-     .values = "FILE", .aliases = "input|image", .required = true},
-    {"outdir", GN_TEXT, NULL, "for latent.safetensors, projected.png and target.png",
+    {"target", GN_TEXT, NULL, "a picture, or a folder of them; cropped and resized as by pack",
+     .values = "PATH", .aliases = "input|image", .required = true},
+    {"outdir", GN_TEXT, NULL,
+     "for latent.safetensors, projected.png and target.png; a folder in it for each of several "
+     "pictures",
      .values = "DIR", .required = true},
     {"class", GN_TEXT, NULL, "for a conditional network, the class to start from", .values = "N"},
+    GN_LABEL_FLAG,
     {"steps", GN_INT, "500", "of gradient descent", 1, 1000000, .aliases = "num-steps"},
     {"space", GN_CHOICE, "w+",
      "one w, which edits better, or one for each layer, which fits better", .values = "w|w+"},
@@ -36,7 +40,8 @@ static gn_range range_of(const gn_recipe *recipe, const gn_image *picture)
     return range.black < range.white ? range : gn_range_for(&type, gn_spread_of_set(&spread, 1));
 }
 
-static bool read_target(const char *path, const gn_recipe *recipe, gn_image *target, gn_error *err)
+static bool read_target(const char *path, const gn_recipe *recipe, gn_image *target, bool warns,
+                        gn_error *err)
 {
     const gn_values *values = gn_recipe_values(recipe, 0);
     gn_image picture = {0};
@@ -47,7 +52,7 @@ static bool read_target(const char *path, const gn_recipe *recipe, gn_image *tar
     if (suits) {
         gn_range range = range_of(recipe, &picture);
         int64_t missing = gn_image_fill_missing(&picture, NULL, (float)range.black);
-        if (missing > 0)
+        if (missing > 0 && warns)
             gn_warn("%s missing values in %s are read as black.", gn_count_text(missing).s, path);
         gn_conform_picture(recipe, 0, &picture, range);
         gn_fit fit = {.width = recipe->feed.width,
@@ -63,36 +68,100 @@ static bool read_target(const char *path, const gn_recipe *recipe, gn_image *tar
     return suits;
 }
 
-static bool read_choices(gn_projector *projector, const gn_options *options,
+/* The caller frees `label`. */
+static bool read_choices(gn_projector *projector, float **label, const gn_options *options,
                          const gn_recipe *recipe, gn_error *err)
 {
     gn_numbers classes = {0};
-    if (gn_read_classes(options, recipe, &classes, err) && classes.count > 1)
+    if (gn_read_condition(options, recipe, &classes, label, err) && classes.count > 1)
         gn_fail_usage(err, "--class takes one class here.");
-    *projector = (gn_projector){
-        (int)gn_option_int(options, "steps"), classes.count ? (int)classes.at[0] : 0,
-        (uint64_t)gn_option_int(options, "seed"), gn_option_is(options, "space", "w+")};
+    if (!gn_failed(err) && !*label) {
+        *label = GN_NEW(float, recipe->classes + 1);
+        (*label)[classes.at[0]] = 1;
+    }
+    *projector = (gn_projector){.steps = (int)gn_option_int(options, "steps"),
+                                .label = *label,
+                                .seed = (uint64_t)gn_option_int(options, "seed"),
+                                .layered = gn_option_is(options, "space", "w+")};
     free(classes.at);
     return !gn_failed(err);
 }
 
-/* The files in --outdir. */
+/* One picture, and its files. */
 typedef struct {
     gn_image_format format;
-    char *latent, *projected, *target;
+    char *input, *folder, *latent, *projected, *target;
 } results;
 
-static bool check_results(const results *to, const gn_options *options,
-                          const gn_saved_model *network, gn_error *err)
+typedef GN_LIST(results) task_list;
+
+static void add_task(task_list *tasks, const char *input, const char *folder,
+                     gn_image_format format)
+{
+    const char *extension = gn_format_extension(format);
+    GN_PUSH(*tasks, (results){.format = format,
+                              .input = gn_strdup(input),
+                              .folder = gn_strdup(folder),
+                              .latent = gn_format("%s/latent.safetensors", folder),
+                              .projected = gn_format("%s/projected%s", folder, extension),
+                              .target = gn_format("%s/target%s", folder, extension)});
+}
+
+static void free_tasks(task_list *tasks)
+{
+    GN_EACH (task, *tasks) {
+        free(task->input);
+        free(task->folder);
+        free(task->latent);
+        free(task->projected);
+        free(task->target);
+    }
+    free(tasks->at);
+}
+
+/* Collective. */
+static bool list_tasks(task_list *tasks, gn_comm *comm, const gn_options *options,
+                       gn_image_format format, gn_error *err)
+{
+    const char *target = gn_option_text(options, "target"),
+               *outdir = gn_option_text(options, "outdir");
+    if (!gn_is_folder(target)) {
+        add_task(tasks, target, outdir, format);
+        return true;
+    }
+    gn_source *source = gn_source_open(comm, target, NULL, err);
+    gn_translate_request request = {.outdir = outdir, .phase = "all", .extension = ""};
+    gn_translate_files list = {0};
+    if (source && gn_translate_files_list(&list, source, request, err)) {
+        GN_EACH (file, list.files) {
+            char *input = gn_source_locate(source, file->entry);
+            add_task(tasks, input, file->result, format);
+            free(input);
+        }
+    }
+    gn_translate_files_free(&list);
+    gn_source_close(source);
+    return !gn_failed(err);
+}
+
+/* Before the long work: each rank's pictures can be read, and its results may be written. */
+static void check_tasks(const task_list *tasks, const gn_comm *comm, const gn_options *options,
+                        const gn_saved_model *network, gn_error *err)
 {
     gn_overwrite rule = {.force = gn_option_on(options, "force")};
     gn_overwrite_protect(&rule, gn_checkpoint_path(network->checkpoint));
-    gn_overwrite_protect(&rule, gn_option_text(options, "target"));
-    bool may = gn_overwrite_check(&rule, to->latent, GN_FILE_LATENT, err) &&
-               gn_overwrite_check(&rule, to->projected, GN_FILE_PROJECTED, err) &&
-               gn_overwrite_check(&rule, to->target, GN_FILE_PROJECTED, err);
+    GN_EACH (task, *tasks)
+        gn_overwrite_protect(&rule, task->input);
+    for (int i = comm->rank; i < tasks->count && !gn_failed(err); i += comm->size) {
+        const results *to = &tasks->at[i];
+        gn_image target = {0};
+        if (read_target(to->input, network->recipe, &target, true, err) &&
+            gn_overwrite_check(&rule, to->latent, GN_FILE_LATENT, err) &&
+            gn_overwrite_check(&rule, to->projected, GN_FILE_PROJECTED, err))
+            gn_overwrite_check(&rule, to->target, GN_FILE_PROJECTED, err);
+        gn_image_free(&target);
+    }
     gn_overwrite_free(&rule);
-    return may;
 }
 
 static bool save(const gn_image *picture, const gn_values *values, gn_image_format format,
@@ -142,37 +211,45 @@ static bool project(const gn_saved_model *network, const gn_projector *projector
     return !gn_failed(err);
 }
 
+/* The ranks share the pictures. */
+static void project_all(const task_list *tasks, gn_comm *comm, const gn_saved_model *network,
+                        const gn_projector *projector, gn_error *err)
+{
+    gn_generator_pose(&projector->generator, 0, 0, 0);
+    for (int first = 0; gn_comm_agree(comm, err) && first < tasks->count; first += comm->size) {
+        if (first + comm->rank >= tasks->count)
+            continue;
+        const results *to = &tasks->at[first + comm->rank];
+        gn_image target = {0};
+        if (read_target(to->input, network->recipe, &target, false, err) &&
+            gn_make_folder(to->folder, err))
+            project(network, projector, &target, to, err);
+        gn_image_free(&target);
+    }
+    if (!gn_failed(err) && tasks->count > 1)
+        gn_info("Projected %s pictures.", gn_count_text(tasks->count).s);
+}
+
 static bool run(gn_comm *comm, gn_options *options, gn_error *err)
 {
-    if (comm->size > 1)
-        return gn_fail_usage(err,
-                             "project works on one picture and one device. Run it without mpirun.");
     gn_saved_model *network =
         gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
     if (!network)
         return false;
-    const char *outdir = gn_option_text(options, "outdir");
-    gn_image_format format = gn_result_format(options, network->recipe, 0);
-    results to = {.format = format,
-                  .latent = gn_format("%s/latent.safetensors", outdir),
-                  .projected = gn_format("%s/projected%s", outdir, gn_format_extension(format)),
-                  .target = gn_format("%s/target%s", outdir, gn_format_extension(format))};
     gn_projector projector = {0};
-    gn_image target = {0};
+    task_list tasks = {0};
+    float *label = NULL;
     if (gn_saved_model_check_use(network, "generate", err) &&
-        read_choices(&projector, options, network->recipe, err) &&
-        read_target(gn_option_text(options, "target"), network->recipe, &target, err) &&
-        check_results(&to, options, network, err)) {
+        read_choices(&projector, &label, options, network->recipe, err) &&
+        list_tasks(&tasks, comm, options, gn_result_format(options, network->recipe, 0), err))
+        check_tasks(&tasks, comm, options, network, err);
+    if (gn_comm_agree(comm, err)) {
         gn_projector_add(&projector, network->recipe, network->engine);
-        if (gn_saved_model_start(network, err) && gn_make_folder(outdir, err)) {
-            gn_generator_pose(&projector.generator, 0, 0, 0);
-            project(network, &projector, &target, &to, err);
-        }
+        if (gn_saved_model_start(network, err))
+            project_all(&tasks, comm, network, &projector, err);
     }
-    free(to.latent);
-    free(to.projected);
-    free(to.target);
-    gn_image_free(&target);
+    free_tasks(&tasks);
+    free(label);
     gn_saved_model_close(network);
     return !gn_failed(err);
 }

@@ -484,6 +484,14 @@ static int64_t survey(exporter *x)
     return batch;
 }
 
+static int declare_input(exporter *x, const slot *s, gn_shape shape, int64_t batch)
+{
+    gn_dims dims = s->port->rows ? (gn_dims){3, {batch, shape.d[GN_W], shape.d[GN_C]}}
+                                 : port_dims(shape, batch);
+    return reshape(x, gn_onnx_input(&x->model, s->port->name, dims),
+                   dims_of(arranged(shape, s->native)));
+}
+
 bool gn_onnx_export(const gn_onnx_source *source, const char *path, gn_error *err)
 {
     gn_val output = source->output.value;
@@ -494,12 +502,9 @@ bool gn_onnx_export(const gn_onnx_source *source, const char *path, gn_error *er
         slot *s = &x.slots[id];
         if (!s->needed)
             continue;
-        s->native = s->port ? CHANNELS_FIRST : layout_for(&x, node);
+        s->native = !s->port ? layout_for(&x, node) : s->port->rows ? OURS : CHANNELS_FIRST;
         s->value[s->native] =
-            s->port
-                ? reshape(&x, gn_onnx_input(&x.model, s->port->name, port_dims(node->shape, batch)),
-                          dims_of(arranged(node->shape, CHANNELS_FIRST)))
-                : lower(&x, node, s->native);
+            s->port ? declare_input(&x, s, node->shape, batch) : lower(&x, node, s->native);
     }
     if (!gn_failed(err)) {
         gn_dims dims = port_dims(gn_shape_of(output), batch);

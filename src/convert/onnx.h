@@ -8,6 +8,7 @@
 typedef struct {
     const char *name;
     gn_val value;
+    bool rows; /* an input [1,1,W,C] that is [batch,W,C] in the file */
 } gn_onnx_port;
 
 typedef struct {

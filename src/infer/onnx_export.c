@@ -11,6 +11,9 @@
 
 const gn_option gn_onnx_options[] = {
     {"trunc", GN_REAL, NULL, "ONNX: a generator's truncation; default as in `generate`", -100, 100},
+    {"trunc-cutoff", GN_INT, NULL, "ONNX: truncate only the first N layers; default all"},
+    {"input", GN_CHOICE, "z", "ONNX: what a generator takes; w has a row for each layer",
+     .values = "z|w"},
     {"noise-mode", GN_CHOICE, "const", "ONNX: a generator's noise", .values = "const|random|none"},
     {"direction", GN_CHOICE, NULL, "ONNX: a translator's; default the one that it was trained with",
      .values = "AtoB|BtoA"},
@@ -61,16 +64,34 @@ static gn_onnx_port picture_output(const model *m, gn_val picture, int side)
                           in_data_units(m) ? gn_to_units(m->recipe, picture, range) : picture};
 }
 
+static gn_val latent_input(model *m, gn_scope *scope)
+{
+    const gn_recipe *r = m->recipe;
+    if (gn_option_is(m->flags, "input", "w")) {
+        gn_val ws = add_input(m, scope, "w", gn_nhwc(1, 1, r->uses.ws, r->uses.w_dim));
+        m->inputs[0].rows = true;
+        return ws;
+    }
+    gn_graph *graph = gn_graph_of(scope);
+    gn_val z = add_input(m, scope, "z", gn_nhwc(1, 1, 1, r->uses.z_dim));
+    gn_val label =
+        r->classes ? add_input(m, scope, "label", gn_nhwc(1, 1, 1, r->classes)) : GN_NONE;
+    gn_val w = r->uses.map(scope, r, z, label, gn_constant(graph, gn_truncation_of(m->flags, r)));
+    int64_t cutoff = gn_option_int(m->flags, "trunc-cutoff");
+    if (!gn_option_given(m->flags, "trunc-cutoff") || cutoff >= r->uses.ws)
+        return w;
+    gn_val whole = r->uses.map(scope, r, z, label, gn_constant(graph, 1)), ws = cutoff ? w : whole;
+    for (int layer = 1; layer < r->uses.ws; layer++)
+        ws = gn_concat(ws, layer < cutoff ? w : whole, GN_W);
+    return ws;
+}
+
 static gn_onnx_port build(model *m, gn_scope *scope)
 {
     const gn_recipe *r = m->recipe;
     if (r->uses.synthesize) {
-        gn_val z = add_input(m, scope, "z", gn_nhwc(1, 1, 1, r->uses.z_dim));
-        gn_val label =
-            r->classes ? add_input(m, scope, "label", gn_nhwc(1, 1, 1, r->classes)) : GN_NONE;
-        gn_val psi = gn_constant(gn_graph_of(scope), gn_truncation_of(m->flags, r));
-        gn_val w = r->uses.map(scope, r, z, label, psi);
-        return picture_output(m, gn_synthesize(scope, r, w, gn_noise_mode_of(m->flags)), 0);
+        gn_val ws = latent_input(m, scope);
+        return picture_output(m, gn_synthesize(scope, r, ws, gn_noise_mode_of(m->flags)), 0);
     }
     bool backwards = r->uses.translate && gn_option_given(m->flags, "direction")
                          ? gn_option_is(m->flags, "direction", "BtoA") != r->feed.swap
@@ -145,6 +166,10 @@ static bool write_model(model *m, const char *path, gn_error *err)
 bool gn_export_onnx(const gn_import *weights, const char *path, const gn_options *flags,
                     gn_error *err)
 {
+    if (gn_option_is(flags, "input", "w") &&
+        (gn_option_given(flags, "trunc") || gn_option_given(flags, "trunc-cutoff")))
+        return gn_fail_usage(
+            err, "a w is taken as it is. Leave out --trunc and --trunc-cutoff, or --input=w.");
     model m = {.flags = flags, .weights = weights};
     m.source = (gn_onnx_source){m.inputs, .read_state = read_state, .context = &m};
     gn_options *options = NULL;

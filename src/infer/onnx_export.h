@@ -5,7 +5,7 @@
 #include "base/options.h"
 #include "convert/import.h"
 
-/* --trunc, --noise-mode, --direction and --eval, which are fixed in the file. */
+/* --trunc, --input, --direction and the like, which are fixed in the file. */
 extern const gn_option gn_onnx_options[];
 
 bool gn_export_onnx(const gn_import *weights, const char *path, const gn_options *flags,

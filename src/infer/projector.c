@@ -57,12 +57,10 @@ static double start_at_mean(const gn_projector *p, float *ws)
     const gn_recipe *recipe = p->generator.recipe;
     int width = recipe->uses.w_dim;
     float *z = GN_NEW(float, recipe->uses.z_dim);
-    float *label = GN_NEW(float, recipe->classes + 1);
     double *mean = GN_NEW(double, width), variance = 0;
-    label[p->class_index] = 1;
     for (int n = 0; n < CENSUS; n++) {
         gn_fill_normal(z, recipe->uses.z_dim, gn_random_key(n, "project.z"), 0, 1);
-        gn_generator_map(&p->generator, z, label, 1, ws);
+        gn_generator_map(&p->generator, z, p->label, 1, ws);
         for (int i = 0; i < width; i++) {
             mean[i] += (double)ws[i] / CENSUS;
             variance += (double)ws[i] * ws[i] / CENSUS;
@@ -73,7 +71,6 @@ static double start_at_mean(const gn_projector *p, float *ws)
     for (int i = 0; i < recipe->uses.ws * width; i++)
         ws[i] = (float)mean[i % width];
     free(mean);
-    free(label);
     free(z);
     return sqrt(fmax(variance, 0) / width);
 }

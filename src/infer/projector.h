@@ -9,7 +9,7 @@
 typedef struct {
     /* The caller's choices. */
     int steps;
-    int class_index;
+    const float *label; /* [classes] */
     uint64_t seed;
     bool layered; /* each layer may end with a w of its own */
 

@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "store/dataset.h"
-#include "weights/safetensors.h"
 
 enum { LONGEST_LIST = 10000000, MOST_CELLS = 1 << 16 };
 
@@ -82,16 +81,38 @@ static bool has_names(const char *text, const gn_recipe *recipe)
     return recipe->data.class_names && text[strspn(text, "0123456789,- ")] != '\0';
 }
 
-bool gn_read_classes(const gn_options *options, const gn_recipe *recipe, gn_numbers *classes,
-                     gn_error *err)
+static void read_label(const char *text, int width, float *label, gn_error *err)
 {
-    if (recipe->classes == 0) {
+    const char *at = text;
+    for (int i = 0; i < width && !gn_failed(err); i++) {
+        char *end = NULL;
+        label[i] = strtof(at, &end);
+        if (end == at || *end != (i + 1 < width ? ',' : '\0') || !isfinite(label[i]))
+            gn_fail_usage(err, "--label=%s: give this network's %d numbers, with commas between.",
+                          text, width);
+        at = end + 1;
+    }
+}
+
+bool gn_read_condition(const gn_options *options, const gn_recipe *recipe, gn_numbers *classes,
+                       float **label, gn_error *err)
+{
+    if (gn_option_given(options, "label")) {
+        if (recipe->classes == 0 || gn_option_given(options, "class"))
+            return gn_fail_usage(
+                err, "--label is for a conditional network, in place of --class. Leave it out.");
+        *label = GN_NEW(float, recipe->classes);
+        read_label(gn_option_text(options, "label"), recipe->classes, *label, err);
+        GN_PUSH(*classes, 0);
+    } else if (recipe->classes == 0) {
         if (gn_option_given(options, "class"))
             gn_warn("--class is ignored, as this network has no classes.");
         GN_PUSH(*classes, 0);
     } else if (!gn_option_given(options, "class")) {
-        gn_fail_usage(err, "this network has %d classes. Choose with --class, from 0 to %d.",
-                      recipe->classes, recipe->classes - 1);
+        gn_fail_usage(
+            err,
+            "this network has %d classes. Choose with --class, from 0 to %d, or give a --label.",
+            recipe->classes, recipe->classes - 1);
     } else if (gn_option_is(options, "class", "all")) {
         for (int i = 0; i < recipe->classes; i++)
             GN_PUSH(*classes, (uint32_t)i);
@@ -100,29 +121,6 @@ bool gn_read_classes(const gn_options *options, const gn_recipe *recipe, gn_numb
     } else {
         read_list(options, "class", recipe->classes, classes, err);
     }
-    return !gn_failed(err);
-}
-
-static bool read_latents(gn_storyboard *board, const char *path, const gn_uses *uses, gn_error *err)
-{
-    gn_tensors file = {0};
-    if (!gn_safetensors_read(path, &file, err))
-        return false;
-    gn_host_tensor *w = gn_tensors_find(&file, "w");
-    int64_t count = w && w->shape.rank == 3 ? w->shape.dim[0] : 0;
-    if (count > 0 && gn_dims_equal(w->shape, GN_DIMS(count, uses->ws, uses->w_dim))) {
-        board->saved =
-            gn_realloc(board->saved, board->saved_count + count, board->ws_floats * sizeof(float));
-        memcpy(board->saved + board->saved_count * board->ws_floats, gn_host_tensor_floats(w),
-               count * board->ws_floats * sizeof(float));
-        board->saved_count += count;
-    } else {
-        gn_fail(err,
-                "%s holds no latent of this network, which is a tensor w of [N, %d, %d]. "
-                "`ganglion project` makes one.",
-                path, uses->ws, uses->w_dim);
-    }
-    gn_tensors_free(&file);
     return !gn_failed(err);
 }
 
@@ -135,28 +133,27 @@ static bool read_sources(gn_storyboard *board, const gn_options *options, const 
     char *paths =
         gn_strdup(gn_option_given(options, "latent") ? gn_option_text(options, "latent") : "");
     char *rest = NULL, *path = strtok_r(paths, ",", &rest);
-    while (path && read_latents(board, path, &recipe->uses, err))
+    while (path && gn_latents_read(&board->saved, path, &recipe->uses, err))
         path = strtok_r(NULL, ",", &rest);
     free(paths);
     if (gn_failed(err) || !read_list(options, "seeds", seeds, &board->seeds, err) ||
         !read_list(options, "mix", seeds, &board->styles, err))
         return false;
     if (board->seeds.count + board->styles.count == 0)
-        return board->saved_count > 0 || gn_fail_usage(err, "--latent names no file.");
-    return gn_read_classes(options, recipe, &board->classes, err);
+        return board->saved.count > 0 || gn_fail_usage(err, "--latent names no file.");
+    return gn_read_condition(options, recipe, &board->classes, &board->label, err);
 }
 
-/* The saved latents, then each class's seeds. */
-static int64_t latent_count(const gn_storyboard *board)
+int64_t gn_storyboard_latents(const gn_storyboard *board)
 {
-    return board->saved_count + (int64_t)board->seeds.count * board->classes.count;
+    return board->saved.count + (int64_t)board->seeds.count * board->classes.count;
 }
 
-static gn_latent latent_at(const gn_storyboard *board, int64_t index)
+gn_latent gn_storyboard_latent(const gn_storyboard *board, int64_t index)
 {
-    if (index < board->saved_count)
-        return (gn_latent){.ws = board->saved + index * board->ws_floats};
-    index -= board->saved_count;
+    if (index < board->saved.count)
+        return (gn_latent){.ws = board->saved.ws + index * board->ws_floats};
+    index -= board->saved.count;
     return (gn_latent){board->seeds.at[index % board->seeds.count],
                        (int)board->classes.at[index / board->seeds.count]};
 }
@@ -164,11 +161,11 @@ static gn_latent latent_at(const gn_storyboard *board, int64_t index)
 /* --grid is bare, COLUMNS or COLUMNSxROWS. */
 static bool read_grid(gn_storyboard *board, const char *text, gn_error *err)
 {
-    int64_t count = latent_count(board);
+    int64_t count = gn_storyboard_latents(board);
     uint64_t columns = 0, rows = 0;
     const char *at = read_number(text, &columns);
     if (strcmp(text, "true") == 0)
-        columns = board->classes.count > 1 && !board->saved_count
+        columns = board->classes.count > 1 && !board->saved.count
                       ? (uint64_t)board->seeds.count
                       : (uint64_t)ceil(sqrt((double)count));
     else if (!at || (*at == 'x' && (!(at = read_number(at + 1, &rows)) || !rows)) || *at ||
@@ -196,13 +193,13 @@ static bool plan_mixing(gn_storyboard *board, gn_options *options, const gn_uses
     board->kind = GN_MIXING;
     board->pages = 1;
     board->columns = 1 + board->styles.count;
-    board->rows = 1 + (int)latent_count(board);
+    board->rows = 1 + (int)gn_storyboard_latents(board);
     return read_list(options, "mix-layers", uses->ws, &board->layers, err);
 }
 
 static bool plan_film(gn_storyboard *board, const gn_options *options, gn_error *err)
 {
-    int64_t cells = (int64_t)board->columns * board->rows, count = latent_count(board);
+    int64_t cells = (int64_t)board->columns * board->rows, count = gn_storyboard_latents(board);
     if (count < 2 * cells || count % cells != 0)
         return gn_fail_usage(err,
                              "--interpolate needs two seeds or more for each of its %lld "
@@ -222,7 +219,7 @@ bool gn_storyboard_read(gn_storyboard *board, gn_options *options, const gn_reci
         .columns = 1, .rows = 1, .ws_floats = (int64_t)recipe->uses.ws * recipe->uses.w_dim};
     if (!read_sources(board, options, recipe, err))
         return false;
-    board->pages = latent_count(board);
+    board->pages = gn_storyboard_latents(board);
     const char *grid = gn_option_text(options, "grid");
     if (grid && strcmp(grid, "0") != 0 && strcmp(grid, "false") != 0) {
         if (!read_grid(board, grid, err))
@@ -241,7 +238,8 @@ void gn_storyboard_free(gn_storyboard *board)
     free(board->classes.at);
     free(board->styles.at);
     free(board->layers.at);
-    free(board->saved);
+    free(board->saved.ws);
+    free(board->label);
 }
 
 /* The table has the styles alone along the top, and the latents alone down the left. */
@@ -250,7 +248,7 @@ static gn_cell mixing_cell(const gn_storyboard *board, int row, int column)
     if (row == 0 && column == 0)
         return (gn_cell){.blank = true};
     gn_latent style = {column ? board->styles.at[column - 1] : 0, (int)board->classes.at[0]};
-    gn_latent from = row ? latent_at(board, row - 1) : style;
+    gn_latent from = row ? gn_storyboard_latent(board, row - 1) : style;
     return (gn_cell){.from = from, .to = style, .mixed = row && column};
 }
 
@@ -258,8 +256,8 @@ static gn_cell mixing_cell(const gn_storyboard *board, int row, int column)
 static gn_cell film_cell(const gn_storyboard *board, int64_t frame, int64_t cell)
 {
     int64_t stops = board->pages / board->steps, stop = frame / board->steps;
-    return (gn_cell){.from = latent_at(board, cell * stops + stop),
-                     .to = latent_at(board, cell * stops + (stop + 1) % stops),
+    return (gn_cell){.from = gn_storyboard_latent(board, cell * stops + stop),
+                     .to = gn_storyboard_latent(board, cell * stops + (stop + 1) % stops),
                      .share = (float)(frame % board->steps) / (float)board->steps};
 }
 
@@ -270,9 +268,9 @@ gn_cell gn_storyboard_cell(const gn_storyboard *board, int64_t index)
         return mixing_cell(board, (int)(index / board->columns), (int)(index % board->columns));
     if (board->kind == GN_FILM && index < board->pages * cells)
         return film_cell(board, index / cells, index % cells);
-    if (board->kind > GN_GRID || index >= latent_count(board))
+    if (board->kind > GN_GRID || index >= gn_storyboard_latents(board))
         return (gn_cell){.blank = true};
-    return (gn_cell){.from = latent_at(board, index)};
+    return (gn_cell){.from = gn_storyboard_latent(board, index)};
 }
 
 gn_text gn_storyboard_file(const gn_storyboard *board, int64_t page)
@@ -283,7 +281,7 @@ gn_text gn_storyboard_file(const gn_storyboard *board, int64_t page)
         return gn_textf("mixing");
     if (board->kind == GN_GRID)
         return board->pages == 1 ? gn_textf("grid") : gn_textf("grid%04lld", (long long)page);
-    gn_latent latent = latent_at(board, page);
+    gn_latent latent = gn_storyboard_latent(board, page);
     if (latent.ws)
         return gn_textf("latent%04lld", (long long)page);
     return board->classes.count > 1 ? gn_textf("seed%04u-class%d", latent.seed, latent.class_index)

@@ -3,7 +3,7 @@
 #ifndef GN_INFER_STORYBOARD_H
 #define GN_INFER_STORYBOARD_H
 
-#include "recipes/recipe.h"
+#include "infer/latents.h"
 
 typedef GN_LIST(uint32_t) gn_numbers;
 
@@ -27,8 +27,9 @@ typedef struct {
     int columns, rows;
 
     gn_numbers seeds, classes, styles, layers;
-    float *saved; /* [saved_count, ws_floats]; they come before the seeds */
-    int64_t saved_count, ws_floats;
+    float *label;     /* from --label, for all seeds; or NULL */
+    gn_latents saved; /* they come before the seeds */
+    int64_t ws_floats;
     int64_t steps; /* frames from one latent to the next */
 } gn_storyboard;
 
@@ -37,12 +38,23 @@ bool gn_storyboard_read(gn_storyboard *board, gn_options *options, const gn_reci
                         gn_error *err);
 void gn_storyboard_free(gn_storyboard *board);
 
+/* What the cells are made of: the saved latents, then each class's seeds. */
+int64_t gn_storyboard_latents(const gn_storyboard *board);
+gn_latent gn_storyboard_latent(const gn_storyboard *board, int64_t index);
+
 /* Cells are numbered through the pages, row by row. */
 gn_cell gn_storyboard_cell(const gn_storyboard *board, int64_t index);
 gn_text gn_storyboard_file(const gn_storyboard *board, int64_t page); /* without an extension */
 
-/* Reads --class for a network of the recipe: one 0 if it has no classes. */
-bool gn_read_classes(const gn_options *options, const gn_recipe *recipe, gn_numbers *classes,
-                     gn_error *err);
+/* Reads --class or --label for a network of the recipe. Without classes, or with a label, `classes`
+ * is one 0. The caller frees `label`, which stays NULL unless --label is given. */
+bool gn_read_condition(const gn_options *options, const gn_recipe *recipe, gn_numbers *classes,
+                       float **label, gn_error *err);
+
+#define GN_LABEL_FLAG                                                                              \
+    {                                                                                              \
+        "label", GN_TEXT, NULL, "in place of --class: the whole label, as in 0.3,0,0.7",           \
+            .values = "X,X,..."                                                                    \
+    }
 
 #endif

@@ -119,6 +119,9 @@ static gn_file_kind kind_of_contents(const char *path, const sample *head, const
     if (HAS_AT(head, 0, "<!DOCTYPE html>") &&
         HAS(head, "\"generator\" content=\"" GN_BY_COMPARE "\""))
         return GN_FILE_COMPARISON;
+    if (HAS_AT(head, 4, "ftyp") &&
+        HAS(tail, "data\0\0\0\1\0\0\0\0" GN_BY_GENERATE)) /* an MP4's comment */
+        return GN_FILE_GENERATED;
     if (HAS_AT(head, 0, GN_PKL_SIGNATURE) ||
         (is_torch_zip(head) && HAS(tail, "archive/" GN_OPTIONS_METADATA)))
         return GN_FILE_EXPORTED_TORCH;
