@@ -16,11 +16,11 @@ static bool samples_fit(const gn_type *types, int count, gn_error *err)
 {
     for (int i = 0; i < count; i++) {
         int64_t elements = gn_elements(gn_with_axis(types[i].shape, GN_N, 1));
-        if (elements > INT32_MAX - (1 << 20))
+        if (elements > GN_MOST_GPU_VALUES)
             return gn_fail(
                 err,
                 "a layer has %lld values for one image, and the CUDA backend takes under "
-                "2^31. Use a lower resolution or fewer channels.",
+                "2^31. Share each picture among more ranks with --bands, or use a lower resolution or fewer channels.",
                 (long long)elements);
     }
     return true;

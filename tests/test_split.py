@@ -106,7 +106,7 @@ def flags_of(model, batch, data):
     ]
 
 
-def expect_same_state(found, expected):
+def expect_same_state(found, expected, tolerance=TOLERANCE):
     """Tensors are judged by their own norm, but those that are all rounding (a bias before a
     normalisation has no gradient) by a share of their kind's."""
     assert found.keys() == expected.keys()
@@ -121,7 +121,7 @@ def expect_same_state(found, expected):
         assert whole > 0 or not kind.startswith(("adam_v/", "velocity/")), kind
         for name in names:
             error = np.linalg.norm(root(found[name]) - root(expected[name]))
-            assert error <= TOLERANCE * max(norms[name], 0.1 * whole), name
+            assert error <= tolerance * max(norms[name], 0.1 * whole), name
 
 
 @pytest.mark.parametrize(("model", "batch"), [(0, 2), (3, 1), (10, 1)])

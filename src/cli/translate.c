@@ -12,6 +12,7 @@
 #include "cli/translate_files.h"
 #include "cluster/launch.h"
 #include "infer/units.h"
+#include "infer/tiles.h"
 #include "library/network.h"
 #include "recipes/translation.h"
 #include "runtime/device_flags.h"
@@ -44,6 +45,8 @@ static const gn_option flags[] = {
     {"aspect-ratio", GN_REAL, "1", "stretch the results' width against their height", 0.1, 10},
     {"num-test", GN_INT, NULL, "take the first N pictures only", 1, .aliases = "max-images"},
     {"seed", GN_INT, "0", "of the dropout", 0, 4294967295.0},
+    {"bands", GN_INT, NULL, "ranks that share each picture, by rows; default those that would idle",
+     1, 1 << 20},
     GN_FORMAT_FLAG,
     GN_FORCE_FLAG,
     {0},
@@ -69,7 +72,7 @@ typedef struct {
     gn_inputs inputs;
     gn_translate_files list;
     item *items;
-    int count;
+    int count, bands;
 } job;
 
 static bool take_flags(job *j, gn_error *err)
@@ -263,23 +266,33 @@ static bool save(const job *j, const item *it, gn_image *result, const gn_values
     return saved;
 }
 
-static void translate_item(const job *j, const item *it, gn_error *err)
+static gn_image load_item(const job *j, const item *it, gn_error *err)
 {
     gn_image whole = {0};
     if (!gn_inputs_load(&j->inputs, it->entry, &whole, err))
-        return;
+        return (gn_image){0};
     gn_box size = it->how.window;
     gn_image source = gn_image_new(size.width, size.height, whole.channels, whole.depth);
     gn_image_resample(&whole, &it->how, source.pixels);
     gn_image_free(&whole);
+    return source;
+}
 
+/* Collective over the device's ranks. */
+static void translate_item(const job *j, const item *it, bool saves, gn_error *err)
+{
+    gn_image source = load_item(j, it, err);
+    if (!gn_comm_agree(j->model->device->comm, err)) {
+        gn_image_free(&source);
+        return;
+    }
     const gn_values *values = gn_recipe_values(j->model->recipe, !j->inputs.side);
-    gn_image result = gn_image_of_values(size.width, size.height,
+    gn_image result = gn_image_of_values(source.width, source.height,
                                          ganglion_describe(j->network)->output.channels, values);
     ganglion_picture picture = gn_picture_for(j->network, &source);
     uint64_t seed = gn_random_key((uint64_t)gn_option_int(j->options, "seed"), it->entry->name);
     if (gn_network_ok(ganglion_translate(j->network, &picture, (uint32_t)seed, result.pixels),
-                      err)) {
+                      err) && saves) {
         gn_values_from_native(values, result.pixels, gn_image_values(&result), result.pixels);
         save(j, it, &result, values, err);
     }
@@ -287,7 +300,27 @@ static void translate_item(const job *j, const item *it, gn_error *err)
     gn_image_free(&result);
 }
 
-/* Collective. Each rank works on a device of its own, so that sizes may differ within a round. */
+static bool same_size(const item *a, const item *b)
+{
+    return a->padded.width == b->padded.width && a->padded.height == b->padded.height;
+}
+
+/* Translates a picture on each rank or group of bands, from item `first` on, and gives the next.
+ * Without bands each rank has a device of its own, so sizes may differ within a round. With them
+ * all run one program, and a group that lacks a picture repeats the last. */
+static int translate_round(const job *j, int first, gn_error *err)
+{
+    int end = GN_MIN(first + j->comm->size / j->bands, j->count);
+    while (j->bands > 1 && !same_size(&j->items[first], &j->items[end - 1]))
+        end--;
+    int own = first + j->comm->rank / j->bands;
+    if (own < end || j->bands > 1)
+        translate_item(j, &j->items[GN_MIN(own, end - 1)], own < end && j->comm->rank % j->bands == 0, err);
+    gn_progress((double)end / j->count, "%s pictures", gn_count_text(j->count).s);
+    return end;
+}
+
+/* Collective. */
 static void translate_all(job *j, gn_error *err)
 {
     gn_comm *comm = j->comm;
@@ -295,22 +328,34 @@ static void translate_all(job *j, gn_error *err)
     ganglion_settings settings = {.direction = j->from_b ? GANGLION_B_TO_A : GANGLION_A_TO_B,
                                   .eval = gn_option_on(j->options, "eval")};
     j->network = gn_network_of(j->model, &settings);
-    if (comm->rank < j->count) {
-        gn_box size = j->items[comm->rank].how.window;
+    j->network->bands = j->bands;
+    int own = j->bands > 1 ? 0 : comm->rank;
+    if (own < j->count) {
+        gn_box size = j->items[own].how.window;
         gn_network_ok(ganglion_prepare(j->network, size.width, size.height), err);
     }
     if (gn_comm_agree(comm, err))
         gn_make_folder(outdir, err);
-    for (int first = 0; gn_comm_agree(comm, err) && first < j->count; first += comm->size) {
-        if (first + comm->rank < j->count)
-            translate_item(j, &j->items[first + comm->rank], err);
-        gn_progress((double)(first + comm->size) / j->count, "%s pictures",
-                    gn_count_text(j->count).s);
-    }
+    for (int first = 0; gn_comm_agree(comm, err) && first < j->count;)
+        first = translate_round(j, first, err);
     gn_progress_end();
     if (!gn_failed(err))
         gn_info("Wrote %s picture%s to %s.", gn_count_text(j->count).s, j->count > 1 ? "s" : "",
                 outdir);
+}
+
+static bool choose_bands(job *j, gn_error *err)
+{
+    const item *largest = &j->items[0];
+    j->bands = (int)gn_option_int(j->options, "bands");
+    if (j->bands == 0)
+        j->bands = gn_bands_for_pictures(j->comm->size, j->count, largest->padded,
+                                         same_size(largest, &j->items[j->count - 1]));
+    if (!gn_check_bands(j->bands, j->comm->size, largest->padded.height, err))
+        return false;
+    if (j->bands > 1)
+        gn_info("Bands: %d ranks share each picture.", j->bands);
+    return true;
 }
 
 static bool run(gn_comm *comm, gn_options *options, gn_error *err)
@@ -320,8 +365,8 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     j.model = gn_saved_model_read(comm, gn_option_text(options, "network"), err);
     bool placed =
         j.model && gn_saved_model_check_use(j.model, "translate", err) && take_flags(&j, err) &&
-        list_items(&j, err) &&
-        gn_saved_model_place(j.model, &apart, gn_device_spec_from(options, GN_FP32), false, err);
+        list_items(&j, err) && choose_bands(&j, err) &&
+        gn_saved_model_place(j.model, j.bands > 1 ? comm : &apart, gn_device_spec_from(options, GN_FP32), false, err);
     if (gn_comm_agree(comm, err) && placed)
         translate_all(&j, err);
 

@@ -5,6 +5,9 @@
 
 #include "compile/kernel.h"
 
+/* In one sample of an operand: a GPU's kernels index those by 32 bits. */
+enum { GN_MOST_GPU_VALUES = INT32_MAX - (1 << 20) };
+
 typedef enum { GN_FP32, GN_TF32, GN_MIXED_F16, GN_MIXED_BF16 } gn_precision;
 
 /* The backend's own form of a convolution's weights; 0 bytes if it reads them as they are.

@@ -18,6 +18,7 @@ void gn_engine_free(gn_engine *engine)
         gn_machine_free(engine->machine);
     GN_EACH (guest, engine->guests)
         gn_engine_free(*guest);
+    gn_free_tiles(engine);
     GN_EACH (entry, engine->routines) {
         gn_program_free(entry->programs[0]);
         gn_program_free(entry->programs[1]);
@@ -48,7 +49,7 @@ void gn_engine_let_grow(gn_engine *guest, int64_t slots)
 
 gn_batch_split gn_engine_split(const gn_engine *engine, int64_t samples, int group)
 {
-    int bands = GN_MAX(engine->bands.count, 1);
+    int bands = gn_ranks_a_picture(engine, engine->bands);
     int64_t slots = gn_ceil_div(samples, engine->ranks / bands);
     /* Whole groups allow micro-batches, which is worth an eighth more slots. */
     int64_t rounded = gn_round_up(slots, GN_MAX(group, 1));
@@ -70,7 +71,7 @@ gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int
                           routine->draws ? routine->draws : entry->name.s,
                           &engine->registry,
                           engine->hooks,
-                          engine->ranks / GN_MAX(routine->split.bands.count, 1),
+                          engine->ranks / gn_ranks_a_picture(engine, routine->split.bands),
                           routine->split,
                           micro_batch,
                           target->precision == GN_MIXED_F16    ? GN_F16
@@ -172,6 +173,11 @@ static bool load_programs(gn_engine *engine, gn_machine *machine, gn_error *err)
             entry->loaded[i] = -1;
             if (entry->programs[i]->calls.count == 0)
                 continue;
+            if (i == 0 && engine->tiled && entry->spec.split.bands.count > 1) {
+                if (!gn_load_tiled(engine, entry, err))
+                    return false;
+                continue;
+            }
             entry->loaded[i] = gn_machine_load(machine, entry->name.s, entry->programs[i], err);
             if (entry->loaded[i] < 0)
                 return false;
@@ -244,6 +250,8 @@ void gn_engine_set_progress(gn_engine *engine, uint64_t seed, gn_progress_point 
 
 void gn_engine_run(gn_engine *engine, int routine)
 {
+    if (engine->routines.at[routine].tiling)
+        gn_tiling_run(engine->routines.at[routine].tiling, engine->machine);
     for (int i = 0; i < 2; i++)
         if (engine->routines.at[routine].loaded[i] >= 0)
             gn_machine_run(engine->machine, engine->routines.at[routine].loaded[i]);

@@ -47,6 +47,10 @@ void gn_engine_let_grow(gn_engine *guest, int64_t slots);
 void gn_engine_use_bands(gn_engine *engine, gn_bands bands);
 gn_bands gn_engine_bands(const gn_engine *engine);
 
+/* In its place: each rank takes all the bands in turn, as tiles. That is for routines that change
+ * no state but their ports; see engine/tiles.h. */
+void gn_engine_use_tiles(gn_engine *engine, gn_bands tiles);
+
 /* Refuses a --bands that these ranks or pictures of this height cannot have. 0 passes. */
 bool gn_check_bands(int bands, int ranks, int64_t height, gn_error *err);
 
@@ -83,6 +87,9 @@ typedef struct {
 bool gn_engine_routine(const gn_engine *engine, int index, gn_routine_plan *plan);
 gn_footprint gn_engine_footprint(const gn_engine *engine);
 int64_t gn_engine_least_budget(const gn_engine *engine); /* 0 unless the plan did not fit */
+
+/* Whether it did not fit, or has a layer that is larger than a GPU's kernels can index. */
+bool gn_engine_is_cramped(const gn_engine *engine);
 
 /* Allocates the block, tunes and loads the programs. Variables are still zero. Collective. */
 bool gn_engine_start(gn_engine *engine, gn_error *err);

@@ -3,6 +3,7 @@
 #define GN_ENGINE_INTERNAL_H
 
 #include "engine/engine.h"
+#include "engine/tiles.h"
 
 /* A guest's state is numbered from here, until the plan moves it into the arena. */
 #define GN_GUEST_BASE ((int64_t)1 << 56)
@@ -22,12 +23,15 @@ typedef struct {
     gn_program *programs[2];              /* its own, and the one after it */
     int64_t tables_at[2], table_bytes[2]; /* of a guest, whose state holds its tables */
     int loaded[2];
+    gn_tiling *tiling; /* runs its own program, or NULL */
 } gn_routine_entry;
 
 struct gn_engine {
     gn_device *device;
     int rank, ranks;
     gn_bands bands;
+    bool tiled;
+    char **tiled_ports; /* by region: the host's memory for all tiles, or NULL */
     const gn_hooks *hooks;
     gn_registry registry;
     GN_LIST(gn_routine_entry) routines;
@@ -47,6 +51,15 @@ struct gn_engine {
 /* bands.c: a port that holds a band, from and to whole pictures on the host. */
 void gn_put_band(gn_engine *engine, const gn_region *port, const void *from);
 void gn_get_bands(gn_engine *engine, const gn_region *port, void *to);
+
+/* How many ranks share each picture of the split. */
+static inline int gn_ranks_a_picture(const gn_engine *engine, gn_bands bands)
+{
+    return engine->tiled ? 1 : GN_MAX(bands.count, 1);
+}
+
+bool gn_load_tiled(gn_engine *engine, gn_routine_entry *entry, gn_error *err);
+void gn_free_tiles(gn_engine *engine);
 
 /* The routine's graphs for `micro_batch` samples, or NULL. */
 gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int64_t micro_batch,

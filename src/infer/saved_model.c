@@ -101,8 +101,13 @@ void gn_saved_model_reset(gn_saved_model *network)
 
 bool gn_saved_model_start(gn_saved_model *network, gn_error *err)
 {
-    gn_comm *comm = network->device->comm;
     gn_engine_plan(network->engine, 0, NULL, err);
+    return gn_saved_model_load(network, err);
+}
+
+bool gn_saved_model_load(gn_saved_model *network, gn_error *err)
+{
+    gn_comm *comm = network->device->comm;
     if (!gn_comm_agree(comm, err) || !gn_engine_start(network->engine, err))
         return false;
     gn_variables_restore(network->engine, network->checkpoint, err);

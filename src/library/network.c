@@ -4,6 +4,7 @@
 #include <omp.h>
 
 #include "cluster/launch.h"
+#include "infer/tiles.h"
 
 const gn_values gn_picture_types[] = {
     [GANGLION_UINT8] = {.depth = 8},
@@ -143,11 +144,11 @@ bool gn_network_prepare(ganglion_network *n, gn_size size, gn_error *err)
     }
     if (n->ready)
         return true;
+    if (n->info.kind == GANGLION_TRANSLATOR)
+        return n->ready = gn_translator_start(translator, model, n->bands, err);
     gn_saved_model_reset(model);
     if (n->info.kind == GANGLION_GENERATOR)
         gn_generator_add(&n->generator, model->engine);
-    else if (n->info.kind == GANGLION_TRANSLATOR)
-        gn_translator_add(translator, model->engine);
     else
         gn_class_scorer_add(&n->scorer, model->engine);
     n->ready = gn_saved_model_start(model, err);

@@ -18,6 +18,7 @@ struct ganglion_network {
     gn_picture_translator translator;
     gn_class_scorer scorer;
     bool ready;
+    int bands; /* ranks that share a translator's pictures; a command may set it */
 
     bool hosted; /* opened by somebody else's program, so it owns the model, and is guarded */
     bool broken; /* a call was left half way */

@@ -53,17 +53,25 @@ typedef struct {
     double seconds;
 } trial;
 
+static trial judge(const gn_setup *setup, const gn_engine *engine, int bands)
+{
+    trial t = {.bands = bands,
+               .least_budget = gn_engine_least_budget(engine),
+               .seconds = gn_estimated_seconds(engine, &setup->device->target)};
+    if (t.least_budget == 0 && gn_engine_is_cramped(engine))
+        t.least_budget = INT64_MAX; /* no budget would help */
+    return t;
+}
+
 static trial try_bands(const gn_setup *setup, int bands)
 {
     gn_error err = {0}; /* the real plan reports it */
-    trial t = {.bands = bands};
     gn_trainer *trainer =
         gn_trainer_new(setup->recipe, setup->device, 0, setup->ranks, bands, NULL, &err);
     if (!trainer)
-        return t;
+        return (trial){.bands = bands, .least_budget = INT64_MAX};
     gn_engine_plan(trainer->engine, setup->spec.batch_gpu, NULL, &err);
-    t.least_budget = gn_engine_least_budget(trainer->engine);
-    t.seconds = gn_estimated_seconds(trainer->engine, &setup->device->target);
+    trial t = judge(setup, trainer->engine, bands);
     gn_trainer_free(trainer);
     return t;
 }
@@ -83,10 +91,9 @@ static double load(const gn_setup *setup, int bands)
 
 int gn_choose_bands(const gn_setup *setup)
 {
-    if (setup->ranks == 1)
-        return 1;
-    trial best = try_bands(setup, 1);
-    for (int bands = 2; bands <= GN_MIN(setup->ranks, setup->recipe->feed.height); bands++) {
+    trial best =
+        setup->trainer ? judge(setup, setup->trainer->engine, setup->bands) : try_bands(setup, 1);
+    for (int bands = best.bands + 1; bands <= GN_MIN(setup->ranks, setup->recipe->feed.height); bands++) {
         if (setup->ranks % bands != 0 ||
             (best.least_budget == 0 && load(setup, bands) >= load(setup, best.bands)))
             continue;

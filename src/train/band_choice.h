@@ -14,7 +14,8 @@ gn_exchanges gn_step_exchanges(const gn_engine *engine);
 double gn_estimated_seconds(const gn_engine *engine, const gn_target *target);
 
 /* 1, unless bands are clearly faster, or a sample fits no other way. It makes trial plans for the
- * setup's recipe, device and ranks, and gives the same on every rank. */
+ * setup's recipe, device and ranks, and gives the same on every rank. If the setup has a
+ * plan already, only more bands than that has are tried. */
 int gn_choose_bands(const gn_setup *setup);
 
 #endif

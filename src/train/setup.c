@@ -71,11 +71,13 @@ static json_t *circumstances(const gn_setup *setup)
 
 static bool add_evaluator(gn_setup *setup, gn_error *err)
 {
-    gn_engine *engine = setup->trainer->engine;
+    gn_engine *engine = setup->trainer->engine, *guest = gn_engine_guest(engine);
+    if (setup->scores_in_tiles) /* each rank scores pictures of its own */
+        gn_engine_use_tiles(guest, gn_engine_bands(engine));
     int slots = gn_slots_for_pictures(setup->recipe, &setup->device->target,
                                       GN_MIN(setup->trainer->split.slots, MOST_EVALUATED));
     if (!gn_evaluator_open(&setup->evaluator, setup->comm, setup->options, setup->recipe,
-                           setup->device, gn_engine_guest(engine), slots, err))
+                           setup->device, guest, slots, err))
         return false;
     gn_metrics *metrics = setup->evaluator.metrics;
     return !metrics || gn_metrics_add(metrics, engine, &setup->device->target, false, err);
@@ -138,6 +140,16 @@ static void drop_plan(gn_setup *setup)
     gn_sheets_free(setup->sheets);
 }
 
+/* The next thing to try for a plan that does not fit. False if there is none. */
+static bool make_room(gn_setup *setup)
+{
+    int bands = setup->bands;
+    setup->scores_in_tiles = bands > 1 && !setup->scores_in_tiles;
+    if (!setup->scores_in_tiles && !setup->spec.bands)
+        setup->bands = gn_choose_bands(setup);
+    return setup->scores_in_tiles || setup->bands != bands;
+}
+
 bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, gn_error *err)
 {
     setup->ranks = ranks;
@@ -149,22 +161,16 @@ bool gn_setup_plan(gn_setup *setup, int rank, int ranks, const json_t *earlier, 
     json_decref(now);
 
     /* Trying bands takes a plan for each count, so it waits for a reason. */
-    bool tried = !setup->spec.bands && !before && setup->recipe->batch < ranks;
-    setup->bands = setup->spec.bands ? setup->spec.bands
-                   : tried           ? gn_choose_bands(setup)
-                                     : GN_MAX(before, 1);
-    if (plan_in_bands(setup, rank, setup->bands == before ? earlier : NULL, err))
-        return true;
-    if (tried || setup->spec.bands || !setup->trainer ||
-        gn_engine_least_budget(setup->trainer->engine) == 0)
-        return false;
-    int bands = gn_choose_bands(setup);
-    if (bands == setup->bands)
-        return false;
-    drop_plan(setup);
-    setup->bands = bands;
-    *err = (gn_error){0};
-    return plan_in_bands(setup, rank, NULL, err);
+    setup->bands = setup->spec.bands ? setup->spec.bands : before;
+    if (setup->bands == 0)
+        setup->bands = setup->recipe->batch < ranks ? gn_choose_bands(setup) : 1;
+    bool planned = plan_in_bands(setup, rank, setup->bands == before ? earlier : NULL, err);
+    while (setup->trainer && gn_engine_is_cramped(setup->trainer->engine) && make_room(setup)) {
+        drop_plan(setup);
+        *err = (gn_error){0};
+        planned = plan_in_bands(setup, rank, setup->bands == before ? earlier : NULL, err);
+    }
+    return planned;
 }
 
 json_t *gn_setup_choices(const gn_setup *setup)

@@ -23,6 +23,7 @@ typedef struct {
 
     gn_device *device; /* the caller opens or describes it, after the recipe */
     int ranks, bands;
+    bool scores_in_tiles; /* as a whole picture does not fit a rank */
     gn_trainer *trainer;
     gn_sheets *sheets;
     gn_evaluator evaluator;
