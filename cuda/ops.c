@@ -20,7 +20,8 @@ static bool samples_fit(const gn_type *types, int count, gn_error *err)
             return gn_fail(
                 err,
                 "a layer has %lld values for one image, and the CUDA backend takes under "
-                "2^31. Share each picture among more ranks with --bands, or use a lower resolution or fewer channels.",
+                "2^31. Share each picture among more ranks with --bands, or use a lower resolution "
+                "or fewer channels.",
                 (long long)elements);
     }
     return true;

@@ -100,7 +100,12 @@ def expect_same_pictures(found, expected):
 
 @pytest.mark.parametrize(("model", "size"), [("cyclegan", (250, 333)), ("pix2pix", (256, 1100))])
 def test_tiles_fit_a_quarter_of_the_memory_and_show_no_seams(
-    ganglion, trained, translate, tmp_path, model, size  # noqa: F811
+    ganglion,
+    trained,
+    translate,
+    tmp_path,
+    model,
+    size,  # noqa: F811
 ):
     """The ResNet has instance norm; the U-Net has batch norm, dropout and layers of few rows."""
     save(tmp_path / "in/a.png", size)
@@ -124,12 +129,19 @@ def test_ranks_translate_in_bands(translate, tmp_path):  # noqa: F811
 
 
 def test_a_run_whose_picture_fits_no_rank_takes_bands_and_scores_in_tiles(ganglion, data, tmp_path):  # noqa: F811
-    flags = [*flags_of(MODELS[5], 2, data), "--metrics=swd", "--resolution=64x256", "--load-size=64x256"]
+    flags = [
+        *flags_of(MODELS[5], 2, data),
+        "--metrics=swd",
+        "--resolution=64x256",
+        "--load-size=64x256",
+    ]
     least = ganglion.json("plan", *flags, "--ranks=2", "--json", "--memory=1K", status=1)
     assert least["bands"] == 2
     scores = []
     for name, budget in ("tight", least["min_memory"]), ("roomy", "1G"):
-        said = ganglion("train", *flags, f"--memory={budget}", f"--outdir={tmp_path / name}", ranks=2)
+        said = ganglion(
+            "train", *flags, f"--memory={budget}", f"--outdir={tmp_path / name}", ranks=2
+        )
         assert ("Bands: 2" in said.stdout) == (name == "tight")
         lines = (tmp_path / name / "stats.jsonl").read_text().splitlines()
         scores.append(json.loads(lines[-1])["swd"])

@@ -11,8 +11,8 @@
 #include "cli/results.h"
 #include "cli/translate_files.h"
 #include "cluster/launch.h"
-#include "infer/units.h"
 #include "infer/tiles.h"
+#include "infer/units.h"
 #include "library/network.h"
 #include "recipes/translation.h"
 #include "runtime/device_flags.h"
@@ -292,7 +292,8 @@ static void translate_item(const job *j, const item *it, bool saves, gn_error *e
     ganglion_picture picture = gn_picture_for(j->network, &source);
     uint64_t seed = gn_random_key((uint64_t)gn_option_int(j->options, "seed"), it->entry->name);
     if (gn_network_ok(ganglion_translate(j->network, &picture, (uint32_t)seed, result.pixels),
-                      err) && saves) {
+                      err) &&
+        saves) {
         gn_values_from_native(values, result.pixels, gn_image_values(&result), result.pixels);
         save(j, it, &result, values, err);
     }
@@ -315,7 +316,8 @@ static int translate_round(const job *j, int first, gn_error *err)
         end--;
     int own = first + j->comm->rank / j->bands;
     if (own < end || j->bands > 1)
-        translate_item(j, &j->items[GN_MIN(own, end - 1)], own < end && j->comm->rank % j->bands == 0, err);
+        translate_item(j, &j->items[GN_MIN(own, end - 1)],
+                       own < end && j->comm->rank % j->bands == 0, err);
     gn_progress((double)end / j->count, "%s pictures", gn_count_text(j->count).s);
     return end;
 }
@@ -363,10 +365,10 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     job j = {comm, options};
     gn_comm apart = gn_comm_apart(comm);
     j.model = gn_saved_model_read(comm, gn_option_text(options, "network"), err);
-    bool placed =
-        j.model && gn_saved_model_check_use(j.model, "translate", err) && take_flags(&j, err) &&
-        list_items(&j, err) && choose_bands(&j, err) &&
-        gn_saved_model_place(j.model, j.bands > 1 ? comm : &apart, gn_device_spec_from(options, GN_FP32), false, err);
+    bool placed = j.model && gn_saved_model_check_use(j.model, "translate", err) &&
+                  take_flags(&j, err) && list_items(&j, err) && choose_bands(&j, err) &&
+                  gn_saved_model_place(j.model, j.bands > 1 ? comm : &apart,
+                                       gn_device_spec_from(options, GN_FP32), false, err);
     if (gn_comm_agree(comm, err) && placed)
         translate_all(&j, err);
 

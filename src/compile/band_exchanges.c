@@ -99,7 +99,7 @@ gn_graph *gn_coalesce_sums(const gn_graph *graph)
     return c.result;
 }
 
-/* Overlapping. In a backward pass, a layer's halo travels while its weights' gradient is made. */
+/* Overlapping. A halo travels while the inside is normalised, or a weight's gradient is made. */
 
 static bool makes(const gn_task *task, int tensor)
 {
@@ -161,6 +161,8 @@ void gn_overlap_halos(gn_program *program)
         }
         GN_PUSH(calls, *call);
         gn_kernel *kernel = &program->kernels.at[call->kernel];
+        if (kernel->op == GN_OP_JOIN_BANDS) /* it waits for all before it */
+            travelling.count = 0;
         if (kernel->op != GN_OP_HALO)
             continue;
         kernel->background = true;

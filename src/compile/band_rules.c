@@ -17,12 +17,6 @@ static bool in_step(const gn_row_split *s, gn_shape x, gn_shape y, int up, int d
     return pitch_of(s, x) > 0 && pitch_of(s, x) * up == pitch_of(s, y) * down;
 }
 
-static bool is_banded_picture(const gn_row_split *s, int id)
-{
-    gn_row_axis rows = s->values[id].rows;
-    return rows.axis == GN_H && rows.height == gn_source_shape(s, id).d[GN_H];
-}
-
 bool gn_no_rows(gn_row_split *s, int id, gn_node node)
 {
     (void)s, (void)id, (void)node;
@@ -68,7 +62,7 @@ bool gn_window_rows(gn_row_split *s, int id, gn_node node)
 {
     gn_shape from = gn_source_shape(s, node.in[0]);
     gn_band_attrs moved = {.first = (int32_t)node.attrs.offset[GN_H]};
-    if (!is_banded_picture(s, node.in[0]) || !in_step(s, from, node.shape, 1, 1))
+    if (!gn_is_banded_picture(s, node.in[0]) || !in_step(s, from, node.shape, 1, 1))
         return false;
     gn_val x = moved.first == 0 && node.shape.d[GN_H] == from.d[GN_H]
                    ? s->values[node.in[0]].band
@@ -96,7 +90,7 @@ static int centring_sum(const gn_row_split *s, const gn_node *node)
                  centred->attrs.function.fn == GN_FN_SUB && mean->op == GN_OP_POINTWISE &&
                  mean->attrs.function.fn == GN_FN_AFFINE && sum->op == GN_OP_REDUCE &&
                  sum->in[0] == centred->in[0] && gn_same_shape(sum->shape, node->shape);
-    return found && is_banded_picture(s, sum->in[0]) && s->values[mean->in[0]].term.graph
+    return found && gn_is_banded_picture(s, sum->in[0]) && s->values[mean->in[0]].term.graph
                ? mean->in[0]
                : -1;
 }

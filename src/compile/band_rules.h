@@ -9,6 +9,8 @@ typedef struct {
     gn_row_axis rows; /* each computes its `band` of these */
     gn_val term;      /* it is the sum of this over the bands */
     gn_val band, whole;
+    gn_val halo; /* the last that was asked for */
+    int halo_above;
     bool added; /* linear ops lead from it to sums in state, and nothing else does */
 } gn_banded_value;
 
@@ -35,9 +37,23 @@ static inline gn_row_axis gn_rows_of(gn_shape picture)
     return (gn_row_axis){GN_H, (int32_t)picture.d[GN_H]};
 }
 
+static inline bool gn_is_banded_picture(const gn_row_split *s, int id)
+{
+    gn_row_axis rows = s->values[id].rows;
+    return rows.axis == GN_H && rows.height == gn_source_shape(s, id).d[GN_H];
+}
+
+/* Whether a node that could be computed whole can as well be computed for a band alone. */
+static inline bool gn_is_made_anywhere(const gn_node *node)
+{
+    return node->op == GN_OP_POINTWISE || node->op == GN_OP_RANDOM;
+}
+
 /* A node of the source in the form that a rule wants, by an exchange if need be. */
 gn_val gn_whole_of(gn_row_split *s, int id);
 gn_val gn_band_of(gn_row_split *s, int id, gn_row_axis rows);
+
+gn_val gn_cut_band(gn_row_split *s, gn_val whole); /* this rank's, of a picture */
 
 /* `count` rows of a picture around this rank's band, by GN_OP_BAND. `wanted` has `first`, and
  * perhaps `margin`, `owners` and `fill`. */

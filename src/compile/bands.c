@@ -27,17 +27,12 @@ static gn_val as_picture(gn_val x, gn_row_axis rows, int64_t count)
     return gn_reshape(x, gn_nhwc(outer, count, 1, gn_elements(shape) / outer / count));
 }
 
-static gn_val exchange(gn_op op, gn_val x, int64_t rows, gn_exchange_attrs attrs)
-{
-    gn_node node = GN_NODE(op, gn_with_axis(gn_shape_of(x), GN_H, rows), x);
-    node.attrs.exchange = attrs;
-    return gn_emit(x.graph, &node);
-}
-
 static gn_val joined(const gn_row_split *s, gn_val x)
 {
-    return exchange(GN_OP_JOIN_BANDS, x, s->bands.count * gn_dim(x, GN_H),
-                    (gn_exchange_attrs){.bands = s->bands.count});
+    gn_shape shape = gn_with_axis(gn_shape_of(x), GN_H, s->bands.count * gn_dim(x, GN_H));
+    gn_node node = GN_NODE(GN_OP_JOIN_BANDS, shape, x);
+    node.attrs.exchange.bands = s->bands.count;
+    return gn_emit(s->result, &node);
 }
 
 gn_val gn_from_each_band(gn_row_split *s, gn_val x)
@@ -74,29 +69,6 @@ gn_val gn_whole_of(gn_row_split *s, int id)
     return value->whole;
 }
 
-static gn_val emit_rows(const gn_row_split *s, gn_val x, gn_val halo, int64_t count,
-                        gn_band_attrs attrs)
-{
-    gn_shape shape = gn_with_axis(gn_shape_of(x), GN_H, count);
-    shape.d[GN_W] += 2L * attrs.margin;
-    gn_node node = gn_node_of(GN_OP_BAND, shape, halo.graph ? 3 : 2, (gn_val[]){x, s->band, halo});
-    node.attrs.band = attrs;
-    return gn_emit(s->result, &node);
-}
-
-static gn_band_attrs placed(const gn_row_split *s, gn_band_attrs attrs, int32_t height)
-{
-    attrs.pitch = (int32_t)gn_band_pitch(s->bands, height);
-    attrs.height = height;
-    return attrs;
-}
-
-/* Whether a node that could be computed whole can as well be computed for a band alone. */
-static bool is_made_anywhere(const gn_node *node)
-{
-    return node->op == GN_OP_POINTWISE || node->op == GN_OP_RANDOM;
-}
-
 static bool same_rows(gn_row_axis a, gn_row_axis b)
 {
     return a.axis == b.axis && a.height == b.height;
@@ -129,74 +101,15 @@ gn_val gn_band_of(gn_row_split *s, int id, gn_row_axis rows)
     if (usual && value->band.graph)
         return value->band;
     gn_val band = GN_NONE;
-    if (usual && is_made_anywhere(node) && !value->term.graph)
+    if (usual && gn_is_made_anywhere(node) && !value->term.graph)
         band = made_for_band(s, *node, rows);
     if (!band.graph) {
-        band = emit_rows(s, as_picture(gn_whole_of(s, id), rows, rows.height), GN_NONE,
-                         gn_band_rows(s->bands, rows.height),
-                         placed(s, (gn_band_attrs){.whole = true}, rows.height));
+        band = gn_cut_band(s, as_picture(gn_whole_of(s, id), rows, rows.height));
         band = gn_reshape(band, gn_band_shape(s->bands, node->shape, rows));
     }
     if (usual)
         value->band = band;
     return band;
-}
-
-/* The rows of x that any band reads, and whether each gets just its x as it is. */
-typedef struct {
-    int first, end;
-    bool plain;
-} reach;
-
-static reach reach_of(const gn_row_split *s, gn_band_attrs attrs, int held, int64_t count)
-{
-    reach all = {.end = held, .plain = count == held && attrs.margin == 0};
-    for (int band = 0; band < s->bands.count; band++) {
-        for (int r = 0; r < count; r++) {
-            int rows[3], sources = gn_band_sources(attrs, band, r, rows);
-            all.plain &= sources == 1 && rows[0] == r;
-            for (int i = 0; i < sources; i++) {
-                all.first = GN_MIN(all.first, rows[i]);
-                all.end = GN_MAX(all.end, rows[i] + 1);
-            }
-        }
-    }
-    return all;
-}
-
-gn_val gn_rows_near(gn_row_split *s, int id, int64_t count, gn_band_attrs wanted)
-{
-    const gn_node *node = source_node(s, id);
-    gn_row_axis rows = gn_rows_of(node->shape), own = s->values[id].rows;
-    gn_band_attrs attrs = placed(s, wanted, rows.height);
-    int held = (int)gn_band_rows(s->bands, rows.height);
-    reach read = reach_of(s, attrs, held, count);
-    attrs.whole = !(own.height ? same_rows(own, rows) : is_made_anywhere(node)) ||
-                  -read.first > attrs.pitch || read.end - held > attrs.pitch;
-    if (attrs.whole)
-        return emit_rows(s, gn_whole_of(s, id), GN_NONE, count, attrs);
-
-    gn_val x = gn_band_of(s, id, rows), halo = GN_NONE;
-    if (read.plain)
-        return x;
-    attrs.above = -read.first;
-    if (read.end - read.first > held)
-        halo = exchange(GN_OP_HALO, x, read.end - read.first - held,
-                        (gn_exchange_attrs){
-                            .bands = s->bands.count, .pitch = attrs.pitch, .above = attrs.above});
-    return emit_rows(s, x, halo, count, attrs);
-}
-
-gn_val gn_own_rows(gn_row_split *s, gn_val band, gn_row_axis rows, float fill)
-{
-    if (gn_band_pitch(s->bands, rows.height) * s->bands.count == rows.height)
-        return band;
-    int64_t held = gn_band_rows(s->bands, rows.height), length = gn_dim(band, rows.axis);
-    gn_val ones = gn_broadcast(gn_constant(s->result, 1), gn_nhwc(1, held, 1, length / held));
-    gn_val own = emit_rows(s, ones, GN_NONE, held,
-                           placed(s, (gn_band_attrs){.owners = s->bands.count}, rows.height));
-    own = gn_reshape(own, gn_with_axis(GN_SCALAR, rows.axis, length));
-    return gn_cast(gn_select(own, band, gn_constant(s->result, fill)), gn_dtype_of(band));
 }
 
 gn_val gn_in_first_band(gn_row_split *s, gn_val x)

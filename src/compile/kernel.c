@@ -75,7 +75,7 @@ double gn_kernel_traffic(const gn_kernel *kernel)
         gn_type type = kernel->in[i];
         if (kernel->op == GN_OP_MAP && gn_elements(type.shape) > gn_elements(kernel->map.space))
             type.shape = kernel->map.space; /* a window reads only its part */
-        bytes += (double)gn_type_bytes(type);
+        bytes += (double)gn_type_bytes(kernel->op == GN_OP_HALO ? kernel->out[0] : type);
     }
     for (int i = 0; i < kernel->outputs; i++)
         bytes += (double)gn_type_bytes(kernel->out[i]) * (kernel->accumulate[i] ? 2 : 1);

@@ -63,7 +63,7 @@ typedef struct {
 
     /* A collective in place, which later kernels do not wait for: it is done when the program is.
      * A rank's own part is at its rank's position in the whole. A GN_OP_HALO in the background is
-     * done after the next GN_OP_WAIT, which has no operands. */
+     * done after the next GN_OP_JOIN_BANDS or GN_OP_WAIT. That has no operands. */
     bool background;
 
     int64_t scratch_bytes;

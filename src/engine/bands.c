@@ -124,9 +124,9 @@ bool gn_load_tiled(gn_engine *engine, gn_routine_entry *entry, gn_error *err)
         GN_PUSH(ports, (gn_tiled_port){
                            .address = address_of(region), .bytes = region->bytes, .tiles = *tiles});
     }
-    entry->tiling =
-        gn_tiling_new(entry->programs[0], engine->bands.count,
-                      address_of(gn_state_find_region(state, GN_BAND_REGION)), ports.at, ports.count);
+    entry->tiling = gn_tiling_new(entry->programs[0], engine->bands.count,
+                                  address_of(gn_state_find_region(state, GN_BAND_REGION)), ports.at,
+                                  ports.count);
     free(ports.at);
     return check_host_memory(engine, gn_tiling_host_bytes(entry->tiling), err) &&
            gn_tiling_load(entry->tiling, engine->machine, entry->name.s, err);
@@ -148,7 +148,8 @@ static bool has_huge_layer(const gn_engine *engine)
         for (int k = 0; entry->programs[0] && k < entry->programs[0]->kernels.count; k++) {
             const gn_kernel *kernel = &entry->programs[0]->kernels.at[k];
             for (int i = 0; i < kernel->outputs && !gn_op_is_collective(kernel->op); i++)
-                found |= gn_elements(gn_with_axis(kernel->out[i].shape, GN_N, 1)) > GN_MOST_GPU_VALUES;
+                found |=
+                    gn_elements(gn_with_axis(kernel->out[i].shape, GN_N, 1)) > GN_MOST_GPU_VALUES;
         }
     GN_EACH (guest, engine->guests)
         found |= has_huge_layer(*guest);

@@ -36,7 +36,7 @@ void gn_saved_model_reset(gn_saved_model *network);
 
 bool gn_saved_model_start(gn_saved_model *network, gn_error *err);
 bool gn_saved_model_load(gn_saved_model *network, gn_error *err); /* the same, once it is planned */
-void gn_saved_model_close(gn_saved_model *network); /* accepts NULL */
+void gn_saved_model_close(gn_saved_model *network);               /* accepts NULL */
 
 /* Refuses a network that is not for `command`, and names the command that it is for. */
 bool gn_saved_model_check_use(const gn_saved_model *network, const char *command, gn_error *err);

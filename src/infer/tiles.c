@@ -22,8 +22,10 @@ static bool plan(gn_picture_translator *t, gn_saved_model *model, int parts, boo
 {
     const gn_comm *comm = model->device->comm;
     gn_engine_free(model->engine);
-    model->engine = gn_engine_new(model->device, shared ? comm->rank : 0, shared ? comm->size : 1, NULL);
-    (shared ? gn_engine_use_bands : gn_engine_use_tiles)(model->engine, gn_bands_of(parts, t->height));
+    model->engine =
+        gn_engine_new(model->device, shared ? comm->rank : 0, shared ? comm->size : 1, NULL);
+    (shared ? gn_engine_use_bands : gn_engine_use_tiles)(model->engine,
+                                                         gn_bands_of(parts, t->height));
     gn_translator_add(t, model->engine);
     *err = (gn_error){0};
     gn_engine_plan(model->engine, 0, NULL, err);

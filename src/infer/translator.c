@@ -61,8 +61,10 @@ void gn_translator_add(gn_picture_translator *t, gn_engine *engine)
     t->result.depth = t->values.depth;
     t->source.channels = channels[t->mode.backwards];
     t->result.channels = channels[!t->mode.backwards];
-    t->routine =
-        gn_engine_add(engine, (gn_routine){.name = "translate", .build = build, .user = t, .split = gn_engine_split(engine, 1, 0)});
+    t->routine = gn_engine_add(engine, (gn_routine){.name = "translate",
+                                                    .build = build,
+                                                    .user = t,
+                                                    .split = gn_engine_split(engine, 1, 0)});
 }
 
 bool gn_translator_run(const gn_picture_translator *t, uint64_t seed, const void *source,

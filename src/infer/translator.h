@@ -1,5 +1,6 @@
 /* translator.h: a recipe's map from pictures to pictures, as a routine of an engine. Each rank, or
- * each group of bands, runs it on one picture at a time, as each is normalised by its own statistics. */
+ * each group of bands, runs it on one picture at a time, as each is normalised by its own
+ * statistics. */
 #ifndef GN_INFER_TRANSLATOR_H
 #define GN_INFER_TRANSLATOR_H
 

@@ -93,7 +93,8 @@ int gn_choose_bands(const gn_setup *setup)
 {
     trial best =
         setup->trainer ? judge(setup, setup->trainer->engine, setup->bands) : try_bands(setup, 1);
-    for (int bands = best.bands + 1; bands <= GN_MIN(setup->ranks, setup->recipe->feed.height); bands++) {
+    for (int bands = best.bands + 1; bands <= GN_MIN(setup->ranks, setup->recipe->feed.height);
+         bands++) {
         if (setup->ranks % bands != 0 ||
             (best.least_budget == 0 && load(setup, bands) >= load(setup, best.bands)))
             continue;

@@ -111,7 +111,7 @@ static gn_val picture_layer(grower *g, gn_val x)
     switch (between(g, 0, 8)) {
     case 0:  return gn_reflect(x, (int)between(g, 1, 3));
     case 1:  return gn_max_pool(gn_add(x, drawn_noise(g, gn_shape_of(x))), pool); /* without ties */
-    case 2:  return gn_mul(gn_sub(x, mean), gn_rsqrt(gn_add_const(spread, 0.1)));
+    case 2:  return resampled(g, gn_mul(gn_sub(x, mean), gn_rsqrt(gn_add_const(spread, 0.1))), 1, 1);
     case 3:  return gn_softmax(x, GN_PIXELS);
     case 4:  return gn_sub(x, gn_all_reduce(gn_mean(mean, GN_SAMPLES)));
     case 5:  return gn_add(x, gn_mean(gn_sin(gn_all_gather(mean)), GN_SAMPLES));
