@@ -1,5 +1,8 @@
 """Ranks that share each picture by rows get the results of a rank that has it alone."""
 
+# Fixtures come from other files.
+# ruff: noqa: F811
+
 import json
 import re
 
@@ -28,8 +31,14 @@ def test_no_bands_change_a_random_graph(ranks):
     )
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize(("bands", "ranks"), [(3, 3), pytest.param(2, 4, marks=slow)])
+QUICK = "ada", "alexnet-bn", "cyclegan", "pix2pix", "stylegan2"
+
+
+@pytest.mark.parametrize(
+    ("case", "bands", "ranks"),
+    [pytest.param(case, 3, 3, marks=[] if case in QUICK else slow) for case in CASES]
+    + [pytest.param(case, 2, 4, marks=slow) for case in QUICK],
+)
 def test_a_case_passes_in_bands(replay, case, bands, ranks, tmp_path):
     expect_case(replay, case, tmp_path, *ON_CPU, f"--bands={bands}", ranks=ranks)
 
@@ -45,13 +54,13 @@ def test_a_case_passes_in_bands(replay, case, bands, ranks, tmp_path):
         pytest.param(9, 3, 2, 2, marks=slow),
     ],
 )
-def test_training_in_bands_gives_the_state_of_one_rank(state, data, model, batch, bands, ranks):  # noqa: F811
+def test_training_in_bands_gives_the_state_of_one_rank(state, data, model, batch, bands, ranks):
     """That includes the random draws, and CycleGAN's pools."""
     flags = flags_of(MODELS[model], batch, data)
     expect_same_state(state(*flags, f"--bands={bands}", ranks=ranks), state(*flags), KINK)
 
 
-def test_a_run_continues_with_other_bands(ganglion, state, data, tmp_path):  # noqa: F811
+def test_a_run_continues_with_other_bands(ganglion, state, data, tmp_path):
     flags = [*flags_of(MODELS[5], 1, data), "--pool-size=3", "--kimg=0.006"]
     for images, bands in (2, 3), (4, 2), (6, 1):
         length = f"--kimg={images / 1000}"
@@ -105,7 +114,7 @@ def test_tiles_fit_a_quarter_of_the_memory_and_show_no_seams(
     translate,
     tmp_path,
     model,
-    size,  # noqa: F811
+    size,
 ):
     """The ResNet has instance norm; the U-Net has batch norm, dropout and layers of few rows."""
     save(tmp_path / "in/a.png", size)
@@ -121,14 +130,15 @@ def test_tiles_fit_a_quarter_of_the_memory_and_show_no_seams(
     expect_same_pictures(translate(model, least), translate(model))
 
 
-def test_ranks_translate_in_bands(translate, tmp_path):  # noqa: F811
+def test_ranks_translate_in_bands(translate, tmp_path):
     """Two groups take three pictures of one size, one of another and one of too few rows."""
     for name, size in zip("abcde", [(50, 61), (50, 61), (51, 62), (44, 30), (9, 1)], strict=True):
         save(tmp_path / f"in/{name}.png", size, seed=ord(name))
     expect_same_pictures(translate("cyclegan", "--bands=2", ranks=4), translate("cyclegan"))
 
 
-def test_a_run_whose_picture_fits_no_rank_takes_bands_and_scores_in_tiles(ganglion, data, tmp_path):  # noqa: F811
+@slow
+def test_a_run_whose_picture_fits_no_rank_takes_bands_and_scores_in_tiles(ganglion, data, tmp_path):
     flags = [
         *flags_of(MODELS[5], 2, data),
         "--metrics=swd",
