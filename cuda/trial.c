@@ -173,6 +173,8 @@ static void fill_inputs(trial *t)
             fill_rows(t, turn, sizeof turn);
         else if (kernel->op == GN_OP_SHIFT && i == 1)
             fill_moves(t, 1);
+        else if (kernel->op == GN_OP_BAND && i == 1) /* noise would name rows that nobody holds */
+            fill_rows(t, &(float){1}, sizeof(float));
         else
             gn_launch_fill(t->gpu->stream, in, noise, NULL);
     }
@@ -302,8 +304,10 @@ static void judge(const trial *t, const gn_digest *digests, gn_trial_result *res
     gn_digests all = {digests, t->first[kernel->outputs]};
     const gn_digest *expected = digests + EXPECTED * t->each;
     result->against = names[t->against];
+    bool infinite = kernel->op == GN_OP_BAND && isinf(kernel->attrs.band.fill);
     if (t->against == ITSELF)
-        result->error = kernel->op == GN_OP_MAP || gn_digests_finite(all) ? 0 : INFINITY;
+        result->error =
+            kernel->op == GN_OP_MAP || infinite || gn_digests_finite(all) ? 0 : INFINITY;
     if (t->against == ADJOINT)
         result->error =
             gn_digests_total_gap(all, (gn_digests){expected, gn_digest_count(kernel->in[0].shape)});

@@ -77,7 +77,8 @@ static bool list(gn_gpu *gpu, const gn_kernel *kernel, int index, gn_variant *va
         return plan != NULL;
     }
     /* Weights are packed in the trials of the convolutions that read them. */
-    if (gn_op_is_collective(kernel->op) || kernel->op == GN_OP_PACK_WEIGHTS)
+    if (gn_op_is_collective(kernel->op) || kernel->op == GN_OP_WAIT ||
+        kernel->op == GN_OP_PACK_WEIGHTS)
         return false;
     const fast_kernel *own = own_variant(gpu, kernel, index);
     if (!own)
