@@ -141,8 +141,9 @@ static gn_text kernel_name(const gn_kernel *k)
         return gn_textf("map %s, %d in, %d steps, %d out", gn_shape_text(k->map.space).s, k->inputs,
                         (int)k->map.steps, k->outputs);
     if (k->op == GN_OP_CONV || k->op == GN_OP_CONV_DX || k->op == GN_OP_CONV_DW)
-        return gn_textf("%s %s to %d, %dx%d/%d", op, gn_shape_text(k->conv.x).s, (int)w[0],
-                        (int)w[2], (int)w[3], k->attrs.conv.stride);
+        return gn_textf("%s %s to %d, %dx%d/%d%s", op, gn_shape_text(k->conv.x).s, (int)w[0],
+                        (int)w[2], (int)w[3], k->attrs.conv.stride,
+                        gn_conv_groups(&k->conv) > 1 ? ", grouped" : "");
     return gn_textf("%s %s to %s", op, gn_shape_text(k->in[0].shape).s,
                     gn_shape_text(k->out[0].shape).s);
 }

@@ -84,17 +84,19 @@ static void g_main(gn_scope *scope, const gn_recipe *recipe)
     gn_add_loss(scope, recipe, gn_softplus(gn_sub(real.logits, fake.logits)));
 }
 
-/* Adds to D's gradient that of pull logit + weight |d logit / d image|^2, and gives the last
- * factor.
- *
- * A piecewise linear function is its own tangent (Euler), so
+/* A piecewise linear function is its own tangent (Euler), so
  *
  *     logit = <d logit / d seen, seen> + sum over the biases of <d logit / d bias, bias>.
  *
- * In this form both terms are functions of the slopes, and one pass back through the slopes' graph
- * serves both. D's own graph needs none, which saves two passes in six. */
-static gn_val pull_and_penalize(gn_scope *scope, const gn_recipe *recipe, const verdict *v,
-                                gn_val pull, gn_val weight)
+ * In this form the logit, like the penalty, is a function of the slopes, and one pass back through
+ * the slopes' graph serves both. D's own graph needs none, which saves two passes in six. */
+typedef struct {
+    gn_val logit;                        /* with the biases held constant */
+    gn_val penalty;                      /* |d logit / d image|^2 */
+    gn_val by_bias[GN_R3GAN_MAX_BIASES]; /* in the last stage, for each pixel */
+} tangent;
+
+static void take_tangent(const verdict *v, tangent *t)
 {
     enum { IMAGE, SEEN, SUMS };
     gn_val at[SUMS + GN_R3GAN_MAX_BIASES] = {[IMAGE] = v->image, [SEEN] = v->seen};
@@ -103,35 +105,56 @@ static gn_val pull_and_penalize(gn_scope *scope, const gn_recipe *recipe, const 
         at[SUMS + i] = v->biases.sum[i];
     gn_grads(v->logits, SUMS + v->biases.count, at, slopes);
 
-    gn_val logit = gn_sum(gn_mul(slopes[SEEN], v->seen), GN_FEATURES);
+    t->penalty = gn_sum(gn_square(slopes[IMAGE]), GN_FEATURES);
+    t->logit = gn_sum(gn_mul(slopes[SEEN], v->seen), GN_FEATURES);
     for (int i = 0; i < v->biases.count; i++) {
-        gn_val by_bias = gn_sum(slopes[SUMS + i], GN_PIXELS);
-        logit = gn_add(logit, gn_sum(gn_mul(by_bias, v->biases.bias[i]), GN_CHANNELS));
+        gn_val slope = slopes[SUMS + i], summed = gn_sum(slope, GN_PIXELS);
+        t->by_bias[i] = gn_dim(slope, GN_H) > 4 ? summed : slope;
+        gn_val share = gn_mul(summed, gn_detach(v->biases.bias[i]));
+        t->logit = gn_add(t->logit, gn_sum(share, GN_CHANNELS));
     }
-    gn_val penalty = gn_sum(gn_square(slopes[IMAGE]), GN_FEATURES);
-    gn_val term = gn_add(gn_mul(logit, gn_detach(pull)), gn_mul(penalty, weight));
-    gn_add_gradient(scope, term, gn_loss_scale(scope, recipe));
-    return penalty;
+}
+
+/* Has the gradient of D(fake) - D(real) by the biases. One of the last stage may move both alike.
+ * Subtracting first gives it exactly zero, and not rounding noise, which Adam would blow up. */
+static gn_val lead_by_biases(const gn_r3gan_biases *biases, const tangent *fake,
+                             const tangent *real)
+{
+    gn_val zero = gn_constant(fake->logit.graph, 0), lead = zero;
+    for (int i = 0; i < biases->count; i++) {
+        gn_val a = fake->by_bias[i], b = real->by_bias[i];
+        gn_val gap =
+            gn_select(gn_equal(a, b), zero, gn_sub(a, b)); /* even if a multiply is fused */
+        gn_val slope = gn_detach(gn_sum(gap, GN_PIXELS));
+        lead = gn_add(lead, gn_sum(gn_mul(slope, biases->bias[i]), GN_CHANNELS));
+    }
+    return lead;
 }
 
 /* softplus(D(fake) - D(real)) + gamma/2 (R1 + R2): equations 2 and 3. */
 static void d_main(gn_scope *scope, const gn_recipe *recipe)
 {
     verdict real, fake;
-    gn_val label = gn_real_label(scope, recipe, "label");
+    gn_val label = gn_real_label(scope, recipe, "label"), scale = gn_loss_scale(scope, recipe);
     judge(scope, recipe, "fake_", generated(scope, recipe, label), label, &fake);
     judge(scope, recipe, "real_", gn_real(scope, recipe, "real", 0), label, &real);
-    gn_val lead = gn_sub(fake.logits, real.logits), pull = gn_sigmoid(lead); /* softplus' */
+    gn_val lead = gn_sub(fake.logits, real.logits);
+    gn_val pull = gn_detach(gn_sigmoid(lead)); /* the slope of softplus */
     gn_val weight = gn_mul_const(gn_scheduled(scope, "gamma", gamma_at, recipe), 0.5);
-    gn_val r1 = pull_and_penalize(scope, recipe, &real, gn_neg(pull), weight);
-    gn_val r2 = pull_and_penalize(scope, recipe, &fake, pull, weight);
-    gn_val loss = gn_add(gn_softplus(lead), gn_mul(gn_add(r1, r2), weight));
+
+    tangent r1, r2;
+    take_tangent(&real, &r1);
+    gn_add_gradient(scope, gn_sub(gn_mul(r1.penalty, weight), gn_mul(r1.logit, pull)), scale);
+    take_tangent(&fake, &r2);
+    gn_val rest = gn_add(r2.logit, lead_by_biases(&fake.biases, &r2, &r1));
+    gn_add_gradient(scope, gn_add(gn_mul(r2.penalty, weight), gn_mul(rest, pull)), scale);
+    gn_val loss = gn_add(gn_softplus(lead), gn_mul(gn_add(r1.penalty, r2.penalty), weight));
     gn_add_loss(scope, recipe, gn_detach(loss)); /* for the record: its gradient is in */
 
-    gn_show(scope, "r1", r1, 1);
-    gn_show(scope, "r2", r2, 1);
-    gn_report_mean(scope, "penalty_real", r1);
-    gn_report_mean(scope, "penalty_fake", r2);
+    gn_show(scope, "r1", r1.penalty, 1);
+    gn_show(scope, "r2", r2.penalty, 1);
+    gn_report_mean(scope, "penalty_real", r1.penalty);
+    gn_report_mean(scope, "penalty_fake", r2.penalty);
     gn_report_mean(scope, "score_real", real.logits);
     gn_report_mean(scope, "score_fake", fake.logits);
 }
