@@ -164,7 +164,7 @@ def check_stylegan2_pytorch(checkout, folder, flags):
 
 
 def check_torchvision(checkout, folder, cfg):
-    """Its pictures are the classes' probabilities, in 255ths."""
+    """For pictures it has the classes' probabilities, stretched over the range of a byte."""
     normal = "--mean=0.4,0.5,0.6 --std=0.2,0.3,0.2 --imageSize=224 --wInit=kaiming"
     run = train(folder, f"--cfg={cfg} --batch=1 --kimg=0.001 --LR=0.0001 {normal}", 224, classes=3)
     name = export(run, folder / "network.pth").split("torchvision.models.")[1].split("(")[0]
@@ -177,7 +177,8 @@ def check_torchvision(checkout, folder, cfg):
         "classify", f"--network={run}", f"--input={picture.parent}", "--top=3", "--json"
     )
     ours = {x["class"]: x["probability"] for x in said["pictures"][0]["top"]}
-    return 255 * np.array([ours[k] for k in range(3)]), 255 * theirs.numpy()
+    stretch = 255 / np.ptp(list(ours.values()))
+    return stretch * np.array([ours[k] for k in range(3)]), stretch * theirs.double().numpy()
 
 
 ORIGINALS = {

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #define WRAPPER "@(module|_orig_mod|_@(fsdp|checkpoint)_wrapped_module)"
-#define NETWORK "@([CDGS]?(E|_ema|_[AB]|_aug|_cl|_logit)|GAN|[012])" /* TensorFlow's are a tuple   \
-                                                                      */
+#define NETWORK                                                                                    \
+    "@([CDGS]?(E|_ema|_[AB]|_aug|_cl|_logit)|GAN|[012])" /* TensorFlow's are a tuple               \
+                                                          */
 #define SAVED_AS(names) "?(net|net_|model_)@(" names ")?(_state_dict|_state|_model|_net)"
 #define GENERATOR "@([gG]|gen|generator)"
 #define DISCRIMINATOR "@([dD]|dis|disc|discriminator)"
@@ -40,7 +41,7 @@ static void remove_wrappers(char *name)
 {
     for (char *end = NULL; (end = strchr(name, '.'));) {
         if (gn_matches(WRAPPER, part_at(name).s))
-            memmove(name, end + 1, strlen(end));
+            memmove(name, end + 1, strlen(end + 1) + 1);
         else
             name = end + 1;
     }

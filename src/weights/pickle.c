@@ -201,7 +201,8 @@ static void push_with_items(machine *m, gn_pickled value, const gn_pickled *tupl
 static void push_dict(machine *m, const gn_pickled *pairs)
 {
     gn_pickled dict = {GN_PICKLED_DICT};
-    for (int i = 0; gn_pickled_item(gn_pickled_item(pairs, i), 1); i++, m->owner->steps += 2) {
+    for (int i = 0; pairs && gn_pickled_item(gn_pickled_item(pairs, i), 1);
+         i++, m->owner->steps += 2) {
         GN_PUSH(dict.items, pairs->items.at[i]->items.at[0]);
         GN_PUSH(dict.items, pairs->items.at[i]->items.at[1]);
     }

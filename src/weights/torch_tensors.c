@@ -58,6 +58,7 @@ static void gather(const view *v, const char *storage, int64_t width, char *out)
     while (outer > 0 && (v->shape.dim[outer - 1] == 1 || v->strides.dim[outer - 1] == run))
         run *= v->shape.dim[--outer];
     for (int64_t done = 0; done < count; done += run) {
+        GN_ASSERT(run > 0);
         int64_t source = v->offset, rest = done / run;
         for (int i = outer - 1; i >= 0; i--) {
             GN_ASSERT(v->shape.dim[i] > 0);
