@@ -1,6 +1,7 @@
 """Results have the channels, type and units of the training data."""
 
 import functools
+import sys
 
 import h5py
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from harness import ROOT, Program
 from tiny_models import STYLEGAN
 
 QUICK = "--kimg=0", "--metrics=none", "--threads=1"
@@ -127,3 +129,48 @@ def test_translate_reads_and_writes_each_domains_units(ganglion, tmp_path):
     assert wanted.std() > 1
     assert np.abs(result - wanted).max() < 0.01
     assert np.abs(run_onnx(ganglion, run, picture[None, None], tmp_path) - wanted).max() < 0.01
+
+
+@pytest.mark.slow
+def test_the_guide_learns_temperatures_from_five_bands(ganglion, tmp_path):
+    Program(sys.executable)(ROOT / "docs/examples/make_bands.py", tmp_path / "scenes")
+    small = "--netG=unet_128 --ngf=8 --ndf=4 --resolution=128 --preprocess=crop --lr=0.002"
+    train = "train", "--cfg=pix2pix", "--data=scenes", "--outdir=run", "--kimg=0.2", "--threads=1"
+    ganglion(*train, *small.split(), "--metrics=none", cwd=tmp_path)
+    ganglion("translate", "--network=run", "--input=scenes", "--outdir=out", cwd=tmp_path)
+    made, true = read(tmp_path / "out/00.tif"), read(tmp_path / "scenes/test/B/00.tif")
+    assert (made.shape, made.dtype) == ((203, 301, 2), np.float32)
+    errors, of_the_mean = (np.abs(x - true).mean((0, 1)) for x in (made, true.mean((0, 1))))
+    assert (errors < of_the_mean / 2).all()
+
+
+@pytest.mark.parametrize("form", ["tiff", "npy"])
+def test_results_are_read_back_as_they_are(ganglion, generator, tmp_path, form):
+    where = f"--network={generator('float32')}", f"--outdir={tmp_path}/out"
+    ganglion("generate", *where, "--seeds=0-1", f"--format={form}")
+    ganglion("pack", tmp_path / "out", tmp_path / "data.h5")
+    with h5py.File(tmp_path / "data.h5") as file:
+        assert np.array_equal(file["images"], [read(x) for x in sorted(tmp_path.glob("out/*"))])
+
+
+def test_translate_takes_spare_bands_and_missing_values(ganglion, tmp_path):
+    write_data(tmp_path / "data.h5", A=("int16", 1, (-500, 500)), B=("int16", 1, (-9, 90)))
+    small = ["--netG=resnet_6blocks", "--ngf=4", "--ndf=2", "--init-type=kaiming", "--norm=none"]
+    ganglion(
+        "train", "--cfg=pix2pix", "--data=data.h5", "--outdir=run", *small, *QUICK, cwd=tmp_path
+    )
+    pages = np.random.default_rng(0).integers(-400, 400, (6, 21, 17), np.int16)
+    pages[5, 3, 4] = -500
+    (tmp_path / "in").mkdir()
+    tifffile.imwrite(tmp_path / "in/plain.tif", pages[5])
+    pages[5, 3, 4] = -9999
+    bands = pages[::-1].transpose(1, 2, 0)
+    tifffile.imwrite(tmp_path / "in/bands.tif", bands, planarconfig="contig")
+
+    translate = "translate", "--network=run", "--input=in", "--outdir=out", "--eval"
+    ganglion.refuses(*translate, saying="--channels=1", cwd=tmp_path)
+    assert "-9999" in ganglion(*translate, "--channels=1", cwd=tmp_path).stderr
+    marked, plain = (read(tmp_path / f"out/{name}.tif") for name in ("bands", "plain"))
+    assert (plain.shape, plain.dtype) == ((21, 17, 1), np.int16)
+    assert plain.std() > 1
+    assert np.array_equal(marked, plain)
