@@ -72,7 +72,11 @@ reference_cases() {
     [[ -z $rehearse ]] || cases=("$(printf '%s\n' "${cases[@]}" | grep -m 1 -E 'resnet|stylegan2')")
     printf '%s\0' "${cases[@]}" | xargs -0 -n 1 -P $((ranks > 1 ? 1 : 4)) \
         "$python" "$tests/reference/cases.py" check --precision="$precision" \
-        "$launch replay {in} {out} --device=cuda --precision=$precision --nobench"
+        "$launch replay {in} {out} --device=cuda --precision=$precision --nobench --bands=${bands:-1}"
+}
+
+in_bands() {
+    bands=$ranks reference_cases fp32 cyclegan pix2pix stylegan2
 }
 
 # The start checks each kernel at its real shape, and bench fails on a loss that is not finite.

@@ -136,6 +136,7 @@ models_stage() {
     step "StyleGAN's cases in fp16" 40 reference_cases fp16 'stylegan*' 'ada*'
     step "the other cases in tf32" 40 reference_cases tf32 '!(stylegan*|ada*)'
     step "all cases in fp32" 60 reference_cases fp32 '*'
+    ((ranks == 1)) || step "cases in bands" 20 in_bands
     for cfg in r3gan pix2pix cyclegan lightweight alexnet-bn vgg-a; do
         step "$cfg at its own size" 30 own_size $cfg
     done

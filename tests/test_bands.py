@@ -8,10 +8,11 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness import BUILD, Program
-from reference_harness import CASES, expect_case
-from rig_harness import counts, needs_rig
+from reference_harness import expect_case
+from rig_harness import OnRig, counts, needs_rig
 from test_cuda_cases import replay_for
 from test_split import MODELS, data, expect_same_state, flags_of, state  # noqa: F401
 from test_train import tensors
@@ -32,12 +33,14 @@ def test_no_bands_change_a_random_graph(ranks):
 
 
 QUICK = "ada", "alexnet-bn", "cyclegan", "pix2pix", "stylegan2"
+OTHERS = "googlenet-bn", "lightweight-512", "pix2pix-resnet", "r3gan", "stylegan3-t", "vgg-a"
 
 
 @pytest.mark.parametrize(
     ("case", "bands", "ranks"),
-    [pytest.param(case, 3, 3, marks=[] if case in QUICK else slow) for case in CASES]
-    + [pytest.param(case, 2, 4, marks=slow) for case in QUICK],
+    [(case, 3, 3) for case in QUICK]
+    + [pytest.param(case, 2, 4, marks=slow) for case in QUICK]
+    + [pytest.param(case, 3, 3, marks=slow) for case in OTHERS],
 )
 def test_a_case_passes_in_bands(replay, case, bands, ranks, tmp_path):
     expect_case(replay, case, tmp_path, *ON_CPU, f"--bands={bands}", ranks=ranks)
@@ -100,6 +103,11 @@ def test_a_case_passes_in_bands_on_the_rig(case, bands, order, tmp_path):
     assert counts(tmp_path / "counts")["send_groups"] > 0
 
 
+def least_budget(program, *words):
+    refusal = program.refuses(*words, "--memory=1K", saying="smallest budget")
+    return re.search(r"--memory=\d+[KM]", refusal.stderr)[0]
+
+
 def expect_same_pictures(found, expected):
     assert found.keys() == expected.keys()
     for name, pixels in expected.items():
@@ -119,8 +127,7 @@ def test_tiles_fit_a_quarter_of_the_memory_and_show_no_seams(
     """The ResNet has instance norm; the U-Net has batch norm, dropout and layers of few rows."""
     save(tmp_path / "in/a.png", size)
     words = f"--network={trained(model)[0]}", f"--input={tmp_path}/in", f"--outdir={tmp_path}/none"
-    refusal = ganglion.refuses("translate", *words, "--threads=1", "--memory=1K", saying="smallest")
-    least = re.search(r"--memory=\d+[KM]", refusal.stderr)[0]
+    least = least_budget(ganglion, "translate", *words, "--threads=1")
     said = ganglion("translate", *words, "--threads=1", least).stdout
     whole, tile = (
         float(number) * {"K": 1, "M": 1024}[unit]
@@ -156,3 +163,22 @@ def test_a_run_whose_picture_fits_no_rank_takes_bands_and_scores_in_tiles(gangli
         lines = (tmp_path / name / "stats.jsonl").read_text().splitlines()
         scores.append(json.loads(lines[-1])["swd"])
     assert scores[0] == pytest.approx(scores[1], rel=0.01)
+
+
+@needs_rig
+@slow
+@pytest.mark.parametrize("model", [5, 8])
+def test_the_kernels_of_bands_pass_their_checks_on_the_rig(model):
+    """A ResNet mirrors, and AlexNet pools."""
+    flags = [*MODELS[model][0].split(), "--batch=1", "--bands=2", "--iterations=1", "--nobench"]
+    assert "dropped" not in OnRig("ganglion")("bench", *flags, ranks=2).stderr
+
+
+@needs_rig
+@slow
+def test_tiles_on_the_rig_give_the_picture_of_a_cpu(trained, translate, tmp_path):
+    save(tmp_path / "in/a.png", (160, 200))
+    words = f"--network={trained('cyclegan')[0]}", f"--input={tmp_path}/in", f"--outdir={tmp_path}"
+    program, words = OnRig("ganglion", trials=0), ["translate", *words, "--precision=fp32"]
+    assert "tiles" in program(*words, least_budget(program, *words)).stdout
+    expect_same_pictures({"a.png": np.asarray(Image.open(tmp_path / "a.png"))}, translate("cyclegan"))

@@ -142,6 +142,7 @@ def test_any_split_gives_the_gradients_of_one_rank(ganglion, state, data, seed):
     draw = random.Random(seed)
     model = MODELS[seed % len(MODELS)]
     flags = flags_of(model, draw.choice([size for size in BATCHES if size >= model[2]]), data)
+    flags.append("--bands=1")  # they round differently; see test_bands.py
     ranks = draw.choice(RANKS)
 
     def budget(share):
