@@ -181,4 +181,6 @@ def test_tiles_on_the_rig_give_the_picture_of_a_cpu(trained, translate, tmp_path
     words = f"--network={trained('cyclegan')[0]}", f"--input={tmp_path}/in", f"--outdir={tmp_path}"
     program, words = OnRig("ganglion", trials=0), ["translate", *words, "--precision=fp32"]
     assert "tiles" in program(*words, least_budget(program, *words)).stdout
-    expect_same_pictures({"a.png": np.asarray(Image.open(tmp_path / "a.png"))}, translate("cyclegan"))
+    expect_same_pictures(
+        {"a.png": np.asarray(Image.open(tmp_path / "a.png"))}, translate("cyclegan")
+    )

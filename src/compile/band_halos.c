@@ -121,6 +121,12 @@ static reach reach_of(const gn_row_split *s, gn_band_attrs attrs, int held, int6
 gn_val gn_rows_near(gn_row_split *s, int id, int64_t count, gn_band_attrs wanted)
 {
     const gn_node *node = &s->source->nodes.at[id];
+    if (node->op == GN_OP_REFLECT && wanted.margin == 0 && gn_is_banded_picture(s, id)) {
+        /* One halo then serves the mirror and its reader. */
+        wanted.margin =
+            (int32_t)(node->shape.d[GN_H] - gn_source_shape(s, node->in[0]).d[GN_H]) / 2;
+        return gn_rows_near(s, node->in[0], count, wanted);
+    }
     gn_band_attrs attrs = placed(s, wanted, node->shape.d[GN_H]);
     int held = (int)gn_band_rows(s->bands, attrs.height);
     reach read = reach_of(s, attrs, held, count);
