@@ -81,7 +81,7 @@ static void score_pictures(gn_comm *comm, const gn_options *options, gn_metrics 
     if (!device)
         return;
     gn_engine *engine = gn_engine_new(device, 0, 1, NULL);
-    if (gn_metrics_add(metrics, engine, &device->target, true, err) &&
+    if (gn_metrics_add(metrics, NULL, engine, &device->target, true, err) &&
         gn_engine_plan(engine, 0, NULL, err) && gn_engine_start(engine, err))
         gn_metrics_score(metrics, scores, err);
     gn_engine_free(engine);
@@ -173,7 +173,7 @@ static void score_network(gn_comm *comm, gn_options *options, json_t *scores, gn
         ask_for_features(comm, evaluator.metrics, options, n, err) &&
         gn_evaluator_aim(&evaluator, data, err) &&
         (!evaluator.metrics ||
-         gn_metrics_add(evaluator.metrics, n->engine, &n->device->target, true, err)) &&
+         gn_metrics_add(evaluator.metrics, n->recipe, n->engine, &n->device->target, true, err)) &&
         gn_saved_model_start(n, err))
         gn_evaluator_score(&evaluator, scores, err);
     gn_evaluator_close(&evaluator);

@@ -23,6 +23,9 @@ static const struct {
     {"fd", "_dinov2", GN_FRECHET, &gn_dinov2, 50000, ALL},
     {"kd", "_dinov2", GN_KERNEL, &gn_dinov2, 50000, 1000000},
     {"pr", "_dinov2", GN_PRECISION_RECALL, &gn_dinov2, 50000, 200000},
+    {"eqt", "_int", GN_WHOLE_TRANSLATION, NULL, 50000, 0},
+    {"eqt", "_frac", GN_ANY_TRANSLATION, NULL, 50000, 0},
+    {"eqr", "", GN_ROTATION, NULL, 50000, 0},
     {"l1", "", GN_L1, NULL, ALL, ALL},
     {"psnr", "", GN_PSNR, NULL, ALL, ALL},
 };
@@ -33,6 +36,9 @@ static bool higher_is_better(gn_measure measure)
     switch (measure) {
     case GN_PRECISION_RECALL:
     case GN_PSNR:
+    case GN_WHOLE_TRANSLATION:
+    case GN_ANY_TRANSLATION:
+    case GN_ROTATION:
         return true;
     case GN_SLICED_WASSERSTEIN:
     case GN_FRECHET:
@@ -77,7 +83,8 @@ bool gn_metric_parse(const char *name, gn_metric *metric, gn_error *err)
     }
     return gn_fail_usage(err,
                          "unknown metric '%s'. There are swd, fid50k_full, kid50k_full, "
-                         "pr50k3_full, fd_dinov2, kd_dinov2, pr_dinov2, and for paired data l1 and "
+                         "pr50k3_full, fd_dinov2, kd_dinov2, pr_dinov2, for StyleGAN3 eqt50k_int, "
+                         "eqt50k_frac and eqr50k, and for paired data l1 and "
                          "psnr. A count may be changed, as in fid5k_full or fd500_dinov2.",
                          name);
 }

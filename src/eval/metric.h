@@ -11,6 +11,9 @@ typedef enum {
     GN_PRECISION_RECALL,
     GN_L1,
     GN_PSNR,
+    GN_WHOLE_TRANSLATION, /* these three are equivariances */
+    GN_ANY_TRANSLATION,
+    GN_ROTATION,
 } gn_measure;
 
 enum { GN_BY_SIZE = 1 << 30 }; /* a count that is to follow from the pictures' size */

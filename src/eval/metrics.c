@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/software.h"
+#include "eval/equivariance.h"
 #include "eval/feature_set.h"
 #include "eval/metric.h"
 #include "eval/pairwise.h"
@@ -38,6 +39,7 @@ struct gn_metrics {
     GN_LIST(gn_extractor *) extractors;
     gn_pictures pictures[2];
     GN_LIST(gn_feature_set) sets[2]; /* shared by the metrics that look at the same features */
+    gn_equivariance equivariance;
     char *cache;
     const char *features_path;
     const entry *features_entry;
@@ -138,13 +140,28 @@ void gn_metrics_free(gn_metrics *metrics)
     free(metrics);
 }
 
-bool gn_metrics_add(gn_metrics *metrics, gn_engine *host, const gn_target *target, bool roomy,
-                    gn_error *err)
+static bool is_equivariance(const entry *e)
+{
+    gn_measure measure = e->metric.measure;
+    return measure == GN_WHOLE_TRANSLATION || measure == GN_ANY_TRANSLATION ||
+           measure == GN_ROTATION;
+}
+
+bool gn_metrics_add(gn_metrics *metrics, const gn_recipe *recipe, gn_engine *host,
+                    const gn_target *target, bool roomy, gn_error *err)
 {
     if (!gn_engine_lay_out(host, NULL, NULL, err))
         return false;
     GN_EACH (extractor, metrics->extractors)
         gn_extractor_add(*extractor, host, target, roomy);
+    GN_EACH (e, metrics->entries) {
+        if (!is_equivariance(e))
+            continue;
+        if (!gn_equivariance_check(&e->metric, recipe, err))
+            return false;
+        if (!metrics->equivariance.guest)
+            metrics->equivariance = gn_equivariance_add(recipe, host);
+    }
     return true;
 }
 
@@ -190,6 +207,8 @@ static bool check_entry(const gn_metrics *metrics, const entry *e, bool paired, 
     const gn_image *a = &metrics->pictures[REAL].shape, *b = &metrics->pictures[FAKE].shape;
     const char *name = e->metric.name.s;
     gn_measure measure = e->metric.measure;
+    if (is_equivariance(e))
+        return true;
     if ((measure == GN_L1 || measure == GN_PSNR) && !paired)
         return gn_fail_usage(err,
                              "%s compares each picture with its right answer, so it needs a "
@@ -324,6 +343,9 @@ bool gn_metrics_score(gn_metrics *metrics, json_t *scores, gn_error *err)
             break;
         if (e->extractor)
             score_features(metrics, e, scores);
+        else if (is_equivariance(e))
+            put(scores, e, "",
+                gn_equivariance_score(&metrics->equivariance, metrics->comm, &e->metric, err));
         else if (e->metric.measure == GN_SLICED_WASSERSTEIN)
             score_patches(metrics, e, scores, err);
         else if (pairs.l1 >= 0 ||

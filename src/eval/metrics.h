@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/engine.h"
 #include "eval/pictures.h"
+#include "recipes/recipe.h"
 
 /* --metric-weights and --metric-cache. Both may change in a run. */
 extern const gn_option gn_metric_options[];
@@ -19,9 +20,10 @@ gn_metrics *gn_metrics_new(gn_comm *comm, const char *names, const gn_options *o
                            gn_error *err);
 void gn_metrics_free(gn_metrics *metrics); /* accepts NULL */
 
-/* Makes the feature networks guests of `host`, before its plan; see gn_extractor_add. */
-bool gn_metrics_add(gn_metrics *metrics, gn_engine *host, const gn_target *target, bool roomy,
-                    gn_error *err);
+/* Makes the feature networks guests of `host`, before its plan; see gn_extractor_add. `recipe` is
+ * that of the generator or translator in `host`, or NULL. */
+bool gn_metrics_add(gn_metrics *metrics, const gn_recipe *recipe, gn_engine *host,
+                    const gn_target *target, bool roomy, gn_error *err);
 
 /* Says what is to be compared, and checks that the metrics suit it. With `paired`, fake i should
  * look like real i. Call it once. Both are copied, and what they read from must stay. */

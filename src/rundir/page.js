@@ -33,7 +33,7 @@ function sectionOf(key) {
   if (["tick", "step", "images", "seconds", "snapshot_seconds"].includes(key)) return null;
   if (["sec_per_kimg", "data_wait", "comm_wait"].includes(key)) return "speed";
   if (key.startsWith("loss_")) return "losses";
-  return /^(swd|fid|kid|pr\d|l1|psnr|loss|top\d)|dinov2/.test(key) ? "metrics" : "state";
+  return /^(swd|eq[tr]|fid|kid|pr\d|l1|psnr|loss|top\d)|dinov2/.test(key) ? "metrics" : "state";
 }
 
 // An empty chart for [kimg, value] points up to `end`, and its two scales.

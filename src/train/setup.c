@@ -80,7 +80,8 @@ static bool add_evaluator(gn_setup *setup, gn_error *err)
                            setup->device, guest, slots, err))
         return false;
     gn_metrics *metrics = setup->evaluator.metrics;
-    return !metrics || gn_metrics_add(metrics, engine, &setup->device->target, false, err);
+    return !metrics ||
+           gn_metrics_add(metrics, setup->recipe, engine, &setup->device->target, false, err);
 }
 
 static double flops_without_repeats(const gn_engine *engine)
