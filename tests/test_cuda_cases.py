@@ -9,10 +9,10 @@ pytestmark = needs_rig
 
 # The others of each family differ from these in their layers, not in how they use 16 bits.
 FAMILIES = "stylegan2 ada stylegan3-t stylegan3-r pix2pix cyclegan lightweight alexnet-bn vgg-a"
-FAMILIES += " r3gan"
+FAMILIES += " r3gan stylegan2-pytorch googlenet-bn"
 
-# This case takes a minute, so its run in fp16 must do. lightweight-512 has the same layers.
-IN_FP32 = [name for name in CASES if name != "lightweight"]
+# These take a minute each, so the first one's run in fp16 must do. lightweight-512 has its layers.
+IN_FP32 = [name for name in CASES if name not in ("lightweight", "lightweight-options")]
 
 
 def replay_for(case, **settings):

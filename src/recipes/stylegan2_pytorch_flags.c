@@ -104,12 +104,16 @@ bool gn_styled_settings_from(gn_recipe *recipe, gn_options *options, gn_styled_s
                               .top_k = gn_option_on(options, "top-k-training"),
                               .top_k_decay = gn_option_real(options, "generator-top-k-gamma"),
                               .top_k_floor = gn_option_real(options, "generator-top-k-frac")};
+    bool chosen = gn_option_given(options, "channels") || gn_option_on(options, "greyscale") ||
+                  gn_option_on(options, "transparent");
+    if (s->contrastive && !chosen) /* whatever the data has */
+        gn_option_set(options, "channels", "3", err);
     if (!take_networks(recipe, options, &s->nets, err))
         return false;
     if (s->contrastive && s->nets.channels != 3)
         return gn_fail_usage(err,
-                             "--cl-reg changes colours, and needs 3 channels, not %d. Give "
-                             "--channels=3, or leave it out.",
+                             "--cl-reg changes colours, and needs 3 channels, not %d. Leave "
+                             "out one of the two.",
                              s->nets.channels);
     return take_augmentation(recipe, options, &s->augment, err);
 }
