@@ -1,5 +1,6 @@
 /* The files of lightweight-gan. */
 #include "convert/export.h"
+#include "models/lightweight.h"
 
 /* G's stage i starts at side 2^(i+2), and D's layer l at 2^(min(log2 R, 8) - l). */
 static void tell_attention(gn_weight_file *file, int log2_side)
@@ -40,29 +41,19 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     return true;
 }
 
-static double cosine_basis(int frequency, int64_t at, int64_t side)
-{
-    return cos(M_PI * frequency * ((double)at + 0.5) / (double)side) *
-           sqrt((frequency > 0 ? 2.0 : 1.0) / (double)side);
-}
-
-/* A gate splits its channels among 16 planes of the cosine transform: eight that vary across, and
- * eight that vary down. Channels that are left over get zeros. */
 static void add_cosine_planes(gn_weight_file *file, int stage)
 {
     gn_text gate = gn_textf("G.layers.%d.1", stage);
     int64_t channels = gn_tensor_side(file, gn_textf("%s.net.0.weight", gate.s).s, 1);
-    int64_t side = 8 << stage, share = channels / 16;
+    int64_t side = 8 << stage;
     for (int average = 0; average < 2 && channels > 0; average++) {
         gn_text name = gn_textf("G%s%s.dct_weights", average ? "_ema" : "", gate.s + 1);
         float *values = gn_tensors_add(file->tensors, name.s, GN_STORED_F32,
                                        (gn_dims){4, {1, channels, side, side}}, NULL);
-        for (int64_t c = 0; c < 16 * share; c++) {
-            int plane = (int)(c / share);
+        for (int64_t c = 0; c < channels; c++)
             for (int64_t i = 0; i < side * side; i++)
-                *values++ = (float)(cosine_basis(plane < 8 ? 0 : plane - 8, i / side, side) *
-                                    cosine_basis(plane < 8 ? plane : 0, i % side, side));
-        }
+                *values++ = gn_lightweight_cosine(side, channels, GN_H, c, i / side) *
+                            gn_lightweight_cosine(side, channels, GN_W, c, i % side);
     }
 }
 

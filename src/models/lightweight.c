@@ -101,6 +101,8 @@ static gn_val attended_context(gn_net net, gn_val x)
     return gn_sum(gn_mul(x, gn_softmax(gn_cast(scores, GN_F32), GN_PIXELS)), GN_PIXELS);
 }
 
+/* The channels form 16 groups: eight whose waves run across, and eight whose waves run down.
+ * Channels that are left over get zeros. */
 float gn_lightweight_cosine(int64_t side, int64_t channels, int axis, int64_t channel, int64_t at)
 {
     int64_t members = channels / (2L * FREQUENCIES);
