@@ -17,12 +17,15 @@ const gn_original *gn_original_for(const char *cfg)
     return NULL;
 }
 
-static const gn_original *original_of(const gn_weight_file *file)
+/* From the outside in, so that no layer of a network is taken for a network. */
+static const gn_original *original_of(gn_weight_file *file)
 {
-    for (int depth = 0; depth <= GN_MOST_WRAPPINGS; depth++)
+    for (int depth = 0; depth <= GN_MOST_WRAPPINGS; depth++) {
+        gn_rename_aliases(file, depth);
         for (size_t i = 0; i < GN_COUNT(originals); i++)
             if (gn_is_marked(file, originals[i]->mark, depth))
                 return originals[i];
+    }
     return NULL;
 }
 
@@ -52,7 +55,7 @@ bool gn_recognise(gn_weight_file *file, gn_error *err)
     GN_EACH (tensor, file->tensors->list)
         if (strlen(tensor->name) > MOST_NAME || file->tensors->list.count > MOST_TENSORS)
             return gn_fail(err, "it has more tensors, or longer names, than any model of ours.");
-    gn_plain_names(file);
+    gn_remove_wrappers(file);
     gn_drop_tensors(file, "*.num_batches_tracked");
     const gn_original *original = original_of(file);
     if (!original)

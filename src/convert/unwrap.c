@@ -69,15 +69,18 @@ static void rename_alias(gn_weight_file *file, const char *name, int depth)
     }
 }
 
-void gn_plain_names(gn_weight_file *file)
+void gn_remove_wrappers(gn_weight_file *file)
 {
     GN_EACH (module, file->modules)
         remove_wrappers(module->name.s);
     GN_EACH (tensor, file->tensors->list)
         remove_wrappers(tensor->name);
-    for (int depth = 0; depth < 2; depth++)
-        GN_EACH (tensor, file->tensors->list)
-            rename_alias(file, tensor->name, depth);
+}
+
+void gn_rename_aliases(gn_weight_file *file, int depth)
+{
+    GN_EACH (tensor, file->tensors->list)
+        rename_alias(file, tensor->name, depth);
 }
 
 static const char *marked_part(const char *name, const char *mark, int depth)

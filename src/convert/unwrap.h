@@ -4,8 +4,11 @@
 
 #include "convert/weight_file.h"
 
-/* Takes what PyTorch's wrappers add out of the names, and gives networks our usual names. */
-void gn_plain_names(gn_weight_file *file);
+/* Takes what PyTorch's wrappers add out of the names. */
+void gn_remove_wrappers(gn_weight_file *file);
+
+/* Gives keys such as netG, after the first `depth` parts of a name, our name for that network. */
+void gn_rename_aliases(gn_weight_file *file, int depth);
 
 /* Whether a tensor matches `mark` after the first `depth` parts of its name. */
 bool gn_is_marked(const gn_weight_file *file, const char *mark, int depth);
