@@ -25,6 +25,7 @@ dependencies:
   - libutf8proc
   - giflib
   - libheif
+  - libavif
   - openjpeg
   - lcms2
   - lmdb

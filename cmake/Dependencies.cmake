@@ -23,9 +23,9 @@ target_link_libraries(ganglion_dependencies INTERFACE
     LAPACK::LAPACK OpenMP::OpenMP_C GIF::GIF Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # Each of these is used if it is found. A build without one refuses the files that need it.
-option(GANGLION_OPTIONAL_LIBRARIES "Use libheif, OpenJPEG, Little CMS and LMDB where found" ON)
+option(GANGLION_OPTIONAL_LIBRARIES "Use libheif, libavif, OpenJPEG, Little CMS and LMDB where found" ON)
 if(GANGLION_OPTIONAL_LIBRARIES)
-    foreach(wanted libheif>=1.12 libopenjp2 lcms2)
+    foreach(wanted libheif>=1.12 libavif>=0.9.3 libopenjp2 lcms2)
         string(REGEX REPLACE ">=.*" "" name ${wanted})
         string(TOUPPER ${name} name)
         pkg_check_modules(${name} IMPORTED_TARGET ${wanted})
@@ -46,5 +46,6 @@ if(GANGLION_OPTIONAL_LIBRARIES)
     endif()
 endif()
 # Only these files ask, so that a library which comes or goes rebuilds no others.
-set_property(SOURCE src/image/colour.c src/image/heif.c src/image/jpeg2000.c
-    data-tools/source_lmdb.c src/cli/version.c APPEND PROPERTY COMPILE_DEFINITIONS ${found_libraries})
+set_property(SOURCE src/image/avif.c src/image/colour.c src/image/heif.c src/image/jpeg2000.c
+    data-tools/source_lmdb.c src/cli/version.c
+    APPEND PROPERTY COMPILE_DEFINITIONS ${found_libraries})

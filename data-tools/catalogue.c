@@ -106,8 +106,8 @@ bool gn_catalogue_make(gn_catalogue *c, gn_source *source, const gn_pack_spec *s
             GN_PUSH(all, (gn_item){entry, entry->name});
     if (all.count == 0)
         return gn_fail(err,
-                       "%s holds no images (PNG, JPEG, WebP, TIFF, BMP, GIF or PPM), and %lld "
-                       "other files. To pack an archive or IDX file, name the file itself.",
+                       "%s holds no images or arrays of them, and %lld other files. To pack a zip, "
+                       "IDX or HDF5 file, name the file itself.",
                        source->path, (long long)source->ignored);
     if (gn_layout_find(c, source, &all, spec, err) &&
         (c->layout != GN_LAYOUT_PAIRED || match_pairs(c, source, spec->skip_bad, err)) &&

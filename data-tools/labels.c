@@ -12,11 +12,25 @@ static void set_label(json_t *by_name, const gn_item *item, json_t *label)
     free(key);
 }
 
-static const json_t *label_of(const gn_labels *labels, const gn_item *item)
+static const json_t *label_named(const gn_labels *labels, const char *name)
 {
-    char *key = gn_labels_key(item->entry->name);
+    char *key = gn_labels_key(name);
     const json_t *label = json_object_get(labels->by_name, key);
     free(key);
+    return label;
+}
+
+/* The pictures of a stack have the label of their file, unless they have their own. */
+static const json_t *label_of(const gn_labels *labels, const gn_item *item)
+{
+    const json_t *label = label_named(labels, item->entry->name);
+    const char *number = label || !item->entry->where.stack ? NULL : strrchr(item->entry->name, '#');
+    if (!number)
+        return label;
+    char *file = gn_format("%.*s%s", (int)(number - item->entry->name), item->entry->name,
+                           strchrnul(number, '.'));
+    label = label_named(labels, file);
+    free(file);
     return label;
 }
 
@@ -53,18 +67,42 @@ static json_t *from_folders(const gn_items *items, size_t depth)
     json_t *by_name = json_object();
     GN_EACH (item, *items) {
         const char *folder = item->entry->name + depth, *slash = strchr(folder, '/');
+        /* A shard is a class only if it has no folders itself. */
+        if (slash && slash + 1 == item->entry->name + item->entry->where.prefix &&
+            strchr(slash + 1, '/')) {
+            folder = slash + 1;
+            slash = strchr(folder, '/');
+        }
         if (slash)
             set_label(by_name, item, json_stringn_nocheck(folder, (size_t)(slash - folder)));
     }
     return by_name;
 }
 
-static json_t *from_entries(const gn_items *items)
+static json_t *from_entries(const gn_source *source, const gn_items *items)
 {
     json_t *by_name = json_object();
-    GN_EACH (item, *items)
-        set_label(by_name, item, json_integer(item->entry->label));
+    GN_EACH (item, *items) {
+        int vector = item->entry->label_vector;
+        if (gn_entry_has_label(item->entry))
+            set_label(by_name, item,
+                      vector ? json_incref(json_array_get(source->label_vectors, (size_t)vector - 1))
+                             : json_integer(item->entry->label));
+    }
     return by_name;
+}
+
+/* Numbered classes take the names that the source gives, if it has enough. */
+static void take_names(gn_labels *labels, const json_t *names)
+{
+    if (labels->vectors || json_array_size(names) < (size_t)labels->width)
+        return;
+    GN_EACH (name, labels->class_names)
+        free(*name);
+    labels->class_names.count = 0;
+    labels->width = (int)json_array_size(names);
+    for (size_t k = 0; k < json_array_size(names); k++)
+        GN_PUSH(labels->class_names, gn_strdup(json_string_value(json_array_get(names, k))));
 }
 
 static int by_text(const void *a, const void *b)
@@ -120,19 +158,24 @@ bool gn_labels_find(gn_labels *labels, gn_source *source, const gn_catalogue *ca
         gn_info("The labels come from the folders; " GN_LABELS_FILE " is not used.");
     else if (json && !from_json(labels, source, json, err))
         return false;
-    else if (items->at[0].entry->label >= 0 && !spec->folder_labels)
-        labels->by_name = from_entries(items);
+    else if (json_object_size(labels->by_name) == 0 && !spec->folder_labels) {
+        gn_labels_free(labels);
+        labels->by_name = from_entries(source, items);
+        labels->from_source = true;
+    }
 
     if (json_object_size(labels->by_name) == 0) {
         gn_labels_free(labels);
         if (spec->folder_labels || spec->want_labels)
             labels->by_name = from_folders(items, catalogue->class_depth);
-        else if (!json)
+        else if (!json && !items->at[0].entry->where.in_shard)
             mention_folders(items, catalogue->class_depth);
         if (spec->may_lack_labels && json_object_size(labels->by_name) == 0)
             gn_labels_free(labels);
     }
     name_classes(labels, items);
+    if (labels->from_source)
+        take_names(labels, source->class_names);
     return true;
 }
 
@@ -145,6 +188,11 @@ static bool fail_unlabelled(const gn_labels *labels, const gn_source *source, co
                 "%s has no label in %s, where names are relative to that file's folder. Add "
                 "one, or remove the image.",
                 file, labels->file);
+    else if (labels->from_source)
+        gn_fail(err,
+                "%s has no label, though other images have. Give it a .cls file with its class's "
+                "number, or an array of labels, or remove it.",
+                file);
     else
         gn_fail(err,
                 "%s lies in no class folder, and so has no label. Put the images of each class "
@@ -176,7 +224,7 @@ bool gn_labels_select(gn_labels *labels, const gn_source *source, const gn_items
     float *numbers = labels->values;
     GN_EACH (item, *items) {
         const json_t *label = label_of(labels, item);
-        if (!label)
+        if (!label || json_is_array(label) != labels->vectors)
             return fail_unlabelled(labels, source, item->entry, err);
         if (!labels->vectors)
             *classes++ = class_of(labels, label);

@@ -1,4 +1,4 @@
-/* labels.h: the pictures' labels, from class folders, dataset.json or an IDX file's partner.
+/* labels.h: the pictures' labels, from class folders, dataset.json or the source itself.
  * One rank does this alone. */
 #ifndef GN_DATA_TOOLS_LABELS_H
 #define GN_DATA_TOOLS_LABELS_H
@@ -16,6 +16,7 @@ typedef struct {
 
     json_t *by_name; /* of an entry: its class, or its list of numbers */
     char *file;      /* that gave them, for messages; NULL for folders */
+    bool from_source; /* they are those of the entries */
 } gn_labels;
 
 /* Before the survey, so that mistakes show early and classes do not depend on --max-images. */

@@ -148,14 +148,26 @@ static bool has_labels_file(const gn_source *source)
     return false;
 }
 
+static bool has_own_labels(const gn_source *source)
+{
+    GN_EACH (entry, source->entries)
+        if (gn_entry_has_label(entry))
+            return true;
+    return false;
+}
+
 /* Whether the top folders are splits, of which one is to be taken. Without labels or pairs nothing
  * is validated, so all are taken. */
 static bool has_splits(const gn_catalogue *c, const gn_source *source, json_t *folders,
                        const gn_pack_spec *spec, gn_error *err)
 {
-    if (c->layout != GN_LAYOUT_SINGLE || (!spec->folder_labels && !spec->want_labels))
-        return c->layout != GN_LAYOUT_SINGLE;
+    if (c->layout != GN_LAYOUT_SINGLE)
+        return true;
     gn_folders_verdict verdict = gn_evaluator_folders(folders);
+    if (!spec->folder_labels && has_own_labels(source))
+        return verdict == GN_ARE_SPLITS;
+    if (!spec->folder_labels && !spec->want_labels)
+        return false;
     if (verdict == GN_MAY_BE_EITHER && (spec->folder_labels || !has_labels_file(source))) {
         char *names = gn_folders_text(folders);
         gn_fail(err,
@@ -188,6 +200,22 @@ static const char *choose_split(gn_catalogue *c, const gn_source *source, json_t
     return spec->held_out && held_out ? held_out : train ? train : "train";
 }
 
+/* The arrays of an .npz may be pictures and their masks, which are not to be mixed unasked. */
+static void check_arrays(const gn_source *source, const gn_items *items, gn_error *err)
+{
+    const gn_entry *first = NULL;
+    GN_EACH (item, *items) {
+        const gn_entry *entry = item->entry;
+        first = first || !entry->array ? first : entry;
+        if (entry->array && entry->array != first->array)
+            gn_fail(err,
+                    "%s has several arrays of pictures, such as those of %s and %s. Take one with "
+                    "`pack --split=FOLDER`, two as pairs with --domains=INPUT,TARGET, or all with "
+                    "`pack --split=all`.",
+                    source->path, first->name, entry->name);
+    }
+}
+
 static bool take_one_list(gn_catalogue *c, const gn_source *source, const gn_items *all,
                           const gn_pack_spec *spec, gn_error *err)
 {
@@ -199,6 +227,8 @@ static bool take_one_list(gn_catalogue *c, const gn_source *source, const gn_ite
         gn_fail(err, "%s has no images in a folder %s/, which --split names.", source->path, split);
     else if (!found)
         c->lists[0] = pictures_under(all, "", false);
+    if (!spec->split && !spec->folder_labels)
+        check_arrays(source, &c->lists[0], err);
     json_decref(folders);
     return !gn_failed(err);
 }

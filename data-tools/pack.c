@@ -58,6 +58,8 @@ static gn_origin origin_of(const gn_pack_spec *spec, const gn_source *source)
         origin.settings = XXH3_64bits_withSeed(more, sizeof more, origin.settings);
         origin.settings = XXH3_64bits_withSeed(d->folder.s, strlen(d->folder.s), origin.settings);
     }
+    if (*spec->axes.s)
+        origin.settings = XXH3_64bits_withSeed(spec->axes.s, strlen(spec->axes.s), origin.settings);
     for (int i = 0; source && i < source->entries.count; i++) {
         const gn_entry *entry = &source->entries.at[i];
         int64_t facts[] = {entry->size, entry->modified, entry->label};
@@ -135,7 +137,7 @@ bool gn_pack(gn_comm *comm, const gn_pack_spec *given, gn_error *err)
     char *folder = gn_parent_folder(spec.out);
     bool is_hdf5 = gn_dataset_is_hdf5(spec.source);
     gn_comm_broadcast(comm, &is_hdf5, sizeof is_hdf5, 0);
-    gn_source *source = is_hdf5 ? NULL : gn_source_open(comm, spec.source, NULL, err);
+    gn_source *source = is_hdf5 ? NULL : gn_source_open(comm, spec.source, *spec.axes.s ? spec.axes.s : NULL, err);
     if (!gn_failed(err) && comm->rank == 0)
         check_out(&spec, source, folder, err);
     bool packed = gn_comm_agree(comm, err) && fill(comm, source, &spec, start, err);

@@ -1,4 +1,4 @@
-/* pack.h: a folder, archive, IDX file or HDF5 array to one data set file. */
+/* pack.h: a source (source.h) or an HDF5 array to one data set file. */
 #ifndef GN_DATA_TOOLS_PACK_H
 #define GN_DATA_TOOLS_PACK_H
 
@@ -43,6 +43,7 @@ typedef struct {
     bool folder_labels;
     gn_layout layout;
     const char *split;
+    gn_text axes; /* of arrays, where their shapes do not tell */
     bool encoded;
     int64_t max_images;
     bool skip_bad;

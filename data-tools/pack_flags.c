@@ -70,6 +70,8 @@ bool gn_pack_take_flags(const gn_options *options, gn_pack_spec *spec, gn_error 
     const char *range = gn_option_text(options, "range");
     const char *no_data = gn_option_text(options, "no-data");
     const char *domains = gn_option_text(options, "domains");
+    if (gn_option_present(options, "axes"))
+        spec->axes = gn_textf("%s", gn_option_text(options, "axes"));
     for (int d = 0; d < 2 && gn_option_present(options, "label-maps"); d++)
         spec->domain[d].label_map = gn_option_is(options, "label-maps", "all") ||
                                             gn_option_is(options, "label-maps", d ? "B" : "A")

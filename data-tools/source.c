@@ -1,5 +1,6 @@
 #include <errno.h>
-#include <pthread.h>
+#include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -7,13 +8,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cluster/stop.h"
 #include "data-tools/source_kind.h"
+#include "image/tiff.h"
 
-enum {
-    RUN = 8,     /* consecutive errands that go to one rank */
-    ROUND = 256, /* errands for each thread between two agreements on errors */
-};
+bool gn_name_matches(const char *pattern, const char *name)
+{
+    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
 
 bool gn_is_clutter(const char *name)
 {
@@ -32,28 +33,60 @@ bool gn_is_clutter(const char *name)
     return gn_ends_with(name, ":Zone.Identifier");
 }
 
+int gn_source_add_file(gn_source *source, const char *name)
+{
+    GN_PUSH(source->files, gn_strdup(name));
+    return source->files.count;
+}
+
+const char *gn_source_file(const gn_source *source, const gn_entry *entry)
+{
+    return entry->where.file ? source->files.at[entry->where.file - 1]
+                             : entry->name + entry->where.prefix;
+}
+
+/* Nearly all files are these, which need no closer look. */
+static bool is_ordinary(const char *name, const void *head, size_t size)
+{
+    const char *dot = strrchr(name, '.');
+    return gn_image_named(name) && strncasecmp(dot, ".tif", 4) != 0 && !gn_is_tiff(head, size);
+}
+
+static bool is_special(gn_source *source, gn_entry entry, const void *head, size_t size)
+{
+    if (source->kind == &gn_folder_source && gn_may_be_shard(entry.name)) {
+        entry.name = gn_strdup(entry.name);
+        GN_PUSH(source->listing->shards, entry);
+        return true;
+    }
+    return gn_source_note_class(source, &entry) ||
+           gn_source_list_stack(source, entry, head, size) || gn_cifar_note_names(source, &entry);
+}
+
 void gn_source_consider(gn_source *source, gn_entry entry, const void *head, size_t size)
 {
-    bool labels =
-        strcmp(entry.name, GN_LABELS_FILE) == 0 || gn_ends_with(entry.name, "/" GN_LABELS_FILE);
+    gn_progress(0, "listing: %d images", source->entries.count);
+    entry.label = -1;
+    entry.where.bytes = entry.size;
+    if (!is_ordinary(entry.name, head, size) && is_special(source, entry, head, size))
+        return;
+    bool labels = strcmp(gn_base_name(entry.name), GN_LABELS_FILE) == 0;
     entry.is_picture = !labels && (gn_image_named(entry.name) || gn_image_sniff(head, size));
     if (labels || entry.is_picture) {
         entry.name = gn_strdup(entry.name);
-        entry.label = -1;
         GN_PUSH(source->entries, entry);
     } else {
         source->ignored++;
         if (gn_is_run_options(entry.name))
-            GN_PUSH(source->run_options, gn_strdup(entry.name));
+            GN_PUSH(source->listing->run_options, gn_strdup(entry.name));
     }
-    gn_progress(0, "listing: %d images", source->entries.count);
 }
 
 static int by_name(const void *a, const void *b)
 {
     const gn_entry *first = a, *second = b;
     int order = strcmp(first->name, second->name);
-    return order ? order : first->place - second->place;
+    return order ? order : first->where.member - second->where.member;
 }
 
 /* Of an archive's members with one name, the last counts, as it would on unpacking. */
@@ -72,30 +105,78 @@ static void sort_entries(gn_source *source)
         }
     }
     source->entries.count = kept;
-    for (int i = 0; !source->kind->close && i < kept; i++)
-        at[i].place = i;
+}
+
+/* A folder's own files are read in the order of their names. */
+static int by_storage(const void *a, const void *b, void *source)
+{
+    const gn_entry *first = *(gn_entry *const *)a, *second = *(gn_entry *const *)b;
+    const gn_whereabouts *one = &first->where, *other = &second->where;
+    if (one->in_shard != other->in_shard)
+        return one->in_shard - other->in_shard;
+    if (!one->in_shard && !((const gn_source *)source)->kind->close)
+        return (first > second) - (first < second);
+    return one->member != other->member ? one->member - other->member : one->slice - other->slice;
+}
+
+static void number_places(gn_source *source)
+{
+    int count = source->entries.count;
+    gn_entry **order = GN_NEW(gn_entry *, count);
+    for (int i = 0; i < count; i++)
+        order[i] = &source->entries.at[i];
+    qsort_r((void *)order, (size_t)count, sizeof(gn_entry *), by_storage, source);
+    for (int i = 0, place = 0; i < count; i++) {
+        place += i > 0 && by_storage((void *)&order[i - 1], (void *)&order[i], source) != 0;
+        order[i]->place = place;
+    }
+    free((void *)order);
+}
+
+/* Entries' names come first, and then those of the files. */
+static char **name_at(gn_source *source, int index)
+{
+    return index < source->entries.count ? &source->entries.at[index].name
+                                         : &source->files.at[index - source->entries.count];
 }
 
 static void share_entries(gn_source *source, gn_comm *comm)
 {
-    int64_t head[] = {source->entries.count, source->ignored, 0};
-    GN_EACH (entry, source->entries)
-        head[2] += (int64_t)strlen(entry->name) + 1;
-    gn_comm_broadcast(comm, head, sizeof head, 0);
-    char *names = GN_NEW(char, head[2]), *next = names;
-    GN_EACH (entry, source->entries)
-        next = stpcpy(next, entry->name) + 1;
+    struct {
+        int64_t entries, files, ignored, bytes;
+    } head = {.entries = source->entries.count,
+              .files = source->files.count,
+              .ignored = source->ignored};
+    for (int i = 0; i < head.entries + head.files; i++)
+        head.bytes += (int64_t)strlen(*name_at(source, i)) + 1;
+    gn_comm_broadcast(comm, &head, sizeof head, 0);
+    char *names = GN_NEW(char, head.bytes), *next = names;
+    for (int i = 0; comm->rank == 0 && i < head.entries + head.files; i++)
+        next = stpcpy(next, *name_at(source, i)) + 1;
     if (comm->rank > 0) {
-        source->entries.at = GN_NEW(gn_entry, head[0]);
-        source->entries.count = source->entries.capacity = (int)head[0];
-        source->ignored = head[1];
+        source->entries.at = GN_NEW(gn_entry, head.entries);
+        source->entries.count = source->entries.capacity = (int)head.entries;
+        source->files.at = GN_NEW(char *, head.files);
+        source->files.count = source->files.capacity = (int)head.files;
+        source->ignored = head.ignored;
     }
-    gn_comm_broadcast(comm, source->entries.at, (size_t)head[0] * sizeof(gn_entry), 0);
-    gn_comm_broadcast(comm, names, (size_t)head[2], 0);
+    gn_comm_broadcast(comm, source->entries.at, (size_t)head.entries * sizeof(gn_entry), 0);
+    gn_comm_broadcast(comm, names, (size_t)head.bytes, 0);
     next = names;
-    for (int i = 0; comm->rank > 0 && i < source->entries.count; i++, next += strlen(next) + 1)
-        source->entries.at[i].name = gn_strdup(next);
+    for (int i = 0; comm->rank > 0 && i < head.entries + head.files; i++, next += strlen(next) + 1)
+        *name_at(source, i) = gn_strdup(next);
     free(names);
+}
+
+/* Whether the file is pictures itself, and no archive of them. */
+static bool is_lone_file(const char *path)
+{
+    char head[GN_IMAGE_SNIFF_BYTES];
+    FILE *file = fopen(path, "rbe");
+    size_t size = file ? fread(head, 1, sizeof head, file) : 0;
+    if (file)
+        (void)fclose(file);
+    return gn_image_sniff(head, size) || gn_cifar_split(path, head, size);
 }
 
 /* Whether the file is known to be something else, such as a network. */
@@ -117,6 +198,10 @@ static const gn_source_kind *find_kind(const char *path, gn_error *err)
         return &gn_folder_source;
     else if (!S_ISREG(info.st_mode))
         gn_fail(err, "%s is neither a file nor a folder. Save what it gives to a file.", path);
+    else if (is_lone_file(path))
+        return &gn_file_source;
+    else if (gn_is_lmdb_file(path))
+        return &gn_lmdb_source;
     else if (holds_no_pictures(path))
         gn_fail_wrong_kind(path, "a folder or archive of images", err);
     else
@@ -124,17 +209,52 @@ static const gn_source_kind *find_kind(const char *path, gn_error *err)
     return NULL;
 }
 
-gn_source *gn_source_open(gn_comm *comm, const char *path, const char *exclude, gn_error *err)
+gn_source *gn_source_new(const char *path, const gn_source_kind *kind, const gn_source *outer)
 {
     gn_source *source = GN_NEW(gn_source, 1);
-    source->path = gn_strdup(path);
+    *source = (gn_source){.path = gn_strdup(path),
+                          .kind = kind,
+                          .axes = outer ? outer->axes : NULL,
+                          .whole_set = !outer && (kind == &gn_file_source ||
+                                                  gn_name_matches("*.npz", path)),
+                          .label_vectors = json_array()};
     for (size_t n = strlen(path); n > 1 && path[n - 1] == '/'; n--)
         source->path[n - 1] = '\0';
-    source->kind = find_kind(path, err);
-    bool listed = source->kind && comm->rank == 0 && source->kind->list(source, exclude, err);
+    return source;
+}
+
+bool gn_source_list(gn_source *source, gn_error *err)
+{
+    gn_listing listing = {.classes = json_object()};
+    source->listing = &listing;
+    if (source->kind->list(source, err)) {
+        gn_source_attach_labels(source);
+        if (gn_source_list_shards(source, err) && source->kind == &gn_archive_source &&
+            gn_name_matches("*.npz", source->path))
+            gn_source_name_arrays(source);
+    }
     gn_source_drop_runs(source);
-    if (listed)
+    GN_EACH (shard, listing.shards)
+        free(shard->name);
+    GN_EACH (labels, listing.label_arrays) {
+        free(labels->name);
+        json_decref(labels->values);
+    }
+    free(listing.shards.at);
+    free(listing.label_arrays.at);
+    json_decref(listing.classes);
+    source->listing = NULL;
+    return !gn_failed(err);
+}
+
+gn_source *gn_source_open(gn_comm *comm, const char *path, const char *axes, gn_error *err)
+{
+    gn_source *source = gn_source_new(path, find_kind(path, err), NULL);
+    source->axes = axes;
+    if (source->kind && comm->rank == 0 && gn_source_list(source, err)) {
         sort_entries(source);
+        number_places(source);
+    }
     gn_progress_end();
     if (!gn_comm_agree(comm, err)) {
         gn_source_close(source);
@@ -149,135 +269,44 @@ void gn_source_close(gn_source *source)
 {
     if (!source)
         return;
+    gn_source_close_stack(source);
+    gn_source_close(source->shard);
     if (source->reader)
         source->kind->close(source);
     GN_EACH (entry, source->entries)
         free(entry->name);
     free(source->entries.at);
+    GN_EACH (name, source->files)
+        free(*name);
+    free((void *)source->files.at);
+    json_decref(source->class_names);
+    json_decref(source->label_vectors);
     free(source->path);
     free(source);
 }
 
 char *gn_source_locate(const gn_source *source, const gn_entry *entry)
 {
-    return source->kind == &gn_folder_source ? gn_format("%s/%s", source->path, entry->name)
-                                             : gn_format("%s in %s", entry->name, source->path);
+    const char *file = gn_source_file(source, entry);
+    if (entry->where.in_shard)
+        return gn_format("%s in %s/%s", file, source->path,
+                         source->files.at[entry->where.in_shard - 1]);
+    return source->kind == &gn_file_source     ? gn_strdup(source->path)
+           : source->kind == &gn_folder_source ? gn_format("%s/%s", source->path, file)
+                                               : gn_format("%s in %s", file, source->path);
 }
 
 void gn_source_protect(const gn_source *source, gn_overwrite *rule)
 {
     gn_overwrite_protect(rule, source->path);
     for (int i = 0; source->kind == &gn_folder_source && i < source->entries.count; i++) {
-        char *path = gn_source_locate(source, &source->entries.at[i]);
+        const gn_entry *entry = &source->entries.at[i];
+        int shard = entry->where.in_shard;
+        if (entry->where.slice > 0 || (shard && i > 0 && entry[-1].where.in_shard == shard))
+            continue;
+        char *path = shard ? gn_format("%s/%s", source->path, source->files.at[shard - 1])
+                           : gn_source_locate(source, entry);
         gn_overwrite_protect(rule, path);
         free(path);
     }
-}
-
-static void *read_start(gn_source *source, const gn_entry *entry, size_t size, gn_error *err)
-{
-    if (entry->place < 0) {
-        gn_fail(err, "it is a link to a file that is not there");
-        return NULL;
-    }
-    if (entry->size > GN_MOST_FILE_BYTES) {
-        gn_fail(err, "it takes %s, and the limit is %s a file", gn_bytes_text(entry->size).s,
-                gn_bytes_text(GN_MOST_FILE_BYTES).s);
-        return NULL;
-    }
-    void *bytes = gn_alloc(size + 1, 1);
-    if (source->kind->read(source, entry, bytes, size, err))
-        return bytes;
-    free(bytes);
-    return NULL;
-}
-
-void *gn_source_read(gn_source *source, const gn_entry *entry, gn_error *err)
-{
-    return read_start(source, entry, (size_t)entry->size, err);
-}
-
-/* One rank's part in a visit. */
-typedef struct {
-    gn_source *source;
-    const gn_comm *comm;
-    const gn_visit *visit;
-    const gn_errand *errands;
-    int count;
-
-    pthread_mutex_t lock; /* guards the rest, and a source that is one stream */
-    int next, end;        /* of this round */
-    int failed_at;        /* the first errand that failed, so that the message is always the same */
-    gn_error *err;
-} tour;
-
-/* Claims this rank's next errands that read the same bytes. */
-static bool claim(tour *t, int *first, int *end)
-{
-    while (t->next < t->end && t->next / RUN % t->comm->size != t->comm->rank)
-        t->next++;
-    *first = t->next;
-    if (t->next >= t->end || gn_failed(t->err) || !gn_stop_check("packing", t->err))
-        return false;
-    do
-        t->next++;
-    while (t->next % RUN != 0 && t->next < t->end &&
-           t->errands[t->next].entry->place == t->errands[*first].entry->place);
-    *end = t->next;
-    gn_progress((double)*first / t->count, "%s %d of %d", t->visit->doing, *first, t->count);
-    return true;
-}
-
-static void run_errands(tour *t)
-{
-    bool one_stream = t->source->kind->close != NULL;
-    pthread_mutex_lock(&t->lock);
-    for (int first = 0, end = 0; claim(t, &first, &end);) {
-        const gn_entry *entry = t->errands[first].entry;
-        size_t size = (size_t)entry->size;
-        size = t->visit->heads_only && !one_stream ? GN_MIN(size, GN_HEAD_BYTES) : size;
-        gn_error reading = {0}, err = {0};
-        void *bytes = one_stream ? read_start(t->source, entry, size, &reading) : NULL;
-        pthread_mutex_unlock(&t->lock);
-
-        bytes = one_stream ? bytes : read_start(t->source, entry, size, &reading);
-        for (int i = first; i < end && !gn_failed(&err); i++) {
-            if (!bytes)
-                err = reading;
-            t->visit->each(t->visit->context, &t->errands[i], bytes, size, &err);
-        }
-        free(bytes);
-
-        pthread_mutex_lock(&t->lock);
-        if (gn_failed(&err) && first < t->failed_at) {
-            t->failed_at = first;
-            *t->err = err;
-        }
-    }
-    pthread_mutex_unlock(&t->lock);
-}
-
-static int by_place(const void *a, const void *b)
-{
-    const gn_errand *first = a, *second = b;
-    if (first->entry->place != second->entry->place)
-        return first->entry->place - second->entry->place;
-    return first->domain != second->domain ? first->domain - second->domain
-                                           : first->item - second->item;
-}
-
-bool gn_source_visit(gn_source *source, gn_comm *comm, gn_errand *errands, int count,
-                     const gn_visit *visit, gn_error *err)
-{
-    if (count > 0)
-        qsort(errands, (size_t)count, sizeof *errands, by_place);
-    tour t = {source,    comm, visit, errands, count, PTHREAD_MUTEX_INITIALIZER, .failed_at = count,
-              .err = err};
-    while (gn_comm_agree(comm, err) && t.end < count) {
-        t.end = (int)GN_MIN(t.end + (int64_t)ROUND * visit->threads * comm->size, count);
-#pragma omp parallel num_threads(visit->threads)
-        run_errands(&t);
-    }
-    gn_progress_end();
-    return !gn_failed(err);
 }

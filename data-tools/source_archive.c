@@ -1,4 +1,4 @@
-/* source_archive.c: a zip or tar file, through libarchive. A member's place is its number. */
+/* source_archive.c: a zip or tar file, through libarchive. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <jansson.h>
@@ -15,7 +15,12 @@ enum { BLOCK_BYTES = 1 << 16, TAR_BLOCK = 512 };
 
 typedef struct {
     struct archive *archive;
-    int next; /* the place of the header that comes next */
+    int next;   /* the number of the header that comes next */
+    int64_t at; /* in the member before that */
+
+    /* While listing, the start of that member, which the stream has passed. */
+    const char *head;
+    size_t head_size;
 } stream;
 
 static const char *reason(struct archive *archive)
@@ -54,6 +59,7 @@ static bool open_stream(gn_source *source)
 static int next_header(stream *in, struct archive_entry **member)
 {
     in->next++;
+    in->at = 0;
     int status = archive_read_next_header(in->archive, member);
     return status == ARCHIVE_WARN ? ARCHIVE_OK : status; /* a name in an unknown encoding */
 }
@@ -66,22 +72,46 @@ static bool read_data(struct archive *archive, char *bytes, size_t size)
     return true;
 }
 
-static bool read_member(gn_source *source, const gn_entry *entry, void *bytes, size_t size,
-                        gn_error *err)
+static bool go_to(gn_source *source, int wanted, int64_t offset)
 {
     stream *in = source->reader;
-    bool read = (in && in->next <= entry->place) || open_stream(source);
+    bool ahead = in && (in->next <= wanted || (in->next == wanted + 1 && in->at <= offset));
+    bool read = ahead || (!(in && in->head) && open_stream(source));
     in = source->reader;
     struct archive_entry *member = NULL;
-    while (read && in->next <= entry->place)
+    while (read && in->next <= wanted)
         read = next_header(in, &member) == ARCHIVE_OK;
+    for (char passed[BLOCK_BYTES]; read && in->at < offset;) {
+        size_t size = (size_t)GN_MIN(offset - in->at, BLOCK_BYTES);
+        read = read_data(in->archive, passed, size);
+        in->at += (int64_t)size;
+    }
+    return read;
+}
+
+static bool read_member(gn_source *source, const gn_entry *entry, int64_t offset, void *bytes,
+                        size_t size, gn_error *err)
+{
+    stream *in = source->reader;
+    if (in && in->head && offset < (int64_t)in->head_size) {
+        size_t known = GN_MIN(size, in->head_size - (size_t)offset);
+        bytes = mempcpy(bytes, in->head + offset, known);
+        offset += (int64_t)known;
+        size -= known;
+    }
+    if (size == 0)
+        return true;
+    bool read = go_to(source, entry->where.member, offset);
+    in = source->reader;
+    in->at = offset + (int64_t)size;
     /* Only a read past the end checks the member's CRC. */
     char more = 0;
     if (read && read_data(in->archive, bytes, size) &&
-        archive_read_data(in->archive, &more, 1) == 0)
+        (in->at < entry->where.bytes || archive_read_data(in->archive, &more, 1) == 0))
         return true;
     gn_fail(err, "the archive is damaged there (%s)", reason(in->archive));
-    close_stream(source); /* it may be unable to go on */
+    if (!in->head)
+        close_stream(source); /* it may be unable to go on */
     return false;
 }
 
@@ -113,6 +143,7 @@ typedef struct {
     gn_source *source;
     GN_LIST(link_member) links;
     int64_t expanded, limit;
+    int64_t modified; /* of the archive */
     char *head;
 } listing;
 
@@ -139,7 +170,7 @@ static void resolve_links(listing *l)
             entry.name = gn_strdup(link->name);
             GN_PUSH(source->entries, entry);
         } else {
-            gn_source_consider(source, (gn_entry){link->name, .place = -1}, NULL, 0);
+            gn_source_consider(source, (gn_entry){link->name, .where.member = -1}, NULL, 0);
         }
         free(link->name);
         free(link->target);
@@ -148,13 +179,23 @@ static void resolve_links(listing *l)
     free(l->links.at);
 }
 
-static void list_file(listing *l, gn_entry entry)
+static void list_file(listing *l, gn_entry entry, gn_error *err)
 {
     stream *in = l->source->reader;
     size_t size = GN_MIN((size_t)entry.size, GN_HEAD_BYTES);
     gn_error later = {0}; /* a damaged member is named when it is read in full */
-    if (!read_data(in->archive, l->head, size))
+    if (!read_data(in->archive, l->head, size)) {
+        const char *why = reason(in->archive);
+        if (strstr(why, "Unsupported ZIP compression"))
+            gn_fail(err,
+                    "%s is compressed with a method that cannot be read: %s. Unpack it, as with "
+                    "`unzip` or `7z x`, and pack the folder.",
+                    l->source->path, strstr(why, "deflation-64") ? "Deflate64" : why);
         size = 0;
+    }
+    in->head = l->head;
+    in->head_size = size;
+    in->at = (int64_t)size;
     gn_image_probe(l->head, size, &entry.header, &later);
     gn_source_consider(l->source, entry, l->head, size);
 }
@@ -181,7 +222,13 @@ static void list_member(listing *l, struct archive_entry *member, gn_error *err)
     if (wanted && (type == AE_IFLNK || archive_entry_hardlink(member)))
         note_link(l, name, member);
     else if (wanted)
-        list_file(l, (gn_entry){name, size, archive_entry_mtime(member), in->next - 1});
+        list_file(l,
+                  (gn_entry){.name = name,
+                             .size = size,
+                             /* NumPy gives every member the same date. */
+                             .modified = gn_ends_with(name, ".npy") ? l->modified : archive_entry_mtime(member),
+                             .where.member = in->next - 1},
+                  err);
     free(name);
 }
 
@@ -201,21 +248,20 @@ static void list_members(listing *l, gn_error *err)
                 reason(in->archive));
 }
 
-static bool list(gn_source *source, const char *exclude, gn_error *err)
+static bool list(gn_source *source, gn_error *err)
 {
-    (void)exclude;
     struct stat info = {0};
     stat(source->path, &info);
     listing l = {source, .limit = GN_MAX(info.st_size * MOST_EXPANSION, FREE_EXPANSION),
+                 .modified = info.st_mtim.tv_sec * 1000000 + info.st_mtim.tv_nsec / 1000,
                  .head = GN_NEW(char, GN_HEAD_BYTES)};
     /* Names come in the locale's encoding, and ours is otherwise ASCII. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
     if (open_stream(source))
         list_members(&l, err);
     else
-        gn_fail(err, "%s is cut short, or is no folder, zip, tar, IDX or HDF5 file.%s",
-                source->path,
-                gn_image_named(source->path) ? " Name the folder that holds the images." : "");
+        gn_fail(err, "%s is cut short, or is no folder, zip, tar, picture, NumPy, IDX or HDF5 file.",
+                source->path);
     close_stream(source);
     uselocale(before);
     if (utf8)

@@ -60,9 +60,10 @@ static void close_idx(gn_source *source)
     source->reader = NULL;
 }
 
-static bool read_image(gn_source *source, const gn_entry *entry, void *bytes, size_t size,
+static bool read_image(gn_source *source, const gn_entry *entry, int64_t offset, void *bytes, size_t size,
                        gn_error *err)
 {
+    GN_ASSERT(offset == 0);
     if (!source->reader) {
         source->reader = GN_NEW(idx, 1);
         open_idx(source->path, source->reader);
@@ -71,7 +72,7 @@ static bool read_image(gn_source *source, const gn_entry *entry, void *bytes, si
     gn_text header = netpbm_header(&entry->header);
     size_t length = strlen(header.s);
     memcpy(bytes, header.s, length);
-    return (seek_image(in, entry->place) &&
+    return (seek_image(in, entry->where.member) &&
             gzfread((char *)bytes + length, size - length, 1, in->file) == 1) ||
            gn_fail(err, "the file is damaged there");
 }
@@ -148,9 +149,8 @@ static bool check_images(const char *path, const idx *in, gn_error *err)
            gn_fail(err, "%s is cut short or damaged. Download or copy it again.", path);
 }
 
-static bool list(gn_source *source, const char *exclude, gn_error *err)
+static bool list(gn_source *source, gn_error *err)
 {
-    (void)exclude;
     idx in;
     struct stat info = {0};
     stat(source->path, &info);
@@ -163,7 +163,7 @@ static bool list(gn_source *source, const char *exclude, gn_error *err)
     int64_t size = (int64_t)(strlen(netpbm_header(&header).s) + gn_image_bytes(&header));
     for (int i = 0; i < in.side[0]; i++)
         GN_PUSH(source->entries,
-                (gn_entry){gn_format("%08d", i), size, info.st_mtime, i, -1, true, header});
+                (gn_entry){.name = gn_format("%08d", i), .size = size, .modified = info.st_mtime, .label = -1, .is_picture = true, .header = header, .where = {.bytes = size, .member = i}});
     return read_labels(source, err);
 }
 

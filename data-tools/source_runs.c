@@ -5,12 +5,6 @@
 #include "base/log.h"
 #include "data-tools/source_kind.h"
 
-static const char *base_of(const char *name)
-{
-    const char *slash = strrchr(name, '/');
-    return slash ? slash + 1 : name;
-}
-
 static bool matches(const char *pattern, const char *name)
 {
     return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
@@ -19,13 +13,13 @@ static bool matches(const char *pattern, const char *name)
 /* StyleGAN's own runs are told by the same two signs. */
 bool gn_is_run_options(const char *name)
 {
-    const char *base = base_of(name);
+    const char *base = gn_base_name(name);
     return strcmp(base, "options.json") == 0 || strcmp(base, "training_options.json") == 0;
 }
 
 static bool is_sheet(const char *name)
 {
-    const char *base = base_of(name);
+    const char *base = gn_base_name(name);
     return strcmp(base, "reals.png") == 0 ||
            (base[0] == 'f' && matches("fakes@(_init|?(-)+([0-9])).png", base));
 }
@@ -33,7 +27,7 @@ static bool is_sheet(const char *name)
 /* No photograph has such a name. */
 static bool is_surely_a_sheet(const char *name)
 {
-    const char *base = base_of(name);
+    const char *base = gn_base_name(name);
     return strlen(base) == strlen("fakes-0123456789.png") && matches("fakes-+([0-9]).png", base);
 }
 
@@ -72,13 +66,11 @@ static void drop_run(gn_source *source, const char *folder, size_t length)
 
 void gn_source_drop_runs(gn_source *source)
 {
-    GN_EACH (name, source->run_options) {
-        drop_run(source, *name, (size_t)(base_of(*name) - *name));
+    GN_EACH (name, source->listing->run_options) {
+        drop_run(source, *name, (size_t)(gn_base_name(*name) - *name));
         free(*name);
     }
-    free((void *)source->run_options.at);
-    source->run_options.at = NULL;
-    source->run_options.count = source->run_options.capacity = 0;
+    free((void *)source->listing->run_options.at);
 
     int kept = 0;
     GN_EACH (entry, source->entries) {

@@ -10,7 +10,7 @@ DEBIAN_PACKAGES=(
     build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libdnnl-dev
     liblapack-dev libjansson-dev libxxhash-dev nettle-dev zlib1g-dev libarchive-dev libjpeg-dev
     libpng-dev libwebp-dev libtiff-dev libgif-dev libutf8proc-dev
-    libheif-dev libopenjp2-7-dev liblcms2-dev liblmdb-dev
+    libheif-dev libavif-dev libopenjp2-7-dev liblcms2-dev liblmdb-dev
 )
 CONDA_FOLDER=$PWD/.env
 CMAKE_FLAGS=()

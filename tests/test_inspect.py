@@ -93,7 +93,6 @@ def test_a_users_own_array_reads_and_copies(ganglion, preview, tmp_path, convert
 @pytest.mark.parametrize(
     ("images", "options", "words"),
     [
-        (np.zeros((2, 3, 8, 8), "u1"), {}, "channels last"),
         (np.zeros((2, 64), "u1"), {}, "[2, 64]"),
         (np.zeros((0, 8, 8, 3), "u1"), {}, "empty"),
         (np.zeros((2, 8, 8), "S1"), {}, "no array of numbers"),

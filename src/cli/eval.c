@@ -109,7 +109,7 @@ static gn_dataset *open_set(gn_comm *comm, const gn_options *options, const char
 static gn_dataset *open_data_for(const gn_saved_model *n, gn_comm *comm, gn_options *options,
                                  gn_error *err)
 {
-    static const char *const inherited[] = {"no-data", "layout", "domains"};
+    static const char *const inherited[] = {"no-data", "layout", "domains", "axes"};
     const gn_recipe *recipe = n->recipe;
     const json_t *stored = json_object_get(gn_checkpoint_run(n->checkpoint), "options");
     gn_data_request request = {.path = gn_option_text(options, "data"),

@@ -12,6 +12,7 @@ const gn_option gn_input_options[] = {
     {"no-data", GN_TEXT, NULL, "the value that marks missing ones, or none; default as in training",
      .values = "VALUE"},
     {"channels", GN_INT, NULL, "keep the first N bands", 1, GN_IMAGE_MAX_CHANNELS},
+    {"axes", GN_CHOICE, NULL, "of NumPy arrays; default as in training", .values = GN_AXES_CHOICES},
     {"skip-bad", GN_SWITCH, NULL, "name damaged files and leave them out"},
     {0},
 };

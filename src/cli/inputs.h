@@ -6,7 +6,7 @@
 #include "data-tools/catalogue.h"
 #include "infer/saved_model.h"
 
-/* --range, --no-data, --channels and --skip-bad. */
+/* --range, --no-data, --channels, --axes and --skip-bad. */
 extern const gn_option gn_input_options[];
 
 typedef struct {

@@ -22,7 +22,7 @@ static const gn_option flags[] = {
      "bits per channel; by default values are kept, but colour photographs get 8",
      .values = "8|16"},
     {"labels", GN_CHOICE, NULL,
-     "take classes from the folders' names, instead of dataset.json or an IDX file's partner",
+     "take classes from the folders' names, instead of dataset.json or the source's own",
      .values = "folders"},
     {"split", GN_TEXT, NULL,
      "the part to pack, such as val, or all; by default train, where there is one",

@@ -12,6 +12,22 @@
 
 #include <jpeglib.h> /* needs stdio.h first */
 
+#ifdef GN_HAVE_LIBHEIF
+#include <libheif/heif.h>
+#endif
+#ifdef GN_HAVE_LIBAVIF
+#include <avif/avif.h>
+#endif
+#ifdef GN_HAVE_LIBOPENJP2
+#include <openjpeg.h>
+#endif
+#ifdef GN_HAVE_LCMS2
+#include <lcms2.h>
+#endif
+#ifdef GN_HAVE_LMDB
+#include <lmdb.h>
+#endif
+
 #include "base/log.h"
 
 /* Reduces a banner such as "Open MPI v4.1.4, package: ..." to its first number. */
@@ -45,6 +61,22 @@ json_t *gn_library_versions(void)
     int webp = WebPGetDecoderVersion();
     add_numbers(all, "libwebp", webp >> 16, webp >> 8 & 255, webp & 255);
     add_banner(all, "libtiff", TIFFGetVersion());
+#ifdef GN_HAVE_LIBHEIF
+    add_banner(all, "libheif", heif_get_version());
+#endif
+#ifdef GN_HAVE_LIBAVIF
+    add_banner(all, "libavif", avifVersion());
+#endif
+#ifdef GN_HAVE_LIBOPENJP2
+    add_banner(all, "OpenJPEG", opj_version());
+#endif
+#ifdef GN_HAVE_LCMS2
+    int lcms = cmsGetEncodedCMMversion();
+    add_numbers(all, "Little CMS", lcms / 1000, lcms / 10 % 100, lcms % 10);
+#endif
+#ifdef GN_HAVE_LMDB
+    add_numbers(all, "LMDB", MDB_VERSION_MAJOR, MDB_VERSION_MINOR, MDB_VERSION_PATCH);
+#endif
     add_banner(all, "libarchive", archive_version_string());
     add_banner(all, "zlib", zlibVersion());
     add_banner(all, "Jansson", jansson_version_str());

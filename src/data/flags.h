@@ -4,6 +4,8 @@
 
 #include "base/options.h"
 
+#define GN_AXES_CHOICES "HWC|CHW|NHW|HWN|NHWC|NCHW|HWCN"
+
 extern const gn_option gn_data_options[];
 
 #endif

@@ -26,6 +26,7 @@ bool gn_decode_tiff(gn_decoding *job);
 bool gn_decode_gif(gn_decoding *job);
 bool gn_decode_bmp(gn_decoding *job);
 bool gn_decode_pnm(gn_decoding *job);
+bool gn_decode_avif(gn_decoding *job);
 bool gn_decode_heif(gn_decoding *job);
 bool gn_decode_jpeg2000(gn_decoding *job);
 bool gn_decode_npy(gn_decoding *job);

@@ -48,7 +48,7 @@ static const format formats[] = {
     {"GIF", MAGIC("GIF89a"), gn_decode_gif},
     {"BMP", MAGIC("BM"), gn_decode_bmp, has_bmp_header},
     {"PPM", MAGIC("P"), gn_decode_pnm, has_pnm_header},
-    {"AVIF", MAGIC("????ftypavi"), gn_decode_heif},
+    {"AVIF", MAGIC("????ftypavi"), gn_decode_avif},
     {"HEIC", MAGIC("????ftyphe"), gn_decode_heif},
     {"HEIC", MAGIC("????ftypm?f1"), gn_decode_heif},
     {"JPEG XL", MAGIC("\xff\x0a")},

@@ -25,25 +25,27 @@ static bool read_type(const char *text, gn_number_type *type, gn_error *err)
                         "integers or floats");
 }
 
-static bool read_shape(const char *text, gn_dims *shape)
+static bool read_shape(const char *text, gn_dims *result)
 {
+    gn_dims shape = {0};
     if (*text++ != '(')
         return false;
     while (*text != ')') {
         char *end = NULL;
         long long side = strtoll(text, &end, 10);
-        if (end == text || shape->rank == GN_STORED_MAX_RANK)
+        if (end == text || shape.rank == GN_STORED_MAX_RANK)
             return false;
-        shape->dim[shape->rank++] = side;
+        shape.dim[shape.rank++] = side;
         text = end + strspn(end, "L, ");
     }
-    return gn_dims_count(*shape) >= 0;
+    *result = gn_dims_count(shape) >= 0 ? shape : *result;
+    return result->rank >= 0;
 }
 
 bool gn_npy_parse(const void *bytes, size_t size, int64_t file_size, gn_npy *array, gn_error *err)
 {
     const uint8_t *in = bytes;
-    *array = (gn_npy){0};
+    *array = (gn_npy){.shape.rank = -1};
     if (size < LENGTH_AT + 4 || memcmp(in, GN_NPY_MAGIC, VERSION_AT) != 0)
         return gn_fail(err, "it is no .npy file");
     int width = in[VERSION_AT] == 1 ? 2 : 4;
@@ -128,6 +130,8 @@ bool gn_npy_find_pictures(const gn_npy *array, const char *axes, bool whole_set,
                           gn_npy_pictures *pictures, gn_error *err)
 {
     static const char letters[] = "NHWC";
+    if (gn_dims_count(array->shape) < 1)
+        return gn_fail(err, "it is empty");
     if (!axes || strlen(axes) != (size_t)array->shape.rank)
         axes = gn_axes_of(array->shape, whole_set);
     if (!axes)
@@ -140,8 +144,6 @@ bool gn_npy_find_pictures(const gn_npy *array, const char *axes, bool whole_set,
         span += i > 0 ? (side[i] - 1) * step[i] : 0;
     }
     int depth = gn_number_depth(array->type);
-    if (side[0] < 1)
-        return gn_fail(err, "it is empty");
     if (!gn_image_check_size(side[2], side[1], side[3], depth, err))
         return false;
     *pictures = (gn_npy_pictures){

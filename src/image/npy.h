@@ -15,7 +15,8 @@ typedef struct {
     int64_t start, end;               /* of the elements, in bytes. More may follow */
 } gn_npy;
 
-/* Reads the header from the first `size` bytes of a file of `file_size`. */
+/* Reads the header from the first `size` bytes of a file of `file_size`. After a failure the
+ * shape is still given if it was read, and else has the rank -1. */
 bool gn_npy_parse(const void *bytes, size_t size, int64_t file_size, gn_npy *array, gn_error *err);
 
 /* Element `index`, counted in C's order, of the whole file at `bytes`. */

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cluster/watchdog.h"
+#include "image/numbers.h"
 #include "store/checkpoint.h"
 #include "store/dataset_checksum.h"
 #include "store/dataset_file.h"
@@ -85,9 +86,25 @@ static bool read_through_hdf5(hid_t array, int depth, int64_t item, void *out, g
     return read || gn_fail(err, "it is damaged, or compressed with other than gzip, szip or lzf");
 }
 
+static bool read_planes(const gn_dataset *data, int domain, int64_t item, void *out, gn_error *err)
+{
+    gn_image shape = gn_dataset_shape(data, domain, item);
+    size_t size = (size_t)shape.depth / 8, plane = (size_t)shape.width * (size_t)shape.height;
+    gn_number_type type = {shape.depth == 32 ? 'f' : 'u', (int)size};
+    char *planes = gn_alloc(gn_image_bytes(&shape), 1);
+    bool read = read_through_hdf5(data->stored[domain].array, shape.depth, item, planes, err);
+    for (size_t c = 0; read && c < (size_t)shape.channels; c++)
+        gn_numbers_to_values(planes + c * plane * size, 1, type, plane, (char *)out + c * size,
+                             (size_t)shape.channels);
+    free(planes);
+    return read;
+}
+
 static bool read_stored(const gn_dataset *data, int domain, int64_t item, void *out, gn_error *err)
 {
     const gn_stored_domain *stored = &data->stored[domain];
+    if (stored->channels_first)
+        return read_planes(data, domain, item, out, err);
     if (!data->info.direct)
         return read_through_hdf5(stored->array, data->info.domain[domain].values.depth, item, out,
                                  err);
@@ -241,10 +258,8 @@ static void keep_arrays_open(gn_dataset *data)
 {
     hid_t file = gn_h5_open(NULL, data->path), access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);
-    for (int d = 0; d < data->info.domains; d++) {
-        gn_text name = gn_textf("%s/images", gn_domain_group(data->info.domains, d));
-        data->stored[d].array = H5Dopen2(file, name.s, access);
-    }
+    for (int d = 0; d < data->info.domains; d++)
+        data->stored[d].array = H5Dopen2(file, data->stored[d].name.s, access);
     H5Pclose(access);
     H5Fclose(file);
 }

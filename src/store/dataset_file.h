@@ -11,6 +11,8 @@ enum { GN_DATASET_VERSION = 2 };
 typedef struct {
     int64_t start;       /* of the first item, in the file */
     uint64_t *checksums; /* XXH3 of each item's stored bytes */
+    gn_text name;        /* of the array, from the root */
+    bool channels_first; /* in a foreign file */
     hid_t array;         /* open only in a data set that is not direct */
 
     /* Of encoded items. */
@@ -52,6 +54,12 @@ static inline hid_t gn_element_type(int depth)
 
 /* Fills `data` from the file's index, without reading any item. Messages do not name the file. */
 bool gn_dataset_read_index(gn_dataset *data, hid_t file, gn_error *err);
+
+/* For a foreign file without /images. Fails unless one array can be told to be the pictures. */
+bool gn_dataset_find_pictures(hid_t file, gn_text *name, gn_error *err);
+
+/* The name of the labels that go with the array `pictures`, or "". */
+gn_text gn_dataset_find_labels(hid_t file, const char *pictures, int64_t count);
 
 /* Where an item's stored bytes begin, from the domain's start. `item` may be the count. */
 int64_t gn_dataset_offset(const gn_dataset *data, int domain, int64_t item);

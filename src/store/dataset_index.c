@@ -43,38 +43,45 @@ static gn_values element_type(hid_t array)
     return values;
 }
 
-static bool read_raw_shape(hid_t array, gn_domain_info *domain, gn_error *err)
+/* BigGAN's files, and others made for PyTorch, are [N, channels, height, width]. */
+static bool has_channels_first(gn_dims shape)
 {
+    const int64_t *side = shape.dim;
+    return shape.rank == 4 && side[2] > 4 && side[3] > 4 &&
+           (side[1] <= 4 || (side[2] == side[3] && side[1] < side[2]));
+}
+
+static bool read_raw_shape(hid_t array, bool foreign, gn_stored_domain *stored,
+                           gn_domain_info *domain, gn_error *err)
+{
+    const char *name = stored->name.s;
     gn_dims shape = gn_h5_shape(array);
     gn_values values = element_type(array);
     if (array < 0)
         return gn_fail(err,
-                       "its /images cannot be opened. If a newer HDF5 than %d.%d wrote it, write "
+                       "its %s cannot be opened. If a newer HDF5 than %d.%d wrote it, write "
                        "it again without libver=\"latest\".",
-                       H5_VERS_MAJOR, H5_VERS_MINOR);
+                       name, H5_VERS_MAJOR, H5_VERS_MINOR);
     if (shape.rank < 0 || values.depth == 0)
-        return gn_fail(err, "its /images is no array of numbers.");
-    int64_t height = shape.dim[1], width = shape.dim[2];
-    int64_t channels = shape.rank == 3 ? 1 : shape.dim[3];
+        return gn_fail(err, "its %s is no array of numbers.", name);
     if (shape.rank != 3 && shape.rank != 4)
-        return gn_fail(err,
-                       "its /images has the shape %s, and must be [N, height, width, channels].",
-                       gn_dims_text(shape).s);
-    if (height <= 4 && channels > 4 && width > 4)
-        return gn_fail(err,
-                       "its /images has the shape %s, which looks like [N, channels, height, "
-                       "width]. Store it with the channels last: transpose(0, 2, 3, 1).",
-                       gn_dims_text(shape).s);
+        return gn_fail(err, "its %s has the shape %s, and must be [N, height, width, channels].",
+                       name, gn_dims_text(shape).s);
+    /* An array with our name has our order of axes, unless that is absurd. */
+    bool told = gn_ends_with(name, "/images") && shape.dim[1] > 4;
+    bool first = stored->channels_first = foreign && !told && has_channels_first(shape);
+    int64_t height = shape.dim[1 + first], width = shape.dim[2 + first];
+    int64_t channels = shape.rank == 3 ? 1 : shape.dim[first ? 1 : 3];
     if (gn_dims_count(shape) == 0)
-        return gn_fail(err, "its /images is empty: the shape is %s.", gn_dims_text(shape).s);
+        return gn_fail(err, "its %s is empty: the shape is %s.", name, gn_dims_text(shape).s);
     if (height > GN_IMAGE_MAX_SIDE || width > GN_IMAGE_MAX_SIDE ||
         channels > GN_IMAGE_MAX_CHANNELS ||
         height * width * channels * (values.depth / 8) > most_item_bytes ||
         shape.dim[0] > INT32_MAX)
         return gn_fail(err,
-                       "its /images has the shape %s. The limits are %d pixels a side, %d "
+                       "its %s has the shape %s. The limits are %d pixels a side, %d "
                        "channels and 2 GiB an image.",
-                       gn_dims_text(shape).s, GN_IMAGE_MAX_SIDE, GN_IMAGE_MAX_CHANNELS);
+                       name, gn_dims_text(shape).s, GN_IMAGE_MAX_SIDE, GN_IMAGE_MAX_CHANNELS);
     values.bands = channels == 2 || channels > 4 || (channels == 4 && values.depth == 32);
     *domain = (gn_domain_info){.count = shape.dim[0],
                                .width = (int)width,
@@ -118,13 +125,13 @@ static bool read_values(hid_t array, hid_t group, gn_domain_info *domain, gn_err
 static bool read_raw(gn_dataset *data, int d, hid_t group, gn_error *err)
 {
     gn_domain_info *domain = &data->info.domain[d];
-    hid_t array = H5Dopen2(group, "images", H5P_DEFAULT);
-    if (read_raw_shape(array, domain, err) && read_values(array, group, domain, err)) {
+    gn_stored_domain *stored = &data->stored[d];
+    hid_t array = H5Dopen2(group, stored->name.s, H5P_DEFAULT);
+    if (read_raw_shape(array, data->info.foreign, stored, domain, err) && read_values(array, group, domain, err)) {
         H5L_info_t link;
-        bool here = H5Lget_info(group, "images", &link, H5P_DEFAULT) >= 0 &&
+        bool here = H5Lget_info(group, stored->name.s, &link, H5P_DEFAULT) >= 0 &&
                     link.type == H5L_TYPE_HARD; /* a link may lead into another file */
-        data->stored[d].start =
-            here ? direct_offset(array, gn_element_type(domain->values.depth)) : -1;
+        stored->start = here && !stored->channels_first ? direct_offset(array, gn_element_type(domain->values.depth)) : -1;
     }
     H5Dclose(array);
     return !gn_failed(err);
@@ -194,6 +201,8 @@ static bool read_domain(gn_dataset *data, int d, hid_t file, gn_error *err)
     gn_dataset_info *info = &data->info;
     gn_stored_domain *stored = &data->stored[d];
     hid_t group = H5Gopen2(file, gn_domain_group(info->domains, d), H5P_DEFAULT);
+    if (!*stored->name.s)
+        stored->name = gn_textf("%s/images", info->domains == 1 ? "" : gn_domain_group(2, d));
     if (d == 0)
         info->encoded = !info->foreign && gn_h5_has(group, "encoded");
     if ((info->encoded ? read_encoded : read_raw)(data, d, group, err)) {
@@ -210,10 +219,10 @@ static bool read_domain(gn_dataset *data, int d, hid_t file, gn_error *err)
     return !gn_failed(err);
 }
 
-static bool read_classes(gn_dataset *data, hid_t file, gn_error *err)
+static bool read_classes(gn_dataset *data, hid_t file, const char *name, gn_error *err)
 {
     int64_t count = data->info.domain[0].count;
-    double *values = gn_h5_get_array(file, "labels", H5T_NATIVE_DOUBLE, count);
+    double *values = gn_h5_get_array(file, name, H5T_NATIVE_DOUBLE, count);
     if (!values)
         return fail_damaged(err, "labels");
     int width = 0;
@@ -246,10 +255,10 @@ static bool read_classes(gn_dataset *data, hid_t file, gn_error *err)
     return !gn_failed(err);
 }
 
-static bool read_labels(gn_dataset *data, hid_t file, gn_error *err)
+static bool read_labels(gn_dataset *data, hid_t file, const char *name, gn_error *err)
 {
     int64_t count = data->info.domain[0].count;
-    hid_t array = H5Dopen2(file, "labels", H5P_DEFAULT), type = H5Dget_type(array);
+    hid_t array = H5Dopen2(file, name, H5P_DEFAULT), type = H5Dget_type(array);
     gn_dims shape = gn_h5_shape(array);
     H5T_class_t kind = H5Tget_class(type);
     H5Tclose(type);
@@ -262,9 +271,9 @@ static bool read_labels(gn_dataset *data, hid_t file, gn_error *err)
         return gn_fail(err, "it has %lld images, but /labels has the shape %s.", (long long)count,
                        gn_dims_text(shape).s);
     if (shape.rank == 1 || (kind == H5T_INTEGER && width == 1))
-        return read_classes(data, file, err);
+        return read_classes(data, file, name, err);
 
-    data->vectors = gn_h5_get_array(file, "labels", H5T_NATIVE_FLOAT, count * width);
+    data->vectors = gn_h5_get_array(file, name, H5T_NATIVE_FLOAT, count * width);
     data->info.label_width = (int)width;
     data->info.label_vectors = true;
     bool sound = data->vectors != NULL;
@@ -273,8 +282,9 @@ static bool read_labels(gn_dataset *data, hid_t file, gn_error *err)
     return sound || fail_damaged(err, "labels");
 }
 
-static bool read_kind(gn_dataset_info *info, hid_t file, gn_error *err)
+static bool read_kind(gn_dataset *data, hid_t file, gn_error *err)
 {
+    gn_dataset_info *info = &data->info;
     gn_text format = gn_h5_get_text(file, "format");
     int version = 0;
     gn_h5_get_numbers(file, "version", H5T_NATIVE_INT, 1, &version);
@@ -287,11 +297,10 @@ static bool read_kind(gn_dataset_info *info, hid_t file, gn_error *err)
                        "Ganglion.",
                        version, GN_DATASET_VERSION);
     bool single = gn_h5_has(file, "images") || (!info->foreign && gn_h5_has(file, "encoded"));
-    if (!single && !(gn_h5_has(file, "A") && gn_h5_has(file, "B")))
-        return gn_fail(err,
-                       "it is an HDF5 file without the array /images, of the shape [N, height, "
-                       "width, channels].");
-    info->domains = single ? 1 : 2;
+    bool two = !single && gn_h5_has(file, "A") && gn_h5_has(file, "B");
+    if (!single && !two && !gn_dataset_find_pictures(file, &data->stored[0].name, err))
+        return false;
+    info->domains = two ? 2 : 1;
     info->version = info->foreign ? 0 : version;
     info->side_by_side = is_set(file, "side_by_side");
     info->held_out = is_set(file, "held_out");
@@ -303,13 +312,18 @@ bool gn_dataset_read_index(gn_dataset *data, hid_t file, gn_error *err)
 {
     gn_dataset_info *info = &data->info;
     info->direct = info->checksummed = true;
-    if (!read_kind(info, file, err))
+    if (!read_kind(data, file, err))
         return false;
     for (int d = 0; d < info->domains; d++)
         if (!read_domain(data, d, file, err))
             return false;
-    if (info->domains == 1)
-        return !gn_h5_has(file, "labels") || read_labels(data, file, err);
+    if (info->domains == 1) {
+        const char *pictures = data->stored[0].name.s;
+        gn_text labels = strcmp(pictures, "/images") != 0
+                             ? gn_dataset_find_labels(file, pictures, info->domain[0].count)
+                             : gn_textf("%s", gn_h5_has(file, "labels") ? "labels" : "");
+        return !*labels.s || read_labels(data, file, labels.s, err);
+    }
 
     info->side_by_side |= data->stored[1].fit.part == GN_RIGHT_HALF;
     int paired = 1;
