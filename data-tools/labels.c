@@ -24,7 +24,8 @@ static const json_t *label_named(const gn_labels *labels, const char *name)
 static const json_t *label_of(const gn_labels *labels, const gn_item *item)
 {
     const json_t *label = label_named(labels, item->entry->name);
-    const char *number = label || !item->entry->where.stack ? NULL : strrchr(item->entry->name, '#');
+    const char *number =
+        label || !item->entry->where.stack ? NULL : strrchr(item->entry->name, '#');
     if (!number)
         return label;
     char *file = gn_format("%.*s%s", (int)(number - item->entry->name), item->entry->name,
@@ -86,8 +87,9 @@ static json_t *from_entries(const gn_source *source, const gn_items *items)
         int vector = item->entry->label_vector;
         if (gn_entry_has_label(item->entry))
             set_label(by_name, item,
-                      vector ? json_incref(json_array_get(source->label_vectors, (size_t)vector - 1))
-                             : json_integer(item->entry->label));
+                      vector
+                          ? json_incref(json_array_get(source->label_vectors, (size_t)vector - 1))
+                          : json_integer(item->entry->label));
     }
     return by_name;
 }

@@ -14,8 +14,8 @@ typedef struct {
     GN_LIST(char *) class_names;
     void *values; /* after the selection: int32 [N], or float [N, width] */
 
-    json_t *by_name; /* of an entry: its class, or its list of numbers */
-    char *file;      /* that gave them, for messages; NULL for folders */
+    json_t *by_name;  /* of an entry: its class, or its list of numbers */
+    char *file;       /* that gave them, for messages; NULL for folders */
     bool from_source; /* they are those of the entries */
 } gn_labels;
 

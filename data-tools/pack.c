@@ -137,7 +137,8 @@ bool gn_pack(gn_comm *comm, const gn_pack_spec *given, gn_error *err)
     char *folder = gn_parent_folder(spec.out);
     bool is_hdf5 = gn_dataset_is_hdf5(spec.source);
     gn_comm_broadcast(comm, &is_hdf5, sizeof is_hdf5, 0);
-    gn_source *source = is_hdf5 ? NULL : gn_source_open(comm, spec.source, *spec.axes.s ? spec.axes.s : NULL, err);
+    gn_source *source =
+        is_hdf5 ? NULL : gn_source_open(comm, spec.source, *spec.axes.s ? spec.axes.s : NULL, err);
     if (!gn_failed(err) && comm->rank == 0)
         check_out(&spec, source, folder, err);
     bool packed = gn_comm_agree(comm, err) && fill(comm, source, &spec, start, err);

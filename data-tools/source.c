@@ -144,9 +144,8 @@ static void share_entries(gn_source *source, gn_comm *comm)
 {
     struct {
         int64_t entries, files, ignored, bytes;
-    } head = {.entries = source->entries.count,
-              .files = source->files.count,
-              .ignored = source->ignored};
+    } head = {
+        .entries = source->entries.count, .files = source->files.count, .ignored = source->ignored};
     for (int i = 0; i < head.entries + head.files; i++)
         head.bytes += (int64_t)strlen(*name_at(source, i)) + 1;
     gn_comm_broadcast(comm, &head, sizeof head, 0);
@@ -215,8 +214,8 @@ gn_source *gn_source_new(const char *path, const gn_source_kind *kind, const gn_
     *source = (gn_source){.path = gn_strdup(path),
                           .kind = kind,
                           .axes = outer ? outer->axes : NULL,
-                          .whole_set = !outer && (kind == &gn_file_source ||
-                                                  gn_name_matches("*.npz", path)),
+                          .whole_set =
+                              !outer && (kind == &gn_file_source || gn_name_matches("*.npz", path)),
                           .label_vectors = json_array()};
     for (size_t n = strlen(path); n > 1 && path[n - 1] == '/'; n--)
         source->path[n - 1] = '\0';

@@ -226,7 +226,8 @@ static void list_member(listing *l, struct archive_entry *member, gn_error *err)
                   (gn_entry){.name = name,
                              .size = size,
                              /* NumPy gives every member the same date. */
-                             .modified = gn_ends_with(name, ".npy") ? l->modified : archive_entry_mtime(member),
+                             .modified = gn_ends_with(name, ".npy") ? l->modified
+                                                                    : archive_entry_mtime(member),
                              .where.member = in->next - 1},
                   err);
     free(name);
@@ -260,7 +261,8 @@ static bool list(gn_source *source, gn_error *err)
     if (open_stream(source))
         list_members(&l, err);
     else
-        gn_fail(err, "%s is cut short, or is no folder, zip, tar, picture, NumPy, IDX or HDF5 file.",
+        gn_fail(err,
+                "%s is cut short, or is no folder, zip, tar, picture, NumPy, IDX or HDF5 file.",
                 source->path);
     close_stream(source);
     uselocale(before);

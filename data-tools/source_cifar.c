@@ -13,9 +13,10 @@ const char *gn_cifar_split(const char *name, const void *head, size_t size)
 {
     const char *base = gn_base_name(name);
     bool pickled = size > 0 && *(const uint8_t *)head == PICKLE_MARK;
-    bool is_batch = (pickled && gn_name_matches("@(data_batch_+([0-9])|test_batch|train|test)", base)) ||
-                    gn_name_matches("@(data_batch_+([0-9])|test_batch).bin", base) ||
-                    gn_name_matches("*cifar-100-binary/@(train|test).bin", name);
+    bool is_batch =
+        (pickled && gn_name_matches("@(data_batch_+([0-9])|test_batch|train|test)", base)) ||
+        gn_name_matches("@(data_batch_+([0-9])|test_batch).bin", base) ||
+        gn_name_matches("*cifar-100-binary/@(train|test).bin", name);
     return !is_batch ? NULL : gn_name_matches("test*", base) ? "test/" : "train/";
 }
 
@@ -65,8 +66,8 @@ static bool parse_pickle(const char *bytes, size_t size, gn_cifar_batch *batch)
     const gn_pickled *dict = gn_unpickle(&reader, &(gn_bytes){bytes, size}, &(gn_error){0});
     const gn_pickled *labels = find(dict, "labels", "fine_labels");
     int count = gn_pickled_is(labels, GN_PICKLED_LIST) ? labels->items.count : 0;
-    bool sound =
-        count > 0 && find_pixels(find(dict, "data", "data"), batch) == (size_t)count * PICTURE_BYTES;
+    bool sound = count > 0 &&
+                 find_pixels(find(dict, "data", "data"), batch) == (size_t)count * PICTURE_BYTES;
     batch->pictures.count = count;
     batch->labels = GN_NEW(int, count);
     for (int i = 0; sound && i < count; i++) {
@@ -104,7 +105,8 @@ bool gn_cifar_parse(const char *name, void *bytes, size_t size, gn_cifar_batch *
     int label_bytes = gn_name_matches("*_batch*", gn_base_name(name)) ? 1 : 2;
     return (gn_name_matches("*.bin", name) ? parse_binary(bytes, size, label_bytes, batch)
                                            : parse_pickle(bytes, size, batch)) ||
-           gn_fail(err, "it is named like a batch of CIFAR, and is cut short or holds something else");
+           gn_fail(err,
+                   "it is named like a batch of CIFAR, and is cut short or holds something else");
 }
 
 bool gn_cifar_note_names(gn_source *source, const gn_entry *entry)
@@ -123,7 +125,8 @@ bool gn_cifar_note_names(gn_source *source, const gn_entry *entry)
         gn_bytes input = {bytes, (size_t)entry->size};
         const gn_pickled *list =
             find(gn_unpickle(&reader, &input, &(gn_error){0}), "label_names", "fine_label_names");
-        for (const gn_pickled *name; (name = text_of(gn_pickled_item(list, (int)json_array_size(names))));)
+        for (const gn_pickled *name;
+             (name = text_of(gn_pickled_item(list, (int)json_array_size(names))));)
             if (json_array_append_new(names, json_stringn(name->text.at, name->text.size)) != 0)
                 break;
     }

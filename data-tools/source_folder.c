@@ -1,4 +1,5 @@
-/* source_folder.c: a folder at any depth, or one file. Links are followed, and keep their own names. */
+/* source_folder.c: a folder at any depth, or one file. Links are followed, and keep their own
+ * names. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -25,12 +26,13 @@ static char *real_folder(const char *path)
     return slashed;
 }
 
-static bool read_file(gn_source *source, const gn_entry *entry, int64_t offset, void *bytes, size_t size,
-                      gn_error *err)
+static bool read_file(gn_source *source, const gn_entry *entry, int64_t offset, void *bytes,
+                      size_t size, gn_error *err)
 {
     char *path = gn_source_locate(source, entry);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool read = (fd >= 0 && gn_read_at(fd, bytes, size, offset)) || gn_fail(err, "%s", strerror(errno));
+    bool read =
+        (fd >= 0 && gn_read_at(fd, bytes, size, offset)) || gn_fail(err, "%s", strerror(errno));
     if (fd >= 0)
         close(fd);
     free(path);
@@ -62,7 +64,7 @@ static bool leads_back(const level *here)
 static void list_folder(gn_source *source, level here, gn_error *err);
 
 static void list_item(gn_source *source, const level *here, int folder, const char *item,
-gn_error *err)
+                      gn_error *err)
 {
     struct stat info = {0};
     bool found = fstatat(folder, item, &info, 0) == 0; /* a dead link fails when it is read */

@@ -60,8 +60,8 @@ static void close_idx(gn_source *source)
     source->reader = NULL;
 }
 
-static bool read_image(gn_source *source, const gn_entry *entry, int64_t offset, void *bytes, size_t size,
-                       gn_error *err)
+static bool read_image(gn_source *source, const gn_entry *entry, int64_t offset, void *bytes,
+                       size_t size, gn_error *err)
 {
     GN_ASSERT(offset == 0);
     if (!source->reader) {
@@ -162,8 +162,13 @@ static bool list(gn_source *source, gn_error *err)
     gn_image header = {(int)in.side[2], (int)in.side[1], (int)in.side[3], 8};
     int64_t size = (int64_t)(strlen(netpbm_header(&header).s) + gn_image_bytes(&header));
     for (int i = 0; i < in.side[0]; i++)
-        GN_PUSH(source->entries,
-                (gn_entry){.name = gn_format("%08d", i), .size = size, .modified = info.st_mtime, .label = -1, .is_picture = true, .header = header, .where = {.bytes = size, .member = i}});
+        GN_PUSH(source->entries, (gn_entry){.name = gn_format("%08d", i),
+                                            .size = size,
+                                            .modified = info.st_mtime,
+                                            .label = -1,
+                                            .is_picture = true,
+                                            .header = header,
+                                            .where = {.bytes = size, .member = i}});
     return read_labels(source, err);
 }
 

@@ -122,7 +122,8 @@ static void attach_arrays(gn_source *source)
             source->ignored -= is_list || count == 1;
         else if (any && is_list)
             gn_warn("%s of %s is not used: it has %zu labels, and no array beside it has that many "
-                    "pictures.", labels->name, source->path, count);
+                    "pictures.",
+                    labels->name, source->path, count);
     }
     int kept = 0;
     GN_EACH (entry, source->entries) {

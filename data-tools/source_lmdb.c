@@ -64,7 +64,8 @@ static int open_file(const char *path, database *db)
     int status = mdb_env_create(&db->file);
     /* Writers ask for terabytes of room, which a limit on address space may deny. */
     status = status ? status : mdb_env_set_mapsize(db->file, (size_t)file.st_size);
-    status = status ? status : mdb_env_open(db->file, path, MDB_RDONLY | MDB_NOLOCK | MDB_NOSUBDIR, 0);
+    status =
+        status ? status : mdb_env_open(db->file, path, MDB_RDONLY | MDB_NOLOCK | MDB_NOSUBDIR, 0);
     if (status != 0)
         return status;
     mdb_env_info(db->file, &info);

@@ -192,7 +192,8 @@ bool gn_source_list_shards(gn_source *source, gn_error *err)
     json_t *folders = folders_with_pictures(source);
     int loose = drop_entries(source, folders), numbered = 0;
     GN_EACH (file, listing->shards)
-        numbered += is_database(file->name) || gn_name_matches("*[0-9][0-9]" TAR_ENDING, file->name);
+        numbered +=
+            is_database(file->name) || gn_name_matches("*[0-9][0-9]" TAR_ENDING, file->name);
     if (loose > 0 && loose <= FEW && numbered >= loose) {
         gn_info("Taking the shards of %s, and not the %s beside them.", source->path,
                 loose > 1 ? "pictures" : "picture");

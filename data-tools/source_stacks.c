@@ -124,7 +124,8 @@ static void list_slices(gn_source *source, gn_entry entry, const stack *s, const
     dot = dot ? dot : strchr(base, '\0');
     entry.where.file = gn_source_add_file(source, name);
     for (int i = 0; i < count; i++) {
-        gn_text number = count > 1 ? gn_textf("#%0*d", GN_MAX(digits, LEAST_DIGITS), i) : (gn_text){""};
+        gn_text number =
+            count > 1 ? gn_textf("#%0*d", GN_MAX(digits, LEAST_DIGITS), i) : (gn_text){""};
         entry.name = gn_format("%.*s%s%.*s%s%s", gn_folder_length(name), name, subfolder,
                                (int)(dot - base), base, number.s, dot);
         entry.where.slice = i;
@@ -148,8 +149,8 @@ static bool is_plain(const gn_source *source, const gn_entry *entry, const stack
 bool gn_source_list_stack(gn_source *source, gn_entry entry, const void *head, size_t size)
 {
     const char *split = gn_cifar_split(entry.name, head, size);
-    entry.where.is_array = gn_name_matches("*.npy", entry.name) ||
-                           (size > 6 && memcmp(head, GN_NPY_MAGIC, 6) == 0);
+    entry.where.is_array =
+        gn_name_matches("*.npy", entry.name) || (size > 6 && memcmp(head, GN_NPY_MAGIC, 6) == 0);
     bool tiff = size ? gn_is_tiff(head, size) : gn_name_matches("*.tif?(f)", entry.name);
     entry.where.stack = split                  ? GN_CIFAR_STACK
                         : entry.where.is_array ? GN_NPY_STACK
@@ -164,7 +165,8 @@ bool gn_source_list_stack(gn_source *source, gn_entry entry, const void *head, s
     entry.where.axes = s->array.shape.rank;
     if (entry.where.is_array && s->array.end > 0)
         gn_source_note_labels(source, &entry, &s->array);
-    if (entry.where.is_array && s->array.shape.rank >= 0 && !gn_shape_has_pictures(s->array.shape)) {
+    if (entry.where.is_array && s->array.shape.rank >= 0 &&
+        !gn_shape_has_pictures(s->array.shape)) {
         source->ignored++;
     } else if (is_plain(source, &entry, s, sound)) {
         entry.name = gn_strdup(entry.name);
@@ -186,8 +188,9 @@ static bool read_array(gn_source *source, const gn_entry *entry, stack *s, void 
     int64_t offset = s->array.start + entry->where.slice * stride;
     bool interleaved = p->count > 1 && p->span > stride;
     if (interleaved && entry->where.bytes > GN_MOST_FILE_BYTES)
-        return gn_fail(err, "its pictures are interleaved, as in Fortran's order, and the limit for "
-                            "that is 2 GiB; save it in C's order, with the count as the first axis");
+        return gn_fail(err,
+                       "its pictures are interleaved, as in Fortran's order, and the limit for "
+                       "that is 2 GiB; save it in C's order, with the count as the first axis");
     if (interleaved && !s->bytes && !(s->bytes = gn_source_read_whole(source, entry, err)))
         return false;
     void *part = s->bytes ? NULL : gn_alloc((size_t)p->span, 1);

@@ -82,7 +82,11 @@ def profile(kind, space, connection, tags):
 
 def wide_profile():
     """Wider than sRGB, and with a gamma of 1.8."""
-    primaries = {b"r": (0.61, 0.311, 0.02), b"g": (0.205, 0.626, 0.061), b"b": (0.149, 0.063, 0.744)}
+    primaries = {
+        b"r": (0.61, 0.311, 0.02),
+        b"g": (0.205, 0.626, 0.061),
+        b"b": (0.149, 0.063, 0.744),
+    }
     tags = {c + b"XYZ": b"XYZ \0\0\0\0" + fixed(*xyz) for c, xyz in primaries.items()}
     tags |= {c + b"TRC": b"curv" + struct.pack(">4xIH", 1, 461) for c in primaries}
     return profile(b"mntr", b"RGB ", b"XYZ ", tags)

@@ -95,7 +95,9 @@ def test_only_a_channel_that_says_so_is_alpha(pack, source):
 @pytest.mark.parametrize(("bits", "dtype"), [(10, "u2"), (14, "u2"), (12, "i2"), (24, "i4")])
 def test_packed_bits_keep_their_values(pack, source, bits, dtype):
     image = numbers((H, W), dtype) >> max(16 - bits, 0)
-    assert_array_equal(pack(source({"a.tif": packed_tiff(image, bits)}))["images"][0, ..., 0], image)
+    assert_array_equal(
+        pack(source({"a.tif": packed_tiff(image, bits)}))["images"][0, ..., 0], image
+    )
 
 
 STACK = numbers((3, 2, H, W), "u2")  # slices, channels
@@ -165,7 +167,11 @@ def test_no_data_and_nan_are_named_and_stored_as_black(pack, source):
         ("a.tif", tiff(*STACK[:, 0], metadata=None)[:-900], "cut short"),
         ("a.tif", tiff(STACK[0, 0].astype("c8")), "complex"),
         ("a.tif", tiff(np.zeros((2, 2, 4097), "u1"), planarconfig="contig"), "limit is 4096"),
-        ("a.tif", tiff(STACK[0, 0], description="ImageJ=1\nimages=9999999", metadata=None), "limit"),
+        (
+            "a.tif",
+            tiff(STACK[0, 0], description="ImageJ=1\nimages=9999999", metadata=None),
+            "limit",
+        ),
         ("a.npy", npy(STACK)[:-1], "cut short"),
         ("a.npy", npy(STACK[None]), "2 to 4 axes"),
         ("a.npy", npy(np.zeros((2, 16385), "u1")), "16384 pixels a side"),
@@ -256,8 +262,13 @@ def test_cifar_gives_its_training_batches_with_named_classes(pack, source, proto
 
 def test_cifar_100_and_the_binary_version(pack, source):
     images = numbers((2, 32, 32, 3))
-    records = b"".join(bytes([7 + i]) + x.transpose(2, 0, 1).tobytes() for i, x in enumerate(images))
-    for files in {"train": cifar_batch(images, [7, 8], "fine_labels")}, {"data_batch_1.bin": records}:
+    records = b"".join(
+        bytes([7 + i]) + x.transpose(2, 0, 1).tobytes() for i, x in enumerate(images)
+    )
+    for files in (
+        {"train": cifar_batch(images, [7, 8], "fine_labels")},
+        {"data_batch_1.bin": records},
+    ):
         packed = pack(source(files))
         assert_array_equal(packed["images"], images)
         assert list(packed["labels"]) == [7, 8]
@@ -330,7 +341,10 @@ def test_heic_and_avif_come_out_upright(pack, source):
 
 def test_jpeg_2000_is_exact(pack, source):
     rgba, deep = noise(channels=4), numbers((H, W, 1), "u2")
-    files = {"a.jp2": encode(noise(), "JPEG2000"), "b.j2k": encode(noise(), "JPEG2000", no_jp2=True)}
+    files = {
+        "a.jp2": encode(noise(), "JPEG2000"),
+        "b.j2k": encode(noise(), "JPEG2000", no_jp2=True),
+    }
     assert_array_equal(pack(source(files))["images"], [noise()] * 2)
     assert_array_equal(pack(source({"a.jp2": encode(deep, "JPEG2000")}))["images"], [deep])
     clear = source({"a.jp2": encode(rgba, "JPEG2000")})

@@ -282,7 +282,7 @@ def claims_a_terabyte():
         (THREE, ["--transform=pad"], "--resolution"),
         (THREE, ["--labels=folders", "--layout=paired"], "no labels"),
         ({"a.png": b"no picture"}, ["--skip-bad"], "no usable image"),
-        (THREE["a.png"], [], "no folder, zip, tar"),
+        (b"some notes", [], "no folder, zip, tar"),
         (tarred(THREE)[:2048], [], "cut short"),
         (claims_a_terabyte(), [], "expands to more than"),
     ],

@@ -173,7 +173,8 @@ static void classify_all(job *j, gn_error *err)
 static bool list_inputs(job *j, const gn_options *options, gn_error *err)
 {
     gn_inputs *inputs = &j->inputs;
-    inputs->source = gn_source_open(j->comm, gn_option_text(options, "input"), gn_inherited_flag(options, inputs->model, "axes"), err);
+    inputs->source = gn_source_open(j->comm, gn_option_text(options, "input"),
+                                    gn_inherited_flag(options, inputs->model, "axes"), err);
     if (!inputs->source)
         return false;
     GN_EACH (entry, inputs->source->entries)

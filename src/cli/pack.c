@@ -97,7 +97,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
 
 const gn_command gn_pack_command = {
     .name = "pack",
-    .summary = "turn a folder, archive or IDX file of images into one HDF5 data set",
+    .summary = "turn a folder, archive, stack or array of images into one HDF5 data set",
     .operands = "SOURCE OUT.h5",
     .example = "ganglion pack photos/ photos.h5 --resolution=256 --labels=folders",
     .options = flags,

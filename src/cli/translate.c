@@ -226,7 +226,8 @@ static bool list_items(job *j, gn_error *err)
                                     .domain = j->from_b,
                                     .domains = gn_inherited_flag(j->options, j->model, "domains"),
                                     .extension = gn_format_extension(j->format)};
-    inputs->source = gn_source_open(j->comm, gn_option_text(j->options, "input"), gn_inherited_flag(j->options, j->model, "axes"), err);
+    inputs->source = gn_source_open(j->comm, gn_option_text(j->options, "input"),
+                                    gn_inherited_flag(j->options, j->model, "axes"), err);
     if (inputs->source)
         gn_translate_files_list(&j->list, inputs->source, request, err);
     GN_EACH (file, j->list.files)

@@ -15,6 +15,8 @@ const gn_option gn_data_options[] = {
      .values = "side-by-side|paired|unpaired"},
     {"domains", GN_TEXT, NULL, "the names of the two domains' folders, if not A and B",
      .values = "A,B"},
-    {"axes", GN_CHOICE, NULL, "of NumPy arrays: count, height, width and channels; by default told by the shape", .values = GN_AXES_CHOICES},
+    {"axes", GN_CHOICE, NULL,
+     "of NumPy arrays: count, height, width and channels; by default told by the shape",
+     .values = GN_AXES_CHOICES},
     {0},
 };

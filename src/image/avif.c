@@ -69,7 +69,8 @@ bool gn_decode_avif(gn_decoding *job)
 {
     avifDecoder *decoder = avifDecoderCreate();
     GN_ASSERT(decoder);
-    decoder->strictFlags = AVIF_STRICT_DISABLED; /* older writers omit boxes that are now required */
+    decoder->strictFlags =
+        AVIF_STRICT_DISABLED; /* older writers omit boxes that are now required */
     if (succeeded(job, avifDecoderSetIOMemory(decoder, job->bytes, job->size)) &&
         succeeded(job, avifDecoderParse(decoder)))
         read_picture(decoder, job);

@@ -127,11 +127,14 @@ static bool read_raw(gn_dataset *data, int d, hid_t group, gn_error *err)
     gn_domain_info *domain = &data->info.domain[d];
     gn_stored_domain *stored = &data->stored[d];
     hid_t array = H5Dopen2(group, stored->name.s, H5P_DEFAULT);
-    if (read_raw_shape(array, data->info.foreign, stored, domain, err) && read_values(array, group, domain, err)) {
+    if (read_raw_shape(array, data->info.foreign, stored, domain, err) &&
+        read_values(array, group, domain, err)) {
         H5L_info_t link;
         bool here = H5Lget_info(group, stored->name.s, &link, H5P_DEFAULT) >= 0 &&
                     link.type == H5L_TYPE_HARD; /* a link may lead into another file */
-        stored->start = here && !stored->channels_first ? direct_offset(array, gn_element_type(domain->values.depth)) : -1;
+        stored->start = here && !stored->channels_first
+                            ? direct_offset(array, gn_element_type(domain->values.depth))
+                            : -1;
     }
     H5Dclose(array);
     return !gn_failed(err);

@@ -1,6 +1,6 @@
 /* A libFuzzer target for all that `pack` parses. tests/fuzz/pictures.sh builds and runs it. */
-#include <stdlib.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -35,8 +35,8 @@ static gn_text write_source(const uint8_t *data, size_t size)
     gn_text own = gn_textf("%s/source", getenv("TMPDIR"));
     const char *folder = own.s;
     GN_ASSERT(gn_is_folder(folder) || gn_make_folder(folder, &(gn_error){0}));
-    const char *name = size > 0 && data[0] == 0x80 ? "data_batch_1"
-                       : size % 3073 == 0          ? "data_batch_1.bin"
+    const char *name = size > 0 && data[0] == 0x80     ? "data_batch_1"
+                       : size % 3073 == 0              ? "data_batch_1.bin"
                        : memmem(data, size, ".npy", 4) ? "set.npz"
                                                        : "set-00.tar";
     gn_remove_files(folder, "*");
