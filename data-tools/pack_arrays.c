@@ -70,7 +70,7 @@ bool gn_pack_arrays(gn_comm *comm, const gn_pack_spec *spec, gn_origin origin, g
     gn_pack_apply(spec, data);
     if (gn_dataset_about(data)->encoded || spec->width || spec->domain[0].channels ||
         spec->domain[0].depth || spec->folder_labels || spec->layout || spec->split ||
-        spec->encoded || spec->skip_bad)
+        spec->encoded || spec->skip_bad || *spec->axes.s)
         gn_fail_usage(
             err,
             "%s is an HDF5 file. `pack` only copies such arrays as they are, and "

@@ -193,6 +193,8 @@ def test_the_axes_of_an_array_are_told_by_its_shape_or_by_the_flag(pack, source)
     for array in images, images.transpose(0, 3, 1, 2), np.asfortranarray(images):
         assert_array_equal(pack(source("all.npy", npy(array)))["images"], images)
     assert_array_equal(pack(source("all.npy", npy(cube)))["images"], cube[..., None])
+    bands = numbers((H, W, 5), "f4")
+    assert_array_equal(pack(source("one.npy", npy(bands)))["images"], [bands])
     folder = source({"a.npy": npy(cube)})
     assert_array_equal(pack(folder, "--axes=CHW")["images"], [cube.transpose(1, 2, 0)])
     assert_array_equal(pack(folder, "--axes=HWN")["images"][..., 0], cube.transpose(2, 0, 1))

@@ -4,7 +4,7 @@
 
 #include "image/codec.h"
 
-enum { VERSION_AT = 6, LENGTH_AT = 8, FEW_CHANNELS = 4, MANY_BANDS = 256 };
+enum { VERSION_AT = 6, LENGTH_AT = 8, FEW_CHANNELS = 4, NARROW = 16, MANY_BANDS = 256 };
 
 /* What follows the key and its colon, or "". */
 static const char *field(const char *header, const char *key)
@@ -106,7 +106,7 @@ const char *gn_axes_of(gn_dims shape, bool whole_set)
     const int64_t *side = shape.dim;
     if (shape.rank != 3)
         return shape.rank == 2 ? "HW" : shape.rank == 4 ? channels_first_or_last(side + 1) : NULL;
-    if (side[2] <= FEW_CHANNELS)
+    if (side[2] <= FEW_CHANNELS || (side[2] <= NARROW && 2 * side[2] < GN_MIN(side[0], side[1])))
         return "HWC";
     if (whole_set || (side[0] > MANY_BANDS && side[0] > 4 * GN_MAX(side[1], side[2])))
         return "NHW";
