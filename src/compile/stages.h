@@ -84,9 +84,6 @@ gn_task gn_task_of(int kernel);
 void gn_hoist_halos(gn_timeline *timeline, const gn_program *program);
 void gn_overlap_halos(gn_program *program);
 
-/* Estimated seconds. */
-double gn_kernel_cost(const gn_kernel *kernel, const gn_target *target);
-
 /* recompute.c: a timeline that drops tensors and makes them again, aiming at `limit` bytes alive.
  * `costs` has one entry per kernel. False if that would take several times the original's work. */
 bool gn_recompute(const gn_timeline *timeline, const double *costs, int64_t limit,

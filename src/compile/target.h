@@ -41,4 +41,7 @@ struct gn_target {
     int64_t (*scratch_bytes)(const gn_target *target, const gn_kernel *kernel);
 };
 
+/* Estimated seconds. */
+double gn_kernel_cost(const gn_kernel *kernel, const gn_target *target);
+
 #endif

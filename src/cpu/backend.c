@@ -11,6 +11,8 @@
 #include "compile/band_messages.h"
 #include "cpu/job.h"
 
+#define LEAST_TEAM_SECONDS 20e-6 /* of one kernel, as estimated for one thread */
+
 #define ISA_VARIABLE "GANGLION_CPU_ISA"
 
 static const struct {
@@ -112,6 +114,7 @@ struct gn_executable {
     const gn_kernel *kernels;
     const gn_launch *launches;
     int count;
+    bool threaded; /* has work enough to pay for starting a team */
 };
 
 static gn_backend_state *cpu_open(const gn_backend_request *request, gn_backend_info *info,
@@ -172,7 +175,11 @@ static gn_executable *cpu_load(gn_backend_state *state, const char *name, const 
     for (int i = 0; i < kernel_count; i++)
         GN_ASSERT(state->ops[kernels[i].op] || gn_op_is_collective(kernels[i].op) ||
                   kernels[i].op == GN_OP_WAIT);
-    return gn_clone(&(gn_executable){kernels, launches, launch_count}, sizeof(gn_executable));
+    gn_executable executable = {.kernels = kernels, .launches = launches, .count = launch_count};
+    gn_target alone = gn_cpu_target(1);
+    for (int i = 0; i < kernel_count && state->request.threads > 1; i++)
+        executable.threaded |= gn_kernel_cost(&kernels[i], &alone) > LEAST_TEAM_SECONDS;
+    return gn_clone(&executable, sizeof executable);
 }
 
 static void cpu_unload(gn_backend_state *state, gn_executable *executable)
@@ -213,9 +220,19 @@ static void exchange_rows(gn_backend_state *state, const gn_kernel *kernel, cons
     state->comm_seconds += gn_now() - start;
 }
 
-static void execute(gn_backend_state *state, const gn_executable *executable,
-                    gn_launch_profile *entries)
+typedef struct {
+    gn_backend_state *state;
+    const gn_executable *executable;
+    gn_launch_profile *entries; /* or NULL */
+    const char *_Atomic failure;
+} execution;
+
+static void run_launches(gn_team *team, void *context)
 {
+    execution *e = context;
+    gn_backend_state *state = e->state;
+    const gn_executable *executable = e->executable;
+    gn_launch_profile *entries = e->entries;
     const gn_cluster *cluster = &state->request.cluster;
     bool overlap = state->request.overlap && !entries, exchanging = false;
     for (int i = 0; i < executable->count; i++) {
@@ -228,7 +245,13 @@ static void execute(gn_backend_state *state, const gn_executable *executable,
             exchange(state, kernel, launch, overlap && kernel->background);
             exchanging |= overlap && kernel->background;
         } else {
-            gn_job job = {kernel, launch->in, launch->out, launch->scratch, state->request.threads};
+            gn_job job = {.kernel = kernel,
+                          .in = launch->in,
+                          .out = launch->out,
+                          .scratch = launch->scratch,
+                          .threads = state->request.threads,
+                          .team = team,
+                          .failure = &e->failure};
             state->ops[kernel->op]->run(&job);
         }
         if (exchanging)
@@ -241,6 +264,18 @@ static void execute(gn_backend_state *state, const gn_executable *executable,
         cluster->join(cluster->context);
         state->comm_seconds += gn_now() - start;
     }
+}
+
+static void execute(gn_backend_state *state, const gn_executable *executable,
+                    gn_launch_profile *entries)
+{
+    execution e = {.state = state, .executable = executable, .entries = entries};
+    if (executable->threaded)
+        gn_team_run(state->request.threads, run_launches, &e);
+    else
+        run_launches(NULL, &e);
+    if (e.failure)
+        gn_die("%s", e.failure);
 }
 
 static void cpu_run(gn_backend_state *state, gn_executable *executable)

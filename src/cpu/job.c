@@ -1,6 +1,5 @@
 #include "cpu/job.h"
 
-#include <omp.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -20,16 +19,28 @@ static void work(gn_task_fn *worker, const void *context, gn_range tasks, int th
 #endif
 }
 
+typedef struct {
+    gn_task_fn *worker;
+    const void *context;
+    int64_t tasks, shares;
+} shared_tasks;
+
+static void work_on_share(const void *context, int share)
+{
+    const shared_tasks *s = context;
+    work(s->worker, s->context, gn_share(s->tasks, s->shares, share), share);
+}
+
 void gn_parallel(const gn_job *job, int64_t tasks, int64_t floats, gn_task_fn *worker,
                  const void *context)
 {
-    int64_t shares = GN_MIN(tasks, job->threads);
-    if (shares <= 1 || floats < SMALL_WORK) {
-        work(worker, context, (gn_range){0, tasks}, 0);
-        return;
-    }
-    /* Always the whole team: OpenMP ends and restarts threads when its size changes. */
-#pragma omp parallel for schedule(static, 1) num_threads(job->threads)
-    for (int share = 0; share < shares; share++)
-        work(worker, context, gn_share(tasks, shares, share), share);
+    shared_tasks s = {.worker = worker,
+                      .context = context,
+                      .tasks = tasks,
+                      .shares = floats < SMALL_WORK ? 1 : GN_MAX(GN_MIN(tasks, job->threads), 1)};
+    if (job->team && s.shares > 1)
+        gn_team_share(job->team, (int)s.shares, work_on_share, &s);
+    else
+        for (int share = 0; share < s.shares; share++)
+            work_on_share(&s, share);
 }

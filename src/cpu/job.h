@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "compile/backend.h"
+#include "cpu/team.h"
 
 /* Kernels may read, but never write, this far outside an operand. */
 enum { GN_CPU_SLACK = 1024 };
@@ -13,6 +14,8 @@ typedef struct {
     void *const *in, *const *out;
     float *scratch;
     int threads;
+    gn_team *team;                /* or NULL, to do all shares on this thread */
+    const char *_Atomic *failure; /* takes a static message, from any thread */
 } gn_job;
 
 /* `scratch` counts floats, and may be NULL for none. */
@@ -61,7 +64,7 @@ static inline int64_t gn_floor_div(int64_t a, int64_t b)
 typedef void gn_task_fn(const void *context, gn_range tasks, int thread);
 
 /* Gives each thread a run of the tasks, and waits for all. Work that touches fewer `floats` than
- * would pay for the barrier stays on this thread. */
+ * would pay for waking the others stays on this thread. */
 void gn_parallel(const gn_job *job, int64_t tasks, int64_t floats, gn_task_fn *worker,
                  const void *context);
 
