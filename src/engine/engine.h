@@ -67,6 +67,9 @@ bool gn_engine_lay_out(gn_engine *engine, const char *averaged, const char *aver
 gn_state *gn_engine_state(gn_engine *engine);
 int gn_engine_ranks(const gn_engine *engine);
 
+/* Before the plan: takes fewer samples at a time than would fit, wherever that costs no time. */
+void gn_engine_spare_memory(gn_engine *engine);
+
 /* Compiles every routine, in the fastest way that fits the device's budget, on at most
  * `most_slots` samples at a time (0: any). `earlier` is NULL or gn_engine_choices of the run that
  * this continues; they are kept where they fit, so that rounding repeats. If nothing fits, the

@@ -41,6 +41,7 @@ struct gn_engine {
 
     gn_footprint footprint;
     int64_t wished_slots; /* of a guest: see gn_engine_let_grow */
+    bool spares_memory;
     int64_t least_budget;
     gn_machine *machine;
 };

@@ -92,6 +92,32 @@ static bool search(gn_engine *engine, gn_routine_entry *entry, int64_t most_slot
     return true;
 }
 
+/* Below this arena, layers are small enough for fewer samples to run slower, as the cost does not
+ * show. */
+#define AMPLE_ARENA ((int64_t)256 << 20)
+
+/* Halves the samples at a time while the arena is ample, and the cost stays within a fiftieth. */
+static void spare_memory(gn_engine *engine, gn_routine_entry *entry)
+{
+    double most_cost = 1.02 * entry->programs[0]->cost;
+    while (!entry->whole_batch && entry->cut.slice > 1 &&
+           entry->programs[0]->arena_bytes > AMPLE_ARENA) {
+        gn_cut cut = cut_to(entry, gn_ceil_div(entry->cut.slice, 2));
+        gn_program *program = compile_cut(engine, entry, cut, true, &(gn_error){0});
+        if (!program || program->cost > most_cost ||
+            program->arena_bytes >= entry->programs[0]->arena_bytes) {
+            gn_program_free(program);
+            return;
+        }
+        keep(entry, program, cut);
+    }
+}
+
+void gn_engine_spare_memory(gn_engine *engine)
+{
+    engine->spares_memory = true;
+}
+
 static bool reuse(gn_engine *engine, gn_routine_entry *entry, const json_t *earlier, int64_t limit)
 {
     json_int_t micro_batch = 0, slice = 0, arena_limit = 0;
@@ -235,8 +261,11 @@ bool gn_engine_plan(gn_engine *engine, int64_t most_slots, const json_t *earlier
     int64_t limit = engine->device->budget - fixed;
 
     GN_EACH (entry, engine->routines) {
-        if (!reuse(engine, entry, earlier, limit) && !search(engine, entry, most_slots, limit, err))
+        bool reused = reuse(engine, entry, earlier, limit);
+        if (!reused && !search(engine, entry, most_slots, limit, err))
             return false;
+        if (!reused && engine->spares_memory)
+            spare_memory(engine, entry);
         if (!complete(engine, entry, err))
             return false;
         gn_footprint_add(footprint, entry->programs[0]);

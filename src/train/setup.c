@@ -124,6 +124,10 @@ static bool plan_in_bands(gn_setup *setup, int rank, const json_t *earlier, gn_e
     if (!setup->trainer)
         return false;
     setup->trainer->seed = setup->spec.seed;
+    /* A GPU needs many samples to be busy, and --memory or --batch-gpu is the user's own choice. */
+    if (!setup->device->target.gpu && !setup->recipe->hands_on && !setup->spec.batch_gpu &&
+        !setup->spec.device.memory_bytes)
+        gn_engine_spare_memory(setup->trainer->engine);
     setup->sheets =
         gn_sheets_new(setup->recipe, setup->trainer->engine, setup->trainer->split.slots);
     bool planned =
