@@ -27,7 +27,9 @@ def held_out_images(folder):
 def samples(ganglion, run):
     with tempfile.TemporaryDirectory() as folder:
         flags = [f"--network={run}", f"--seeds=0-{SAMPLES - 1}", f"--outdir={folder}"]
-        subprocess.run([ganglion, "generate", *flags], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [ganglion, "generate", "--trunc=1", *flags], check=True, stdout=subprocess.DEVNULL
+        )
         return np.stack([np.ravel(Image.open(path)) for path in Path(folder).iterdir()]) / 255
 
 
