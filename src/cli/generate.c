@@ -5,11 +5,9 @@
 #include "base/log.h"
 #include "base/software.h"
 #include "cli/command.h"
-#include "cli/film.h"
+#include "cli/generation.h"
 #include "cli/results.h"
 #include "image/webp_writer.h"
-#include "infer/storyboard.h"
-#include "library/network.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
 
@@ -57,145 +55,7 @@ static const gn_option flags[] = {
     {0},
 };
 
-typedef struct {
-    gn_comm *comm;
-    const gn_options *options;
-    gn_saved_model *model;
-    ganglion_network *network;
-    const ganglion_info *info;
-    gn_storyboard board;
-    int slots;
-    gn_image_format format;
-    gn_image blank; /* a black cell, as it is saved */
-    gn_image page;  /* on rank 0, the one being put together */
-    gn_film *film;  /* on rank 0, where pages are its frames */
-    bool animated;
-} job;
-
-/* Layers from --trunc-cutoff on take a w that is not truncated. */
-static void map(const job *j, const float *z, const float *labels, float *ws, gn_error *err)
-{
-    float trunc = gn_truncation_of(j->options, j->model->recipe);
-    gn_network_ok(ganglion_map(j->network, j->slots, z, labels, trunc, ws), err);
-    if (!gn_option_given(j->options, "trunc-cutoff"))
-        return;
-    int64_t each = j->board.ws_floats,
-            first = gn_option_int(j->options, "trunc-cutoff") * j->info->w_dim;
-    float *whole = gn_alloc(j->slots * each, sizeof *whole);
-    gn_network_ok(ganglion_map(j->network, j->slots, z, labels, 1, whole), err);
-    for (int64_t i = 0; i < j->slots * each; i++)
-        ws[i] = i % each < first ? ws[i] : whole[i];
-    free(whole);
-}
-
-/* Fills ws [slots, layers, w_dim] with those of each cell's `from`, or of its `to`. */
-static void look_up(const job *j, const gn_cell *cells, bool to, float *ws, gn_error *err)
-{
-    int slots = j->slots, z_dim = j->info->z_dim, classes = j->info->classes;
-    float *z = gn_alloc((size_t)slots * z_dim, sizeof(float));
-    float *labels = gn_alloc((size_t)slots * classes, sizeof(float));
-    for (int i = 0; i < slots; i++) {
-        const gn_latent *latent = to ? &cells[i].to : &cells[i].from;
-        gn_network_ok(ganglion_latent(j->network, latent->seed, z + i * z_dim), err);
-        if (j->board.label)
-            memcpy(labels + i * classes, j->board.label, classes * sizeof *labels);
-        else if (classes)
-            labels[i * classes + latent->class_index] = 1;
-    }
-    map(j, z, labels, ws, err);
-    for (int i = 0; i < slots; i++) {
-        const float *saved = to ? cells[i].to.ws : cells[i].from.ws;
-        if (saved)
-            memcpy(ws + i * j->board.ws_floats, saved, j->board.ws_floats * sizeof *ws);
-    }
-    free(labels);
-    free(z);
-}
-
-/* Moves `a` towards `b`. Where w is z it keeps to the sphere, on which the network was trained. */
-static void interpolate(float *a, const float *b, int64_t count, double share, bool spherical)
-{
-    double ab = 0, aa = 0, bb = 0, keep = 1 - share, take = share;
-    for (int64_t i = 0; spherical && i < count; i++) {
-        ab += a[i] * b[i];
-        aa += a[i] * a[i];
-        bb += b[i] * b[i];
-    }
-    double angle = spherical ? acos(ab / sqrt(aa * bb)) : 0;
-    if (sin(angle) > 1e-4) {
-        keep = sin(keep * angle) / sin(angle);
-        take = sin(take * angle) / sin(angle);
-    }
-    for (int64_t i = 0; i < count; i++)
-        a[i] = (float)(keep * a[i] + take * b[i]);
-}
-
-/* A picture from the library, or a black one for NULL, as its file will hold it. */
-static gn_image as_saved(const job *j, const void *drawn)
-{
-    gn_values values = *gn_recipe_values(j->model->recipe, 0);
-    gn_image cell =
-        gn_image_of_values(j->info->width, j->info->height, j->info->output.channels, &values);
-    if (drawn)
-        gn_values_from_native(&values, drawn, gn_image_values(&cell), cell.pixels);
-    if (j->animated) {
-        gn_values bytes = gn_plain_values(8);
-        bytes.bands = gn_image_has_bands(&cell);
-        gn_image_rescale(&cell, values.range, &bytes);
-        values = bytes;
-    }
-    if (j->format == GN_AS_PNG)
-        gn_image_squeeze_into_png(&cell, &values);
-    return cell;
-}
-
-static void draw(const job *j, const gn_cell *cells, const float *ws, char *pixels, gn_error *err)
-{
-    const ganglion_info *info = j->info;
-    size_t each = (size_t)info->width * info->height * info->output.channels *
-                  ganglion_type_size(info->output.type);
-    char *drawn = gn_alloc(j->slots, each);
-    uint32_t *seeds = GN_NEW(uint32_t, j->slots);
-    for (int i = 0; i < j->slots; i++)
-        seeds[i] = j->board.kind == GN_FILM ? 0 : cells[i].from.seed; /* no flicker */
-    gn_network_ok(ganglion_draw(j->network, j->slots, ws, seeds, drawn), err);
-#pragma omp parallel for
-    for (int i = 0; i < j->slots; i++) {
-        gn_image cell = as_saved(j, cells[i].blank ? NULL : drawn + i * each);
-        memcpy(pixels + i * gn_image_bytes(&cell), cell.pixels, gn_image_bytes(&cell));
-        gn_image_free(&cell);
-    }
-    free(seeds);
-    free(drawn);
-}
-
-/* Draws the slots' worth of cells, from `first` on. */
-static void draw_cells(const job *j, int64_t first, void *pixels, gn_error *err)
-{
-    int slots = j->slots, w_dim = j->info->w_dim;
-    int64_t floats = j->board.ws_floats;
-    gn_cell *cells = GN_NEW(gn_cell, slots);
-    float *ws = gn_alloc(2 * floats * slots, sizeof(float)), *others = ws + floats * slots;
-    for (int i = 0; i < slots; i++)
-        cells[i] = gn_storyboard_cell(&j->board, first + i);
-    look_up(j, cells, false, ws, err);
-    if (j->board.kind == GN_FILM || j->board.kind == GN_MIXING)
-        look_up(j, cells, true, others, err);
-    for (int i = 0; i < slots; i++) {
-        float *mine = ws + i * floats, *other = others + i * floats;
-        if (cells[i].share > 0)
-            interpolate(mine, other, floats, cells[i].share, j->info->layers == 1);
-        for (int k = 0; cells[i].mixed && k < j->board.layers.count; k++) {
-            int64_t at = (int64_t)j->board.layers.at[k] * w_dim;
-            memcpy(mine + at, other + at, w_dim * sizeof *mine);
-        }
-    }
-    draw(j, cells, ws, pixels, err);
-    free(ws);
-    free(cells);
-}
-
-static gn_image cell_image(const job *j, char *pixels, int64_t index)
+static gn_image cell_image(const gn_generation *j, char *pixels, int64_t index)
 {
     gn_image cell = j->blank;
     cell.pixels = pixels + index * gn_image_bytes(&cell);
@@ -203,19 +63,19 @@ static gn_image cell_image(const job *j, char *pixels, int64_t index)
 }
 
 /* The file that a page goes to. The caller frees it. */
-static char *page_path(const job *j, int64_t index)
+static char *page_path(const gn_generation *j, int64_t index)
 {
     return gn_format("%s/%s%s", gn_option_text(j->options, "outdir"),
                      gn_storyboard_file(&j->board, index).s, gn_format_extension(j->format));
 }
 
-static char *latents_path(const job *j)
+static char *latents_path(const gn_generation *j)
 {
     return gn_format("%s/" LATENTS, gn_option_text(j->options, "outdir"));
 }
 
 /* The ranks share the files. */
-static void check_pages(const job *j, gn_error *err)
+static void check_pages(const gn_generation *j, gn_error *err)
 {
     gn_overwrite rule = {.force = gn_option_on(j->options, "force")};
     gn_overwrite_protect(&rule, gn_checkpoint_path(j->model->checkpoint));
@@ -240,7 +100,7 @@ static void check_pages(const job *j, gn_error *err)
     gn_overwrite_free(&rule);
 }
 
-static void save_page(const job *j, const gn_image *page, int64_t index, gn_error *err)
+static void save_page(const gn_generation *j, const gn_image *page, int64_t index, gn_error *err)
 {
     char *path = page_path(j, index);
     gn_image_save(page, j->format, GN_BY_GENERATE, path, err);
@@ -248,7 +108,8 @@ static void save_page(const job *j, const gn_image *page, int64_t index, gn_erro
 }
 
 /* Where a page is one cell, the rank that drew it saves it. */
-static void save_cells(const job *j, char *pixels, int64_t first, int64_t count, gn_error *err)
+static void save_cells(const gn_generation *j, char *pixels, int64_t first, int64_t count,
+                       gn_error *err)
 {
 #pragma omp parallel for schedule(dynamic)
     for (int64_t i = 0; i < count; i++) {
@@ -262,7 +123,7 @@ static void save_cells(const job *j, char *pixels, int64_t first, int64_t count,
     }
 }
 
-static void paste_cells(job *j, char *pixels, int64_t first, int64_t count, gn_error *err)
+static void paste_cells(gn_generation *j, char *pixels, int64_t first, int64_t count, gn_error *err)
 {
     int64_t per_page = (int64_t)j->board.columns * j->board.rows;
     for (int64_t i = 0; i < count && !gn_failed(err); i++) {
@@ -282,12 +143,12 @@ static int64_t cell_count(const gn_storyboard *board)
     return board->pages * board->columns * board->rows;
 }
 
-static bool assembles(const job *j)
+static bool assembles(const gn_generation *j)
 {
     return j->animated || cell_count(&j->board) > j->board.pages;
 }
 
-static void draw_all(job *j, gn_error *err)
+static void draw_all(gn_generation *j, gn_error *err)
 {
     gn_comm *comm = j->comm;
     int64_t total = cell_count(&j->board), slots = j->slots, round = slots * comm->size;
@@ -296,7 +157,7 @@ static void draw_all(job *j, gn_error *err)
     for (int64_t first = 0; first < total && gn_comm_agree(comm, err); first += round) {
         int64_t my_first = first + slots * comm->rank;
         if (my_first < total)
-            draw_cells(j, my_first, mine, err);
+            gn_generation_draw(j, my_first, mine, err);
         if (!gn_comm_agree(comm, err))
             break;
         if (assembles(j))
@@ -313,16 +174,10 @@ static void draw_all(job *j, gn_error *err)
 }
 
 /* As [latents, layers, w_dim], which is how a picture's three axes lie in a .npy. */
-static void save_latents(const job *j, gn_error *err)
+static void save_latents(const gn_generation *j, gn_error *err)
 {
-    int64_t count = gn_storyboard_latents(&j->board), each = j->board.ws_floats;
-    float *ws = gn_alloc(gn_round_up(count, j->slots), each * sizeof *ws);
-    gn_cell *cells = GN_NEW(gn_cell, j->slots);
-    for (int64_t first = 0; first < count && !gn_failed(err); first += j->slots) {
-        for (int i = 0; i < j->slots; i++)
-            cells[i].from = gn_storyboard_latent(&j->board, GN_MIN(first + i, count - 1));
-        look_up(j, cells, false, ws + first * each, err);
-    }
+    int64_t count = gn_storyboard_latents(&j->board);
+    float *ws = gn_generation_latents(j, err);
     gn_image all = {.width = j->info->layers,
                     .height = (int)count,
                     .channels = j->info->w_dim,
@@ -332,11 +187,10 @@ static void save_latents(const job *j, gn_error *err)
     if (!gn_failed(err) && gn_image_save(&all, GN_AS_NPY, GN_BY_GENERATE, path, err))
         gn_info("Wrote %s.", path);
     free(path);
-    free(cells);
     free(ws);
 }
 
-static bool produce(job *j, gn_error *err)
+static bool produce(gn_generation *j, gn_error *err)
 {
     const char *outdir = gn_option_text(j->options, "outdir");
     const gn_image *cell = &j->blank;
@@ -378,7 +232,7 @@ static bool read_shift(const gn_options *options, double shift[2], gn_error *err
     return true;
 }
 
-static bool prepare(job *j, gn_options *options, gn_error *err)
+static bool prepare(gn_generation *j, gn_options *options, gn_error *err)
 {
     const gn_recipe *recipe = j->model->recipe;
     if (!gn_saved_model_check_use(j->model, "generate", err) ||
@@ -401,7 +255,7 @@ static bool prepare(job *j, gn_options *options, gn_error *err)
         settings.noise_mode = GANGLION_NOISE_CONST + gn_option_choice(options, "noise-mode");
     j->network = gn_network_of(j->model, &settings);
     j->info = ganglion_describe(j->network);
-    j->blank = as_saved(j, NULL);
+    j->blank = gn_generation_cell(j, NULL);
     int64_t width = (int64_t)j->blank.width * j->board.columns;
     int64_t height = (int64_t)j->blank.height * j->board.rows;
     int most = j->animated ? GN_WEBP_MAX_SIDE : GN_IMAGE_MAX_SIDE;
@@ -422,7 +276,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
         return gn_fail_usage(err, "--outdir is required: where the pictures go.");
     if (gn_option_given(options, "output"))
         gn_option_suggest(options, "interpolate", "60");
-    job j = {comm, options};
+    gn_generation j = {comm, options};
     j.model = gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
     if (!j.model)
         return false;
