@@ -265,6 +265,7 @@ def test_an_impossible_size_is_given_the_nearest_that_works(ganglion, flags, nea
         ("vgg-a --imageSize=200", "no room for a crop"),
         ("vgg-a --mean=0.5,0.5", "3 with commas"),
         ("vgg-a --std=0", "above 0"),
+        ("resnet", "|squeezenet, not 'resnet'"),
     ],
 )
 def test_flags_that_cannot_work_are_refused(ganglion, flags, saying):

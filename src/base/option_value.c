@@ -121,8 +121,8 @@ static gn_text expectation(const gn_option *option)
         return gn_textf("a whole number %s", range.s);
     case GN_REAL:
         return gn_textf("a number %s", range.s);
-    case GN_CHOICE:
-        return gn_textf("one of %s", option->values);
+    case GN_CHOICE: /* its values follow, as they may be too many for a gn_text */
+        return gn_textf("one of ");
     case GN_BYTES:
         return gn_textf("an amount of memory such as 10G or 512M");
     case GN_SIZE:
@@ -169,8 +169,8 @@ bool gn_option_convert(const gn_option *option, const char *text, gn_option_valu
         break;
     }
     if (!valid)
-        return gn_fail_usage(err, "--%s takes %s, not '%s'.", option->name, expectation(option).s,
-                             text);
+        return gn_fail_usage(err, "--%s takes %s%s, not '%s'.", option->name, expectation(option).s,
+                             option->type == GN_CHOICE ? option->values : "", text);
     value->text = gn_format("%.*s", (int)strlen(text), spelling);
     return true;
 }
