@@ -125,6 +125,12 @@ def test_a_stack_gives_its_slices_with_their_channels(pack, source, data):
     assert_array_equal(pack(source({"a.tif": data}))["images"], STACK.transpose(0, 2, 3, 1))
 
 
+def test_colour_pages_of_imagej_are_pictures(pack, source):
+    film = numbers((3, H, W, 3))
+    data = tiff(film, imagej=True, photometric="rgb")
+    assert_array_equal(pack(source({"a.tif": data}))["images"], film)
+
+
 def test_reduced_pages_and_masks_are_no_pictures(pack, source):
     a, b = numbers((2, 32, 48))
     marked = a, (a[::2, ::2], {"subfiletype": 1}), (a > 9, {"subfiletype": 4, "photometric": 4}), b

@@ -37,7 +37,7 @@ static void read_pixels(const struct heif_image_handle *handle, gn_decoding *job
         heif_image_get_height(decoded, heif_channel_interleaved) != image->height ||
         (size_t)stride < gn_row_bytes(image))
         gn_fail(job->err, "its pixels do not match its header");
-    for (int y = 0; gn_decoding_ok(job) && y < image->height; y++)
+    for (int y = 0; rows && gn_decoding_ok(job) && y < image->height; y++)
         memcpy(gn_image_at(image, 0, y), rows + (ptrdiff_t)y * stride, gn_row_bytes(image));
     heif_image_release(decoded);
 }

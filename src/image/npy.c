@@ -62,6 +62,7 @@ bool gn_npy_parse(const void *bytes, size_t size, int64_t file_size, gn_npy *arr
         return false;
     int64_t count = gn_dims_count(array->shape), step = 1;
     array->start = (int64_t)(at + length);
+    GN_ASSERT(array->type.bytes > 0);
     if (count > (file_size - array->start) / array->type.bytes)
         return gn_fail(err, "the file is cut short");
     array->end = array->start + count * array->type.bytes;

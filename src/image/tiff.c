@@ -233,7 +233,7 @@ static bool decode_picture(gn_tiff *file, int picture, gn_decoding *job)
         if (got->width != first.width || got->height != first.height ||
             got->channels != first.channels || got->depth != first.depth)
             gn_fail(job->err, "the pages that are its channels differ in size or type");
-        if (gn_decoding_ok(job) && !job->header_only)
+        if (gn_decoding_ok(job) && got->pixels)
             place_page(file, got, i, &job->image);
         gn_image_free(&page.image);
     }

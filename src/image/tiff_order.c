@@ -31,12 +31,14 @@ static int count_after(const char *text, const char *end, const char *key, int f
     return (int)GN_MAX(GN_MIN(count, GN_TIFF_MAX_PAGES + 1), 0);
 }
 
-/* "ImageJ=1.54f\nimages=6\nchannels=2\nslices=3\n". Channels always come first. */
-static bool read_imagej(const char *text, int pages, gn_tiff_order *order, gn_error *err)
+/* "ImageJ=1.54f\nimages=6\nchannels=2\nslices=3\n". Channels always come first. Pages in colour
+ * are whole pictures, whatever their axis is called. */
+static bool read_imagej(const char *text, int pages, int samples, gn_tiff_order *order,
+                        gn_error *err)
 {
     const char *end = strchr(text, '\0');
     int images = count_after(text, end, "\nimages=", 1);
-    int channels = count_after(text, end, "\nchannels=", 1);
+    int channels = samples > 1 ? 1 : count_after(text, end, "\nchannels=", 1);
     order->from_imagej = true;
     order->offset_int16 = strstr(text, "\ncf=0\nc0=-32768") && strstr(text, "\nc1=1.0");
     if (images > GN_TIFF_MAX_PAGES)
@@ -165,7 +167,7 @@ bool gn_tiff_find_order(const char *description, int pages, int samples, gn_tiff
 {
     int taken = 0;
     if (gn_starts_with(description, "ImageJ=")) {
-        if (!read_imagej(description, pages, order, err))
+        if (!read_imagej(description, pages, samples, order, err))
             return false;
         taken = pages;
     } else if (description[0] == '{') {

@@ -105,7 +105,7 @@ static void unpack_row(const uint8_t *in, const page *p, size_t count, void *out
         if (p->type.kind == 'i')
             x -= x >= top / 2 ? top : 0;
         else if (p->bits < 8)
-            x = x * UINT8_MAX / (top - 1);
+            x = x * UINT8_MAX / GN_MAX(top - 1, 1);
         if (p->type.bytes == 4)
             ((uint32_t *)out)[i] = (uint32_t)x;
         else
