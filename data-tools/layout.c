@@ -167,7 +167,7 @@ static bool has_splits(const gn_catalogue *c, const gn_source *source, json_t *f
     if (!spec->folder_labels && has_own_labels(source))
         return verdict == GN_ARE_SPLITS;
     if (!spec->folder_labels && !spec->want_labels)
-        return false;
+        return spec->want_splits;
     if (verdict == GN_MAY_BE_EITHER && (spec->folder_labels || !has_labels_file(source))) {
         char *names = gn_folders_text(folders);
         gn_fail(err,

@@ -50,6 +50,7 @@ typedef struct {
     int threads; /* of each rank */
     bool force;
 
+    bool want_splits;  /* keep train/ apart from val/ and test/, even without labels */
     bool split_if_any; /* take the whole source if it lacks `split` */
 
     /* For `train`, which packs what it is given. It writes nothing if the result would have the

@@ -26,6 +26,7 @@ static gn_pack_spec spec_for_pictures(const gn_data_request *request)
     spec.height = loader_fits ? 0 : feed->height;
     spec.layout = spec.layout ? spec.layout : layouts[feed->pairing];
     spec.want_labels = feed->labels;
+    spec.want_splits = feed->validates;
     spec.keep_depth = true;
     spec.encode_if_large = loader_fits;
     /* Of two domains, the loader makes grey or colour; but it cannot restore alpha. */

@@ -87,9 +87,8 @@ void gn_options_add(gn_options *options, const gn_option *table)
     }
 }
 
-static bool refuse_unknown(const gn_options *options, const char *word, gn_error *err)
+static const char *nearest_flag(const gn_options *options, gn_text typed)
 {
-    gn_text typed = gn_textf("%.*s", (int)strcspn(word, "="), word);
     const char *name = typed.s + strspn(typed.s, "-"), *nearest = NULL;
     int least = GN_MIN(3, (int)strlen(name));
     GN_EACH (f, options->flags) {
@@ -99,9 +98,7 @@ static bool refuse_unknown(const gn_options *options, const char *word, gn_error
             nearest = f->option->name;
         }
     }
-    if (nearest)
-        return gn_fail_usage(err, "unknown option %s. Did you mean --%s?", typed.s, nearest);
-    return gn_fail_usage(err, "unknown option %s. --help lists the options.", typed.s);
+    return nearest;
 }
 
 static bool is_flag(const char *word)
@@ -112,6 +109,34 @@ static bool is_flag(const char *word)
 static const char *without_dashes(const char *word)
 {
     return word + (word[1] == '-' ? 2 : 1);
+}
+
+/* Names every unknown flag among the words, of which the first is one. */
+static bool refuse_unknown(const gn_options *options, int count, char *const *words, gn_error *err)
+{
+    gn_text first = gn_textf("%.*s", (int)strcspn(words[0], "="), words[0]);
+    char *all = NULL;
+    int unknown = 0;
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+        const char *name = is_flag(words[i]) ? without_dashes(words[i]) : NULL;
+        if (!name || find(options, name, strcspn(name, "=")))
+            continue;
+        gn_text typed = gn_textf("%.*s", (int)strcspn(words[i], "="), words[i]);
+        const char *near = nearest_flag(options, typed);
+        char *longer = gn_format("%s%s%s%s", all ? all : "", all ? ", " : "", typed.s,
+                                 near ? gn_textf(" (did you mean --%s?)", near).s : "");
+        free(all);
+        all = longer;
+        unknown++;
+    }
+    const char *nearest = nearest_flag(options, first);
+    if (unknown == 1 && nearest)
+        gn_fail_usage(err, "unknown option %s. Did you mean --%s?", first.s, nearest);
+    else
+        gn_fail_usage(err, "unknown option%s %s. --help lists the options.", unknown > 1 ? "s" : "",
+                      all ? all : "");
+    free(all);
+    return false;
 }
 
 bool gn_options_parse(gn_options *options, int count, char *const *words, gn_error *err)
@@ -130,7 +155,7 @@ bool gn_options_parse(gn_options *options, int count, char *const *words, gn_err
         size_t length = strcspn(name, "=");
         flag *f = find(options, name, length);
         if (!f)
-            return refuse_unknown(options, words[i], err);
+            return refuse_unknown(options, count - i, words + i, err);
 
         const char *text = "1";
         if (name[length] == '=')

@@ -13,6 +13,7 @@ extern const gn_command gn_translate_command;
 extern const gn_command gn_classify_command;
 extern const gn_command gn_eval_command;
 extern const gn_command gn_compare_command;
+extern const gn_command gn_augment_command;
 extern const gn_command gn_import_command;
 extern const gn_command gn_export_command;
 extern const gn_command gn_doctor_command;
@@ -31,6 +32,7 @@ const gn_command *const gn_commands[] = {
     &gn_classify_command,
     &gn_eval_command,
     &gn_compare_command,
+    &gn_augment_command,
     &gn_import_command,
     &gn_export_command,
     &gn_doctor_command,

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/training.h"
@@ -10,14 +11,16 @@
 #include "infer/saved_model.h"
 #include "runtime/device_flags.h"
 #include "store/overwrite.h"
+#include "train/recall.h"
 
 static const gn_option flags[] = {
     {"network", GN_TEXT, NULL, "the checkpoint, run's folder or file of weights to score",
      .values = "FILE"},
     {"images", GN_TEXT, NULL, "pictures to score in place of a network's", .values = "FILE"},
     {"data", GN_TEXT, NULL,
-     "the real pictures, as train takes them; of a classifier or translator, their val/ or test/",
-     .values = "FILE", .required = true},
+     "the real pictures, as train takes them; of a classifier or translator, their val/ or test/. "
+     "Default: the run's own",
+     .values = "FILE"},
     {"metrics", GN_TEXT, NULL,
      "such as swd, fid50k_full, fd_dinov2, l1 or top1; default as in train", .values = "A,B"},
     {"features", GN_TEXT, NULL, "also write both sets' features to this safetensors file",
@@ -105,6 +108,38 @@ static gn_dataset *open_set(gn_comm *comm, const gn_options *options, const char
     return gn_data_open(comm, &request, err);
 }
 
+/* Without --data: what the network's run was scored on, packed in its folder or as it was given. */
+static bool find_data(const gn_saved_model *n, gn_options *options, gn_error *err)
+{
+    if (gn_option_given(options, "data"))
+        return true;
+    json_t *stored = gn_stored_flags(gn_checkpoint_run(n->checkpoint));
+    const char *held_out = json_string_value(json_object_get(stored, "val-data"));
+    bool may_hold_out = !held_out || strcmp(held_out, "none") != 0;
+    const char *source =
+        held_out && may_hold_out ? held_out : json_string_value(json_object_get(stored, "data"));
+    char *run = gn_parent_folder(gn_checkpoint_path(n->checkpoint));
+    char *packed = gn_format("%s/" GN_PACKED_HELD_OUT, run);
+    if (!held_out ? !gn_path_exists(packed) : !may_hold_out) {
+        free(packed);
+        packed = gn_format("%s/" GN_PACKED_DATA, run);
+    }
+    bool in_run = source && !gn_dataset_is_hdf5(source) && gn_path_exists(packed);
+    if (in_run || (source && gn_path_exists(source))) {
+        gn_info("Data: %s.", in_run ? packed : source);
+        gn_option_set(options, "data", in_run ? packed : source, err);
+    } else if (source) {
+        gn_fail_usage(err, "the run's data, %s, is not there any more. Give --data.", source);
+    } else {
+        gn_fail_usage(err, "--data is required, as %s does not name the real pictures.",
+                      gn_checkpoint_path(n->checkpoint));
+    }
+    free(packed);
+    free(run);
+    json_decref(stored);
+    return !gn_failed(err);
+}
+
 /* Reads --data as the network's run read its own, unless flags say otherwise. */
 static gn_dataset *open_data_for(const gn_saved_model *n, gn_comm *comm, gn_options *options,
                                  gn_error *err)
@@ -159,7 +194,9 @@ static void score_network(gn_comm *comm, gn_options *options, json_t *scores, gn
 {
     gn_saved_model *n =
         gn_saved_model_open(comm, gn_option_text(options, "network"), options, true, err);
-    gn_dataset *data = n ? open_data_for(n, comm, options, err) : NULL;
+    if (n)
+        find_data(n, options, err);
+    gn_dataset *data = gn_comm_agree(comm, err) && n ? open_data_for(n, comm, options, err) : NULL;
     if (!data) {
         gn_saved_model_close(n);
         return;
@@ -186,6 +223,8 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     gn_log_reserve_stdout();
     if (gn_option_given(options, "network") == gn_option_given(options, "images"))
         return gn_fail_usage(err, "eval takes either --network or --images.");
+    if (gn_option_given(options, "images") && !gn_option_given(options, "data"))
+        return gn_fail_usage(err, "--data is required with --images: the real pictures.");
     json_t *scores = json_object();
     (gn_option_given(options, "network") ? score_network : score_images)(comm, options, scores,
                                                                          err);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/originals.h"
 #include "cli/version.h"
 #include "cluster/stop.h"
 #include "cluster/watchdog.h"
@@ -107,6 +108,22 @@ static void run_command(gn_comm *comm, const gn_command *command, int count, cha
     gn_options_free(options);
 }
 
+static void run_line(gn_comm *comm, int count, char *const *words, gn_error *err)
+{
+    bool more = true, helps = asks_for_help(count, words);
+    for (int turn = 0; more; turn++) {
+        gn_line line;
+        gn_read_line(&line, count, words, comm->size, turn, &more, helps ? &(gn_error){0} : err);
+        const gn_command *command = gn_failed(err) ? NULL : find_command(line.command, err);
+        if (gn_comm_agree(comm, err) && command)
+            run_command(comm, command, line.words.count, line.words.at, err);
+        gn_line_free(&line);
+        more = gn_comm_agree(comm, err) && more && !helps;
+        if (more)
+            gn_watchdog_stop();
+    }
+}
+
 static void dispatch(gn_comm *comm, int count, char *const *words, gn_error *err)
 {
     if (count == 0) {
@@ -117,15 +134,14 @@ static void dispatch(gn_comm *comm, int count, char *const *words, gn_error *err
     } else if (strcmp(words[0], "--version") == 0) {
         gn_print_version();
     } else {
-        const gn_command *command = find_command(words[0], err);
-        if (command)
-            run_command(comm, command, count - 1, words + 1, err);
+        run_line(comm, count, words, err);
     }
 }
 
-static bool saves_on_signal(const char *name)
+static bool saves_on_signal(int count, char *const *words)
 {
-    const gn_command *command = name ? find_command(name, &(gn_error){0}) : NULL;
+    const gn_command *command =
+        count > 0 ? find_command(gn_command_of_line(count, words), &(gn_error){0}) : NULL;
     return command && command->saves_on_signal;
 }
 
@@ -133,7 +149,7 @@ int gn_main(int argc, char **argv, const gn_family *const *families)
 {
     /* HDF5's exit handler closes files collectively, and so hangs when one rank leaves alone. */
     H5dont_atexit();
-    if (saves_on_signal(argv[1]))
+    if (saves_on_signal(argc - 1, argv + 1))
         gn_stop_catch_signals();
     gn_comm *comm = gn_comm_start();
     gn_error err = {0};

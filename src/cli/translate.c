@@ -27,6 +27,7 @@ static const gn_option flags[] = {
     {"direction", GN_CHOICE, NULL, "default: the one that it was trained with",
      .values = "AtoB|BtoA"},
     {"eval", GN_SWITCH, NULL, "running statistics and no dropout"},
+    {"no-dropout", GN_SWITCH, NULL, "leave out a U-Net's dropout, and keep the statistics"},
     {"preprocess", GN_CHOICE, NULL,
      "default none, which keeps each picture's size; with --resolution, resize_and_crop",
      .values = GN_PREPROCESSING},
@@ -74,6 +75,24 @@ typedef struct {
     item *items;
     int count, bands;
 } job;
+
+/* Another trainer's weights tell neither their direction, nor whether a U-Net had dropout. */
+static bool complete_recipe(job *j, gn_error *err)
+{
+    gn_recipe *recipe = j->model->recipe;
+    if (!recipe->uses.both_ways && gn_option_given(j->options, "direction") &&
+        !gn_is_checkpoint(gn_checkpoint_path(j->model->checkpoint)))
+        recipe->feed.swap = gn_option_is(j->options, "direction", "BtoA");
+    if (!gn_option_on(j->options, "no-dropout"))
+        return true;
+    if (recipe->uses.nearest_side != gn_translation_nearest_side) /* a trainer's own family */
+        return gn_fail_usage(err, "a %s network takes no --no-dropout. Try --eval.", recipe->name);
+    gn_translator *nets = &((gn_translation *)recipe->model)->nets;
+    if (nets->blocks > 0 && nets->dropout)
+        return gn_fail_usage(err, "this ResNet has dropout. Give --eval in place of --no-dropout.");
+    nets->dropout = false;
+    return true;
+}
 
 static bool take_flags(job *j, gn_error *err)
 {
@@ -367,7 +386,8 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     gn_comm apart = gn_comm_apart(comm);
     j.model = gn_saved_model_read(comm, gn_option_text(options, "network"), err);
     bool placed = j.model && gn_saved_model_check_use(j.model, "translate", err) &&
-                  take_flags(&j, err) && list_items(&j, err) && choose_bands(&j, err) &&
+                  complete_recipe(&j, err) && take_flags(&j, err) && list_items(&j, err) &&
+                  choose_bands(&j, err) &&
                   gn_saved_model_place(j.model, j.bands > 1 ? comm : &apart,
                                        gn_device_spec_from(options, GN_FP32), false, err);
     if (gn_comm_agree(comm, err) && placed)

@@ -23,10 +23,17 @@ static const char *norm_of(const gn_weight_file *file, const char *scale, const 
     return gn_first_tensor(file, bias) ? "instance" : "none";
 }
 
+static bool colorizes(const gn_weight_file *file)
+{
+    return file->cfg && strcmp(file->cfg, "colorization") == 0;
+}
+
 static void tell_ends(gn_weight_file *file, const char *first_kernel, int64_t outputs)
 {
     bool backwards = gn_starts_with(gn_first_tensor(file, first_kernel)->name, "G_B.");
     gn_tell_size(file, "ngf", gn_tensor_side(file, first_kernel, 0));
+    if (colorizes(file)) /* whose flags count the picture's channels, not G's */
+        return;
     gn_tell_size(file, backwards ? "output-nc" : "input-nc", gn_tensor_side(file, first_kernel, 1));
     gn_tell_size(file, backwards ? "input-nc" : "output-nc", outputs);
     if (outputs != gn_tensor_side(file, first_kernel, 1) && gn_first_tensor(file, "G_[AB].*"))
@@ -84,7 +91,10 @@ static bool recognise(gn_weight_file *file, gn_error *err)
     if (!gn_first_tensor(file,
                          "@(" ANY_G "model?(.model.1.model).2|" ANY_D "@(model|net).3).weight"))
         gn_drop_tensors(file, "*.running_@(mean|var)");
-    gn_tell_text(file, "cfg", gn_first_tensor(file, "[GD]_[AB].*") ? "cyclegan" : "pix2pix");
+    gn_tell_text(file, "cfg",
+                 colorizes(file)                        ? "colorization"
+                 : gn_first_tensor(file, "[GD]_[AB].*") ? "cyclegan"
+                                                        : "pix2pix");
     recognise_translator(file);
     recognise_patch_discriminator(file);
     return true;
@@ -107,13 +117,14 @@ static const char *network_to_write(const gn_weight_file *file)
 static void tell_test_flags(gn_weight_file *file, const gn_options *model, const char *network)
 {
     bool backwards = strcmp(network, "G_B") == 0;
-    gn_caveat(file,
-              "It holds %s. Give test.py --netG %s --ngf %s --norm %s --input_nc %s "
-              "--output_nc %s%s.",
-              network, gn_option_text(model, "netG"), gn_option_text(model, "ngf"),
-              gn_option_text(model, "norm"),
-              gn_option_text(model, backwards ? "output-nc" : "input-nc"),
-              gn_option_text(model, backwards ? "input-nc" : "output-nc"),
+    gn_text ends = gn_option_is(model, "cfg", "colorization")
+                       ? gn_textf("--model colorization")
+                       : gn_textf("--input_nc %s --output_nc %s",
+                                  gn_option_text(model, backwards ? "output-nc" : "input-nc"),
+                                  gn_option_text(model, backwards ? "input-nc" : "output-nc"));
+    gn_caveat(file, "It holds %s. Give test.py --netG %s --ngf %s --norm %s %s%s.", network,
+              gn_option_text(model, "netG"), gn_option_text(model, "ngf"),
+              gn_option_text(model, "norm"), ends.s,
               gn_option_on(model, "no-dropout") ? " --no_dropout" : "");
 }
 
@@ -139,7 +150,7 @@ static bool write_file(gn_weight_file *file, const gn_options *model, gn_error *
 const gn_original gn_translation_files = {
     .mark = "?([GD]?(_[AB]).|G_ema.)@(model.[01]|model.model.0|net.0).weight",
     .recognise = recognise,
-    .families = "@(pix2pix|cyclegan)",
+    .families = "@(pix2pix|cyclegan|colorization)",
     .ending = ".pth",
     .write = write_file,
 };

@@ -1,12 +1,17 @@
 #include "eval/evaluator.h"
 
+/* A translator of one domain restores its own pictures, as in colourisation. */
+static bool has_targets(const gn_recipe *recipe)
+{
+    return recipe->uses.translate && recipe->feed.pairing != GN_FEED_UNPAIRED;
+}
+
 bool gn_evaluator_open(gn_evaluator *evaluator, gn_comm *comm, gn_options *options,
                        const gn_recipe *recipe, gn_device *device, gn_engine *engine, int slots,
                        gn_error *err)
 {
     *evaluator = (gn_evaluator){comm, device, .accuracy = {recipe}};
-    bool classifies = recipe->uses.classify != NULL,
-         paired = recipe->feed.pairing == GN_FEED_PAIRED;
+    bool classifies = recipe->uses.classify != NULL, paired = has_targets(recipe);
     if (classifies)
         gn_accuracy_add(&evaluator->accuracy, engine, (int64_t)slots * gn_engine_ranks(engine));
     else
@@ -43,7 +48,7 @@ bool gn_evaluator_aim(gn_evaluator *evaluator, const gn_dataset *data, gn_error 
         return evaluator->labelled != NULL;
     }
     gn_generated_set *s = &evaluator->generated;
-    bool paired = recipe->feed.pairing == GN_FEED_PAIRED;
+    bool paired = has_targets(recipe);
     return gn_generated_set_open(s, data, err) &&
            (!evaluator->metrics ||
             gn_metrics_aim(evaluator->metrics, &s->real, &s->made, paired, err));

@@ -89,7 +89,7 @@ bool gn_generated_set_open(gn_generated_set *s, const gn_dataset *data, gn_error
     bool translates = s->recipe->uses.translate != NULL;
     s->data = data;
     if ((translates && !gn_pictures_open(&s->inputs, data, feed, 0, err)) ||
-        !gn_pictures_open(&s->real, data, feed, translates, err))
+        !gn_pictures_open(&s->real, data, feed, translates ? gn_feed_sides(&feed) - 1 : 0, err))
         return false;
     s->made = (gn_pictures){s->real.shape, s->inputs.count, translates ? 1 : s->generator.slots,
                             .read = translates ? translate : generate, .context = s};

@@ -67,9 +67,13 @@ static void build_translations(gn_scope *scope, const void *user)
 {
     sheet *s = (sheet *)user;
     const gn_recipe *recipe = s->recipe;
-    gn_val a = gn_real(scope, recipe, "real", 0), b = gn_real(scope, recipe, "real", 1);
+    bool colorizes = recipe->feed.pairing == GN_FEED_SINGLE;
+    gn_val a = gn_real(scope, recipe, "real", 0);
+    gn_val b = colorizes ? a : gn_real(scope, recipe, "real", 1);
     gn_translate_mode there = {0}, back = {.backwards = true};
     gn_val fake_b = gn_translation_of(scope, recipe, a, there);
+    if (colorizes)
+        a = gn_mean(a, GN_CHANNELS);
     if (!recipe->uses.both_ways) {
         output_tile(scope, s, (gn_val[]){a, fake_b, b}, 3);
         return;

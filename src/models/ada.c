@@ -1,5 +1,7 @@
 #include "models/ada.h"
 
+#include "models/ada_corruptions.h"
+
 typedef struct {
     gn_val gate, uniform, normal, p;
 } draws;
@@ -167,10 +169,25 @@ static draws draw(gn_scope *scope, const char *side, gn_val p, bool cutout)
     return d;
 }
 
-gn_val gn_ada(gn_scope *scope, const char *side, gn_val image, gn_val p)
+gn_val gn_ada(gn_scope *scope, const char *side, gn_val image, gn_val p, unsigned groups)
 {
-    draws d = draw(scope, side, p, false);
-    return recoloured(warped(image, &d), &d);
+    draws d = draw(scope, side, p, groups & GN_ADA_CUTOUT), moves = d;
+    unsigned moving = groups & (GN_ADA_BLIT | GN_ADA_GEOMETRY);
+    if (moving == GN_ADA_BLIT || moving == GN_ADA_GEOMETRY) { /* shuts the other's gates */
+        gn_val gates = gn_iota(p.graph, GN_C, gn_dim(d.gate, GN_C));
+        gn_val blits = gn_less(gates, gn_constant(p.graph, 3));
+        moves.gate = gn_add(d.gate, moving == GN_ADA_BLIT ? gn_affine(blits, -1e9, 1e9)
+                                                          : gn_mul_const(blits, 1e9));
+    }
+    if (moving)
+        image = warped(image, &moves);
+    if (groups & GN_ADA_COLOUR)
+        image = recoloured(image, &d);
+    if (groups & GN_ADA_FILTER)
+        image = gn_ada_filtered(scope, side, image, p);
+    if (groups & GN_ADA_NOISE)
+        image = gn_ada_noisy(scope, side, image, p);
+    return groups & GN_ADA_CUTOUT ? cut_out(image, &d) : image;
 }
 
 gn_val gn_ada_with_cutout(gn_scope *scope, const char *side, gn_val image, gn_val p)

@@ -13,6 +13,7 @@
     X(r3gan, "r3gan")                                                                              \
     X(pix2pix, "pix2pix")                                                                          \
     X(cyclegan, "cyclegan")                                                                        \
+    X(colorization, "colorization")                                                                \
     X(lightweight, "lightweight")                                                                  \
     GN_CLASSIFIER_FAMILIES(X)
 

@@ -1,4 +1,6 @@
-/* pix2pix (Isola et al. 2017): G maps A to B, and D judges the pair. */
+/* pix2pix (Isola et al. 2017): G maps A to B, and D judges the pair. In colourisation A is
+ * a picture's lightness, and B its two channels of colour. */
+#include "models/lab.h"
 #include "recipes/families.h"
 #include "recipes/translation.h"
 
@@ -17,8 +19,27 @@ typedef struct {
     gn_val real_a, real_b, fake_b;
 } pictures;
 
+static bool colorizes(const gn_recipe *recipe)
+{
+    return recipe->feed.pairing == GN_FEED_SINGLE;
+}
+
+static pictures colorized(gn_scope *scope, const gn_recipe *recipe, gn_val rgb,
+                          gn_statistics statistics)
+{
+    const gn_translation *s = recipe->model;
+    gn_val lab = gn_lab_of_rgb(rgb);
+    pictures p;
+    p.real_a = gn_slice(lab, GN_C, 0, 1);
+    p.real_b = gn_slice(lab, GN_C, 1, 2);
+    p.fake_b = gn_translate(gn_net_of(scope, "G"), &s->nets, p.real_a, 2, statistics);
+    return p;
+}
+
 static pictures translated(gn_scope *scope, const gn_recipe *recipe, gn_statistics statistics)
 {
+    if (colorizes(recipe))
+        return colorized(scope, recipe, gn_real(scope, recipe, "real_A", 0), statistics);
     pictures p;
     p.real_a = gn_real(scope, recipe, "real_A", 0);
     p.real_b = gn_real(scope, recipe, "real_B", 1);
@@ -68,8 +89,11 @@ static gn_val translate(gn_scope *scope, const gn_recipe *recipe, gn_val picture
                         bool eval)
 {
     GN_ASSERT(!backwards);
-    return gn_translation_generate(scope, recipe, "G", picture, 1,
-                                   eval ? GN_RUNNING : GN_EACH_ALONE);
+    gn_statistics statistics = eval ? GN_RUNNING : GN_EACH_ALONE;
+    if (!colorizes(recipe))
+        return gn_translation_generate(scope, recipe, "G", picture, 1, statistics);
+    pictures p = colorized(scope, recipe, picture, statistics);
+    return gn_rgb_of_lab(gn_concat(p.real_a, p.fake_b, GN_C));
 }
 
 static void probe_generate(gn_scope *scope, const gn_recipe *recipe)
@@ -106,3 +130,28 @@ const gn_family gn_pix2pix_family = {.name = "pix2pix",
                                      .wants = gn_translation_wants,
                                      .configure = configure,
                                      .typical = typical};
+
+static void wants_one_domain(const gn_options *options, gn_feed *feed)
+{
+    gn_translation_wants(options, feed);
+    feed->pairing = GN_FEED_SINGLE;
+}
+
+static bool configure_colorization(gn_recipe *recipe, gn_options *options, gn_error *err)
+{
+    recipe->data.channels[1] = recipe->data.channels[0];
+    if (!configure(recipe, options, err))
+        return false;
+    return (recipe->feed.channels[0] == 3 && recipe->feed.channels[1] == 3 && !recipe->feed.swap) ||
+           gn_fail_usage(err,
+                         "colorization learns from RGB pictures, and splits them itself. Give "
+                         "it those, without --channels, --input-nc, --output-nc or --direction.");
+}
+
+static const gn_typical_run typical_colorization[] = {{"", 1}, {0}};
+
+const gn_family gn_colorization_family = {.name = "colorization",
+                                          .options = {gn_translation_options, flags},
+                                          .wants = wants_one_domain,
+                                          .configure = configure_colorization,
+                                          .typical = typical_colorization};

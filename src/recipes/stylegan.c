@@ -13,6 +13,7 @@ typedef struct {
     double gamma;
     bool augments, adapts, blurs, fine_tuning;
     double p, target;
+    unsigned pipe;
 } settings;
 
 static const gn_option flags[] = {
@@ -23,6 +24,9 @@ static const gn_option flags[] = {
     {"p", GN_REAL, "0.2", "probability for --aug=fixed", 0, 1, .changeable = true},
     {"target", GN_REAL, "0.6", "the sign of real logits that --aug=ada steers to", 0, 1,
      .changeable = true},
+    {"augpipe", GN_CHOICE, "bgc", "its steps: one group, or several by their initials",
+     .values = "blit|geom|color|filter|noise|cutout|bg|bgc|bgcf|bgcfn|bgcfnc", .changeable = true,
+     .formerly = "bgc"},
     {"freezed", GN_INT, "0", "leave D's first N convolutions untrained", .changeable = true},
     {"cbase", GN_INT, "32768", "channels times resolution", 1, .shapes = true},
     {"cmax", GN_INT, "512", "most channels", 1, 16384, .shapes = true},
@@ -116,7 +120,7 @@ static gn_val blurred(gn_scope *scope, const gn_recipe *recipe, gn_val image)
 static gn_val augmented(gn_scope *scope, const settings *s, const char *side, gn_val image)
 {
     gn_val p = gn_buffer(gn_net_of(scope, ""), "augment_p", GN_NO_DIMS, GN_FILLED(s->p));
-    return gn_ada(scope, side, image, p);
+    return gn_ada(scope, side, image, p, s->pipe);
 }
 
 static gn_val score(gn_scope *scope, const gn_recipe *recipe, const char *side, gn_val image,
@@ -376,6 +380,8 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     s->adapts = gn_option_is(options, "aug", "ada");
     s->p = gn_option_is(options, "aug", "fixed") ? gn_option_real(options, "p") : 0;
     s->augments = s->adapts || s->p > 0;
+    int pipe = gn_option_choice(options, "augpipe"); /* six groups alone, then the first 2, 3 ... */
+    s->pipe = pipe < 6 ? 1U << pipe : (1U << (pipe - 4)) - 1;
     s->target = gn_option_real(options, "target");
 
     list_phases(recipe, s);

@@ -297,7 +297,7 @@ static gn_translator take_networks(const gn_options *options)
     return nets;
 }
 
-static int nearest_side(const gn_recipe *recipe, int side)
+int gn_translation_nearest_side(const gn_recipe *recipe, int side)
 {
     const gn_translation *s = recipe->model;
     return gn_translator_nearest_side(&s->nets, side);
@@ -308,7 +308,7 @@ gn_translation *gn_translation_configure(gn_recipe *recipe, gn_options *options,
 {
     gn_translation *s = recipe->model = GN_NEW(gn_translation, 1);
     s->nets = take_networks(options);
-    recipe->uses.nearest_side = nearest_side;
+    recipe->uses.nearest_side = gn_translation_nearest_side;
     s->gan = gn_option_choice(options, "gan-mode");
     s->lambda_gp = gn_option_real(options, "lambda-gp");
     take_channels(recipe, options);

@@ -49,6 +49,7 @@ void gn_take_preprocessing(const gn_options *options, gn_feed *feed);
 
 int gn_whole_side(int side); /* what --preprocess=none makes of it: the nearest multiple of 4 */
 
+int gn_translation_nearest_side(const gn_recipe *recipe, int side);
 void gn_translation_wants(const gn_options *options, gn_feed *feed);
 
 /* Makes recipe->model, and fills in the feed, the length and an optimiser for each of `networks`,
