@@ -7,6 +7,7 @@ install(TARGETS ganglion DESTINATION bin)
 if(TARGET ganglion_cuda)
     set_target_properties(ganglion_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ganglion_cuda DESTINATION lib/ganglion)
+    install(FILES ${PROJECT_BINARY_DIR}/ganglion-cuda-maps.txt DESTINATION lib/ganglion)
 endif()
 
 add_custom_command(OUTPUT ganglion.1 COMMAND ganglion manual > ganglion.1 DEPENDS ganglion)

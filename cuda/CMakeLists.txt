@@ -1,7 +1,7 @@
 # The CUDA backend: a module that the program opens with dlopen.
 
 # How GPUs are planned for is part of the program, with or without the module.
-target_sources(ganglion_core PRIVATE plan/form.c plan/route.c plan/target.c plan/walk.c)
+target_sources(ganglion_core PRIVATE plan/count.c plan/emit.c plan/form.c plan/route.c plan/target.c plan/walk.c)
 
 # Program and module share structures and the numbers of ops, so a module is refused unless it was
 # compiled with the same headers.
@@ -56,21 +56,29 @@ list(APPEND cuda_flags -gencode=arch=compute_80,code=[${later}] -Xptxas=--warn-o
     $<$<BOOL:${GANGLION_WERROR}>:--Werror=all-warnings>)
 
 # The kernels of the shipped recipes' maps. The files change only when the maps do.
-add_executable(generate_maps generator/main.c generator/emit.c)
+add_executable(generate_maps generator/main.c)
 target_link_libraries(generate_maps PRIVATE ganglion_core)
 set_target_properties(generate_maps PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/maps0.cu ${CMAKE_CURRENT_BINARY_DIR}/maps1.cu)
-add_custom_command(OUTPUT maps.stamp BYPRODUCTS ${generated} DEPENDS generate_maps
-    COMMAND generate_maps ${generated} COMMAND ${CMAKE_COMMAND} -E touch maps.stamp)
+string(REGEX MATCH "^[0-9]+" major ${CMAKE_CUDA_COMPILER_VERSION})
+find_library(NVRTC_LIBRARY NAMES libnvrtc.so.${major} HINTS ${CUDAToolkit_LIBRARY_DIR})
+set(listing ${PROJECT_BINARY_DIR}/ganglion-cuda-maps.txt) # for `plan`
+add_custom_command(OUTPUT maps.stamp BYPRODUCTS ${generated} ${listing} DEPENDS generate_maps
+    COMMAND generate_maps ${listing} ${NVRTC_LIBRARY} ${generated}
+    COMMAND ${CMAKE_COMMAND} -E touch maps.stamp)
 add_custom_target(generated_maps DEPENDS maps.stamp)
 
 add_library(cuda_headers INTERFACE)
 target_link_libraries(cuda_headers INTERFACE cuda_includes ganglion_settings)
 
 add_library(cuda_host OBJECT choice.c conv.c cudnn.c executable.c nccl.c gpu.c map.c module.c
-    ops.c staging.c cublas.c derived.c digests.c separable.c timing.c trial.c variants.c)
+    ops.c staging.c compiler.c cublas.c derived.c driver.c digests.c separable.c timing.c trial.c variants.c)
 set_source_files_properties(cublas.c PROPERTIES
     COMPILE_DEFINITIONS GN_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+set_source_files_properties(compiler.c PROPERTIES
+    COMPILE_DEFINITIONS GN_NVRTC_LIBRARY="${NVRTC_LIBRARY}")
+include(${PROJECT_SOURCE_DIR}/cmake/MapHeaders.cmake)
+embed_map_headers(cuda_host)
 target_link_libraries(cuda_host PUBLIC cuda_headers ${CMAKE_DL_LIBS})
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)

@@ -33,12 +33,19 @@ static gn_sink result_of(const gn_step *step)
                      kernel->accumulate[0]};
 }
 
-static void by_product(gn_gpu *gpu, const gn_step *step)
+static void by_product(gn_gpu *gpu, const gn_step *steps)
 {
-    const gn_launch *launch = step->launch;
-    int first = step->kernel->op == GN_OP_CONV_DW;
-    gn_launch_product(gpu->stream, gn_dense_product(&step->kernel->conv), launch->in[first],
-                      launch->in[1 - first], result_of(step), launch->scratch);
+    gn_product_job jobs[GN_MAX_BUNDLE];
+    for (int i = 0; i <= steps->followers; i++) {
+        const gn_launch *launch = steps[i].launch;
+        int first = steps[i].kernel->op == GN_OP_CONV_DW;
+        jobs[i] = (gn_product_job){.product = gn_dense_product(&steps[i].kernel->conv),
+                                   .a = launch->in[first],
+                                   .b = launch->in[1 - first],
+                                   .c = result_of(&steps[i]),
+                                   .scratch = launch->scratch};
+    }
+    gn_launch_products(gpu->stream, jobs, 1 + steps->followers);
 }
 
 static void by_thin(gn_gpu *gpu, const gn_step *step, gn_walk walk)
@@ -92,7 +99,7 @@ static void by_cudnn(gn_gpu *gpu, const gn_step *step, const gn_conv_route *rout
 {
     operands all = operands_of(step);
     gn_sink result = result_of(step);
-    bool unpacks = route->packs_w && step->kernel->op == GN_OP_CONV_DW;
+    bool unpacks = gn_conv_unpacks(step->kernel, route);
     gn_view w = all.w;
     if (unpacks)
         w = (gn_view){(char *)step->launch->scratch + route->w_at, route->w, all.x.dtype};
@@ -102,7 +109,7 @@ static void by_cudnn(gn_gpu *gpu, const gn_step *step, const gn_conv_route *rout
         convolve(gpu, step, route, step->plans[first > 0],
                  (operands){samples_of(all.x, first, count), w, samples_of(all.y, first, count)});
         if (unpacks)
-            gn_launch_unpack(gpu->stream, w, all.w.shape, result);
+            gn_launch_unpacks(gpu->stream, &(gn_unpack_job){w, all.w.shape, result}, 1);
         result.accumulate = true;
     }
 }
@@ -165,10 +172,28 @@ void gn_conv_enqueue(gn_gpu *gpu, const gn_step *step)
         by_cudnn(gpu, step, &route);
 }
 
-void gn_filter_enqueue(gn_gpu *gpu, const gn_step *step)
+void gn_pack_enqueue(gn_gpu *gpu, const gn_step *step)
 {
-    const gn_kernel *kernel = step->kernel;
-    gn_launch_pack(gpu->stream, (gn_view){step->launch->in[0], kernel->conv.w, GN_F32},
-                   kernel->attrs.conv.gain,
-                   (gn_view){step->launch->out[0], route_of(gpu, kernel).w, kernel->conv.dtype});
+    gn_pack_job jobs[GN_MAX_BUNDLE];
+    for (int i = 0; i <= step->followers; i++) {
+        const gn_kernel *kernel = step[i].kernel;
+        jobs[i] = (gn_pack_job){
+            .w = {step[i].launch->in[0], kernel->conv.w, GN_F32},
+            .packed = {step[i].launch->out[0], route_of(gpu, kernel).w, kernel->conv.dtype},
+            .gain = kernel->attrs.conv.gain};
+    }
+    gn_launch_packs(gpu->stream, jobs, 1 + step->followers);
+}
+
+void gn_unpack_enqueue(gn_gpu *gpu, const gn_step *step)
+{
+    gn_unpack_job jobs[GN_MAX_BUNDLE];
+    for (int i = 0; i <= step->followers; i++) {
+        const gn_kernel *kernel = step[i].kernel;
+        jobs[i] = (gn_unpack_job){
+            .packed = {step[i].launch->in[0], route_of(gpu, kernel).w, kernel->conv.dtype},
+            .w = kernel->conv.w,
+            .sink = result_of(&step[i])};
+    }
+    gn_launch_unpacks(gpu->stream, jobs, 1 + step->followers);
 }

@@ -34,6 +34,20 @@ static void divide(gn_executable *e)
     }
 }
 
+/* The plan's bundles hold, but for maps that lack their generated kernel. */
+static void bundle(gn_executable *e)
+{
+    gn_step *leader = e->steps;
+    for (gn_step *step = leader + 1; step < e->steps + e->count; step++) {
+        bool alike =
+            step->kernel->op != GN_OP_MAP || (step->compiled && step->compiled == leader->compiled);
+        if (step->launch->joins && alike)
+            leader->followers++;
+        else
+            leader = step;
+    }
+}
+
 gn_executable *gn_gpu_load(gn_gpu *gpu, const char *name, const gn_kernel *kernels,
                            int kernel_count, const gn_launch *launches, int launch_count,
                            gn_error *err)
@@ -51,6 +65,7 @@ gn_executable *gn_gpu_load(gn_gpu *gpu, const char *name, const gn_kernel *kerne
             return NULL;
         }
     }
+    bundle(e);
     divide(e);
     return e;
 }
@@ -68,7 +83,7 @@ void gn_gpu_unload(gn_gpu *gpu, gn_executable *e)
 
 static void enqueue(gn_gpu *gpu, const gn_step *steps, int count)
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i += 1 + steps[i].followers) {
         nvtxRangePushA(gn_op_name(steps[i].kernel->op));
         gn_step_enqueue(gpu, &steps[i]);
         nvtxRangePop();
@@ -149,8 +164,11 @@ void gn_gpu_profile(gn_gpu *gpu, gn_executable *e, gn_launch_profile *entries)
     gpu->doing = e->name;
     nvtxRangePushA(e->name);
     GN_CUDA(gpu, cudaEventRecord(marks[0], gpu->stream));
-    for (int i = 0; i < e->count; i++) {
-        enqueue(gpu, e->steps + i, 1);
+    for (int i = 0, next = 0; i < e->count; i++) { /* a bundle's time goes to its first step */
+        if (i == next) {
+            enqueue(gpu, e->steps + i, 1);
+            next += 1 + e->steps[i].followers;
+        }
         gn_nccl_join(gpu);
         GN_CUDA(gpu, cudaEventRecord(marks[i + 1], gpu->stream));
     }

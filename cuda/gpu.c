@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cuda/compiler.h"
 #include "cuda/plan/target.h"
 
 void gn_gpu_fatal(const gn_gpu *gpu, const char *format, ...)
@@ -90,7 +91,7 @@ void gn_gpu_wait(gn_gpu *gpu)
 /* The first call that opens a context. */
 static bool take_device(gn_gpu *gpu, const struct cudaDeviceProp *card, gn_error *err)
 {
-    if (gpu->request.precision == GN_MIXED_BF16 && card->major < 8)
+    if (gpu->request.precision == GN_MIXED_BF16 && gpu->request.precision_chosen && card->major < 8)
         return gn_fail(err, "%s (%s) has no bf16. Use --precision=fp16.", gpu->where, card->name);
     cudaError_t status = cudaSetDevice(gpu->device);
     if (status == cudaSuccess)
@@ -124,8 +125,10 @@ static gn_target common_target(const gn_backend_request *request, const struct c
     const gn_cluster *cluster = &request->cluster;
     int capability = (int)least_of_ranks(cluster, 10 * card->major + card->minor);
     int64_t memory = least_of_ranks(cluster, (int64_t)card->totalGlobalMem);
-    gn_target target = gn_cuda_target(card->name, capability, memory, request->precision);
-    target.tf32 |= request->tf32;
+    bool lacking = request->precision == GN_MIXED_BF16 && capability < 80;
+    gn_target target =
+        gn_cuda_target(card->name, capability, memory, lacking ? GN_FP32 : request->precision);
+    target.tf32 |= request->tf32 && capability >= 80;
     return target;
 }
 
@@ -144,8 +147,8 @@ static void describe(const gn_gpu *gpu, gn_backend_info *info)
     info->free_bytes = free_memory(gpu);
     snprintf(info->description, sizeof info->description, "%s (%.72s, %.16s free), %.4s%s",
              gpu->target.name, gpu->where, gn_bytes_text(info->free_bytes).s,
-             precisions[gpu->request.precision],
-             gpu->request.tf32 && gpu->request.precision != GN_TF32 ? " and tf32" : "");
+             precisions[gpu->target.precision],
+             gpu->target.tf32 && gpu->target.precision != GN_TF32 ? " and tf32" : "");
 }
 
 gn_gpu *gn_gpu_open(const gn_backend_request *request, gn_backend_info *info, gn_error *err)
@@ -187,6 +190,7 @@ void gn_gpu_close(gn_gpu *gpu)
     release_block(gpu);
     gn_nccl_close(gpu);
     gn_engines_free(gpu->engines);
+    gn_compiler_free(gpu->compiler);
     gn_staging_free(gpu->staging);
     if (gpu->idle)
         cudaEventDestroy(gpu->idle);

@@ -14,6 +14,7 @@ typedef gn_backend_state gn_gpu;
 typedef struct gn_staging gn_staging;
 typedef struct gn_nccl gn_nccl;
 typedef struct gn_engines gn_engines;
+typedef struct gn_compiler gn_compiler;
 
 struct gn_backend_state {
     gn_backend_request request;
@@ -27,7 +28,8 @@ struct gn_backend_state {
     gn_staging *staging;
     gn_nccl *nccl; /* NULL until there is a collective */
     gn_engines *engines;
-    char *failure; /* NULL, or GN_FAILURE_BYTES for the first refusal; see gn_gpu_refused */
+    gn_compiler *compiler; /* NULL until a map needs it */
+    char *failure;         /* NULL, or GN_FAILURE_BYTES for the first refusal; see gn_gpu_refused */
     bool warned_of_capture;
 };
 
@@ -118,6 +120,7 @@ typedef struct {
     const gn_compiled_map *compiled; /* NULL for a map to interpret */
     int width;
     gn_code code;
+    int followers; /* the next steps in its array, which its launch carries out too */
 } gn_step;
 
 /* variants.c */
@@ -139,8 +142,9 @@ double gn_step_seconds(gn_gpu *gpu, const gn_step *step, double once);
 bool gn_conv_request_of(const gn_gpu *gpu, const gn_kernel *kernel, gn_conv_request *request);
 bool gn_conv_prepare(gn_gpu *gpu, gn_step *step, gn_error *err);
 void gn_conv_enqueue(gn_gpu *gpu, const gn_step *step);
-void gn_filter_enqueue(gn_gpu *gpu, const gn_step *step);
-void gn_map_prepare(gn_step *step);
+void gn_pack_enqueue(gn_gpu *gpu, const gn_step *step);
+void gn_unpack_enqueue(gn_gpu *gpu, const gn_step *step);
+void gn_map_prepare(gn_gpu *gpu, gn_step *step);
 void gn_map_enqueue(gn_gpu *gpu, const gn_step *step);
 bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err);
 void gn_step_enqueue(gn_gpu *gpu, const gn_step *step);

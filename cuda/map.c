@@ -1,27 +1,7 @@
-/* Maps: finds the generated kernel, or else readies the interpreter, and adds up the sums' parts.
- */
+/* Maps: finds or makes the generated kernel, or else readies the interpreter. */
 #include <string.h>
 
-#include "cuda/gpu.h"
-#include "cuda/plan/form.h"
-
-static bool is_aligned(const void *address, gn_dtype dtype, int width)
-{
-    return (uintptr_t)address % (uintptr_t)GN_MIN(16, width * gn_dtype_bytes(dtype)) == 0;
-}
-
-static bool addresses_allow(const gn_form *form, const gn_launch *launch, int width)
-{
-    const gn_kernel *kernel = form->kernel;
-    bool allow = width <= form->width;
-    for (int i = 0; i < kernel->inputs; i++)
-        allow &= gn_form_repeats(form, i, width) ||
-                 is_aligned(launch->in[i], kernel->in[i].dtype, width);
-    for (int o = 0; o < kernel->outputs; o++)
-        allow &= kernel->map.out[o].reduce.over != GN_KEEP_ALL ||
-                 is_aligned(launch->out[o], kernel->out[o].dtype, width);
-    return allow;
-}
+#include "cuda/compiler.h"
 
 /* Gives each value a slot of the interpreter, and reuses it after the value's last reader. The
  * first slots are the outputs' sums. */
@@ -53,28 +33,32 @@ static void assign_slots(gn_map_operands *op)
 static void copy_program(gn_map_operands *op, const gn_kernel *kernel)
 {
     op->steps = (int32_t)kernel->map.steps;
+    op->inputs = kernel->inputs;
     op->outputs = kernel->outputs;
     memcpy(op->step, kernel->map.step, sizeof op->step);
     memcpy(op->takes, kernel->map.out, sizeof op->takes);
+    for (int i = 0; i < op->steps; i++)
+        if (gn_fn_has_constants(op->step[i].function.fn))
+            op->constant[op->constants++] = op->step[i].function;
     assign_slots(op);
 }
 
-void gn_map_prepare(gn_step *step)
+void gn_map_prepare(gn_gpu *gpu, gn_step *step)
 {
     step->width = 1;
     if (step->code == GN_CODE_PLAIN)
         return;
+    gn_map_addresses at;
+    memcpy(at.in, step->launch->in, sizeof at.in);
+    memcpy(at.out, step->launch->out, sizeof at.out);
     gn_form form = gn_form_of(step->kernel);
-    int widths[] = {gn_form_best_width(&form), form.width, 1};
-    for (size_t i = 0; i < GN_COUNT(widths); i++) {
-        step->width = widths[i];
-        if (addresses_allow(&form, step->launch, step->width) &&
-            (step->compiled = gn_find_compiled_map(gn_form_signature(&form, step->width).s)))
-            return;
-    }
-    gn_map_operands op;
+    step->width = gn_form_width_at(&form, &at);
+    if ((step->compiled = gn_find_compiled_map(gn_form_signature(&form, step->width).s)) ||
+        (step->compiled = gn_compile_map(gpu, &form, step->width)))
+        return;
+    gn_map_operands op = {0};
     copy_program(&op, step->kernel);
-    step->width = op.slots <= GN_VECTOR_SLOTS && addresses_allow(&form, step->launch, 4) ? 4 : 1;
+    step->width = op.slots <= GN_VECTOR_SLOTS && gn_form_allows(&form, &at, 4) ? 4 : 1;
 }
 
 static gn_map_source source_of(const gn_form_input *in, const void *at, gn_dtype dtype)
@@ -93,38 +77,64 @@ static gn_map_source source_of(const gn_form_input *in, const void *at, gn_dtype
     return source;
 }
 
-static gn_parts parts_of(const gn_walk *walk, gn_reduce_attrs reduce, void *scratch, gn_sink sink)
+static void describe(const gn_step *step, gn_map_operands *op)
 {
-    if (reduce.over == GN_OVER_PIXELS)
-        return (gn_parts){scratch,        walk->samples,  walk->chunks,
-                          walk->channels, reduce.maximum, sink};
-    return (gn_parts){
-        scratch, (int64_t)walk->samples * walk->pixels, walk->tiles, 1, reduce.maximum, sink};
+    const gn_kernel *kernel = step->kernel;
+    gn_form form = gn_form_of(kernel);
+    op->walk = gn_map_walk(kernel, form.space, step->width);
+    op->columns = (int32_t)form.space.d[GN_W];
+    copy_program(op, kernel);
+    for (int i = 0; i < kernel->inputs; i++)
+        op->in[i] = source_of(&form.in[i], step->launch->in[i], kernel->in[i].dtype);
+
+    char *scratch = step->launch->scratch;
+    for (int o = 0; o < kernel->outputs; o++) {
+        gn_reduce_attrs reduce = kernel->map.out[o].reduce;
+        int64_t bytes = step->launch->out[o] ? gn_walk_part_bytes(&op->walk, reduce.over) : 0;
+        op->out[o] = (gn_map_sink){.at = step->launch->out[o],
+                                   .dtype = kernel->out[o].dtype,
+                                   .accumulate = kernel->accumulate[o],
+                                   .maximum = reduce.maximum};
+        if (bytes > 0) {
+            op->out[o].parts = (float *)scratch;
+            op->adds_parts = !gn_map_needs_finish(kernel, &op->walk);
+            scratch += bytes;
+        }
+    }
+}
+
+static void finish(cudaStream_t stream, const gn_map_operands *op)
+{
+    const gn_walk *walk = &op->walk;
+    gn_parts sums[GN_MAX_OUTPUTS];
+    int count = 0;
+    for (int o = 0; o < op->outputs && !op->adds_parts; o++) {
+        const gn_map_sink *out = &op->out[o];
+        bool pixels = op->takes[o].reduce.over == GN_OVER_PIXELS;
+        if (out->parts)
+            sums[count++] =
+                (gn_parts){.parts = out->parts,
+                           .outer = (int64_t)walk->samples * (pixels ? 1 : walk->pixels),
+                           .count = pixels ? walk->chunks : walk->tiles,
+                           .inner = pixels ? walk->channels : 1,
+                           .maximum = out->maximum,
+                           .sink = {out->at, out->dtype, 1, out->accumulate}};
+    }
+    gn_launch_finish(stream, sums, count);
 }
 
 void gn_map_enqueue(gn_gpu *gpu, const gn_step *step)
 {
-    const gn_kernel *kernel = step->kernel;
-    gn_form form = gn_form_of(kernel);
-    gn_map_operands op = {.walk = gn_map_walk(kernel, form.space, step->width),
-                          .columns = (int32_t)form.space.d[GN_W]};
-    copy_program(&op, kernel);
-    for (int i = 0; i < kernel->inputs; i++)
-        op.in[i] = source_of(&form.in[i], step->launch->in[i], kernel->in[i].dtype);
-
-    gn_parts sums[GN_MAX_OUTPUTS];
-    int count = 0;
-    char *scratch = step->launch->scratch;
-    for (int o = 0; o < kernel->outputs; o++) {
-        gn_reduce_attrs reduce = kernel->map.out[o].reduce;
-        int64_t bytes = gn_walk_part_bytes(&op.walk, reduce.over);
-        op.out[o] = (gn_sink){step->launch->out[o], kernel->out[o].dtype, 1, kernel->accumulate[o]};
-        if (bytes > 0) {
-            sums[count++] = parts_of(&op.walk, reduce, scratch, op.out[o]);
-            op.out[o] = (gn_sink){scratch, GN_F32, 1, false};
-            scratch += bytes;
-        }
-    }
-    gn_launch_map(gpu->stream, step->compiled, &op);
-    gn_launch_finish(gpu->stream, sums, count);
+    int count = 1 + step->followers, status = 0;
+    gn_map_operands *ops = GN_NEW(gn_map_operands, count);
+    for (int i = 0; i < count; i++)
+        describe(&step[i], &ops[i]);
+    if (step->compiled)
+        status = gn_launch_maps(gpu->stream, step->compiled, ops, count);
+    else
+        gn_launch_interpreter(gpu->stream, ops);
+    finish(gpu->stream, ops);
+    free(ops);
+    if (status)
+        gn_gpu_refused(gpu, "a map that NVRTC compiled did not start: driver error %d.", status);
 }

@@ -36,7 +36,7 @@ bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
         !samples_fit(kernel->out, kernel->outputs, err))
         return false;
     if (kernel->op == GN_OP_MAP)
-        gn_map_prepare(step);
+        gn_map_prepare(gpu, step);
     if (gn_op_is_conv(kernel->op))
         return gn_conv_prepare(gpu, step, err);
     return true;
@@ -72,28 +72,42 @@ static void plain(gn_gpu *gpu, const gn_step *step)
 {
 #define LAUNCH(NAME, name, ...) [GN_OP_##NAME] = gn_launch_##name,
     static void (*const launch[])(cudaStream_t, const gn_operands *) = {GN_PLAIN_OPS(LAUNCH)};
-    gn_operands op = {.in = {input(step, 0), input(step, 1), input(step, 2)},
-                      .out = output(step),
-                      .attrs = step->kernel->attrs};
-    launch[step->kernel->op](gpu->stream, &op);
+    gn_operands ops[GN_MAX_BUNDLE];
+    for (int i = 0; i <= step->followers; i++)
+        ops[i] = (gn_operands){.in = {input(step + i, 0), input(step + i, 1), input(step + i, 2)},
+                               .out = output(step + i),
+                               .attrs = step[i].kernel->attrs};
+    if (step->kernel->op == GN_OP_PERMUTE)
+        gn_launch_permutes(gpu->stream, ops, 1 + step->followers);
+    else if (step->kernel->op == GN_OP_RANDOM)
+        gn_launch_randoms(gpu->stream, ops, 1 + step->followers);
+    else
+        launch[step->kernel->op](gpu->stream, ops);
+}
+
+static void matmul(gn_gpu *gpu, const gn_step *step)
+{
+    gn_product_job job = {.product = gn_matmul_product(step->kernel),
+                          .a = step->launch->in[0],
+                          .b = step->launch->in[1],
+                          .c = {step->launch->out[0], GN_F32, 1, false},
+                          .scratch = step->launch->scratch};
+    gn_launch_products(gpu->stream, &job, 1);
 }
 
 void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
 {
     const gn_kernel *kernel = step->kernel;
-    cudaStream_t stream = gpu->stream;
-    gn_view a = input(step, 0), b = input(step, 1), y = output(step);
-    void *scratch = step->launch->scratch;
 
     // clang-format off
     switch (kernel->op) {
     case GN_OP_MAP:            gn_map_enqueue(gpu, step); break;
-    case GN_OP_PACK_WEIGHTS:         gn_filter_enqueue(gpu, step); break;
+    case GN_OP_PACK_WEIGHTS:   gn_pack_enqueue(gpu, step); break;
+    case GN_OP_UNPACK_WEIGHTS: gn_unpack_enqueue(gpu, step); break;
     case GN_OP_CONV:
     case GN_OP_CONV_DX:
     case GN_OP_CONV_DW:        gn_conv_enqueue(gpu, step); break;
-    case GN_OP_MATMUL:         gn_launch_product(stream, gn_matmul_product(kernel), a.at, b.at,
-                                                 (gn_sink){y.at, GN_F32, 1, false}, scratch); break;
+    case GN_OP_MATMUL:         matmul(gpu, step); break;
     case GN_OP_FIR:            fir(gpu, step); break;
     case GN_OP_FILTERED_ACT:
     case GN_OP_FILTERED_MASK:  filtered(gpu, step); break;

@@ -369,8 +369,12 @@ static gn_trial_result try_whole(gn_gpu *gpu, const gn_trial_request *request, b
 gn_trial_result gn_gpu_try(gn_gpu *gpu, const gn_trial_request *request)
 {
     bool lacks_twin;
-    gn_trial_result result = try_whole(gpu, request, &lacks_twin);
     gn_kernel part = *request->kernel;
+    if (part.op == GN_OP_CONV_DW) /* a packed gradient is checked once it is unpacked */
+        part.out[0] = (gn_type){part.conv.w, GN_F32};
+    gn_trial_request whole = *request;
+    whole.kernel = &part;
+    gn_trial_result result = try_whole(gpu, &whole, &lacks_twin);
     gn_trial_request smaller = {
         .kernel = &part, .variant = request->variant, .room = request->room};
     while (lacks_twin && result.verdict == GN_PASSED && gn_kernel_shrink(&part)) {

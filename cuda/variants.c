@@ -76,9 +76,9 @@ static bool list(gn_gpu *gpu, const gn_kernel *kernel, int index, gn_variant *va
             *variant = *gn_engines_variant(plan);
         return plan != NULL;
     }
-    /* Weights are packed in the trials of the convolutions that read them. */
-    if (gn_op_is_collective(kernel->op) || kernel->op == GN_OP_WAIT ||
-        kernel->op == GN_OP_PACK_WEIGHTS)
+    /* Weights are packed and unpacked in the trials of their convolutions. */
+    if (gn_op_is_collective(kernel->op) || kernel->op == GN_OP_PACK_WEIGHTS ||
+        kernel->op == GN_OP_UNPACK_WEIGHTS || kernel->op == GN_OP_WAIT)
         return false;
     const fast_kernel *own = own_variant(gpu, kernel, index);
     if (!own)

@@ -43,19 +43,18 @@ def dry_run(cfg, card, folder, *flags):
 def test_cudnn_plans_every_convolution_and_maps_are_compiled(cfg, card, tmp_path):
     seen = dry_run(cfg, card, tmp_path)
     assert seen["interpreted_large_maps"] == 0
-    small_ones_too = cfg in ("stylegan2", "stylegan3-t", "stylegan3-r", "pix2pix", "cyclegan")
-    assert seen["interpreted_small_maps"] == 0 or not small_ones_too
+    assert seen["interpreted_small_maps"] == 0 or cfg == "r3gan"  # its batch is not the preset's
 
 
 @pytest.mark.parametrize(
     ("cfg", "flags", "tf32"),
     [
         ("vgg-d", "--precision=fp32 --memory=3G", False),
-        ("stylegan3-r", "--batch=4 --memory=5G", False),
-        ("stylegan2", "--batch=4 --precision=bf16 --tf32", True),
+        ("stylegan3-r", "--batch=4 --memory=5G --tf32=0", False),
+        ("stylegan2", "--batch=4 --precision=bf16", True),
     ],
 )
-def test_tight_budgets_plan_and_tf32_is_used_only_when_asked(cfg, flags, tf32, tmp_path):
+def test_tight_budgets_plan_and_tf32_is_used_unless_it_is_refused(cfg, flags, tf32, tmp_path):
     assert (dry_run(cfg, "h100", tmp_path, *flags.split())["tf32_plans"] > 0) == tf32
 
 
@@ -102,7 +101,7 @@ def test_generated_maps_move_whole_vectors(kernels):
     table = re.findall(r'\{"8 (.*)", map_(\d+)\}', (BUILD / "cuda/maps0.cu").read_text())
     assert table
     for signature, number in table:
-        code = kernels[f"_Z{len(number) + 4}map_{number}3Map"]
+        code = kernels[f"_Z{len(number) + 4}map_{number}6Bundle"]
         if re.search(r"(^| )[fh]\d+w? ", signature):
             assert widest(code, "ld") == 16, signature
         if re.search(r">[fh]\d+:0", signature):

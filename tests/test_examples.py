@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from harness import ROOT, Program, write_pictures
+from rig_harness import OnRig, counts, needs_rig
 from runs import tensors
 
 FLAGS = "--cfg=dcgan", "--width=4", "--batch=5", "--metrics=none"
@@ -64,6 +65,16 @@ def test_dcgan_trains_continues_and_draws(examples, pictures, ganglion, tmp_path
     assert Image.open(tmp_path / "seed0003.png").size == (16, 16)
     ganglion.refuses(*draw, saying="dcgan, is not one of this program's")
     ganglion.refuses("train", f"--outdir={run}", saying="dcgan, is not one of this program's")
+
+
+@needs_rig
+@pytest.mark.slow
+def test_dcgan_gets_compiled_maps(examples, tmp_path):
+    dcgan = OnRig(examples / "dcgan", dry=1, trials=0, nvrtc=1, report=tmp_path / "counts")
+    dcgan("bench", "--cfg=dcgan", "--resolution=16", "--iterations=1", "--nobench")
+    seen = counts(tmp_path / "counts")
+    assert seen["maps_compiled_at_start"] > 0
+    assert seen["interpreted_small_maps"] + seen["interpreted_large_maps"] == 0
 
 
 def test_the_tutorials_loss_builds_with_pkg_config_and_trains(prefix, tmp_path):

@@ -1,14 +1,16 @@
-/* generate_maps FILE.cu...: a build step. It plans the shipped recipes for a GPU, and writes a
- * kernel for each signature among their maps, spread over the given files. */
+/* generate_maps LIST NVRTC FILE.cu...: a build step. It plans the shipped recipes' typical runs for
+ * a GPU, and writes a kernel for each signature among their maps, spread over the given files.
+ * LIST gets NVRTC's path and the signatures, for `plan`. */
 #include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
-#include "cuda/generator/emit.h"
+#include "cuda/plan/count.h"
+#include "cuda/plan/emit.h"
+#include "engine/internal.h"
 #include "recipes/families.h"
-#include "runtime/device_flags.h"
 #include "train/flags.h"
-#include "train/trainer.h"
+#include "train/setup.h"
 
 typedef struct {
     gn_signature signature;
@@ -18,10 +20,9 @@ typedef struct {
 
 typedef GN_LIST(entry) catalogue;
 
-static void add_map(catalogue *maps, const gn_kernel *kernel)
+static void add_map(catalogue *maps, const gn_kernel *kernel, int width)
 {
     gn_form form = gn_form_of(kernel);
-    int width = gn_form_best_width(&form);
     gn_signature signature = gn_form_signature(&form, width);
     GN_EACH (known, *maps)
         if (strcmp(known->signature.s, signature.s) == 0)
@@ -31,30 +32,22 @@ static void add_map(catalogue *maps, const gn_kernel *kernel)
 
 static void add_program(catalogue *maps, const gn_typical_run *r, const gn_program *program)
 {
-    if (!program)
-        return;
-    GN_EACH (kernel, program->kernels)
+    GN_EACH (call, program->calls) {
+        const gn_kernel *kernel = &program->kernels.at[call->kernel];
         if (kernel->op == GN_OP_MAP && (r->small_maps || !gn_map_is_small(kernel)))
-            add_map(maps, kernel);
+            add_map(maps, kernel, gn_map_call_width(kernel, call));
+    }
 }
 
-static void add_recipe(catalogue *maps, const gn_typical_run *r, const gn_recipe *recipe,
-                       const gn_options *options, gn_error *err)
+static void add_engine(catalogue *maps, const gn_typical_run *r, const gn_engine *engine)
 {
-    gn_device *device =
-        gn_device_describe(gn_device_spec_from(options, recipe->gpu_precision), "h100", r->ranks);
-    gn_trainer *trainer = gn_trainer_new(recipe, device, 0, r->ranks,
-                                         (int)gn_option_int(options, "bands"), NULL, err);
-    if (trainer &&
-        gn_engine_plan(trainer->engine, gn_option_int(options, "batch-gpu"), NULL, err)) {
-        gn_routine_plan plan;
-        for (int i = 0; gn_engine_routine(trainer->engine, i, &plan); i++) {
-            add_program(maps, r, plan.program);
-            add_program(maps, r, plan.after);
-        }
+    gn_routine_plan plan;
+    for (int i = 0; gn_engine_routine(engine, i, &plan); i++) {
+        add_program(maps, r, plan.program);
+        add_program(maps, r, plan.after);
     }
-    gn_trainer_free(trainer);
-    gn_device_close(device);
+    GN_EACH (guest, engine->guests)
+        add_engine(maps, r, *guest);
 }
 
 static void add_run(catalogue *maps, const char *cfg, const gn_typical_run *r, gn_error *err)
@@ -63,15 +56,18 @@ static void add_run(catalogue *maps, const char *cfg, const gn_typical_run *r, g
     GN_LIST(char *) words = {0};
     for (char *rest = line; rest;)
         GN_PUSH(words, strsep(&rest, " "));
+    gn_comm alone = GN_COMM_ALONE;
     gn_options *options = gn_options_new();
-    gn_recipe *recipe = NULL;
+    gn_setup setup = {&alone, options};
     if (gn_declare_training(options, words.count, words.at, err) &&
-        gn_options_parse(options, words.count, words.at, err) &&
-        (recipe = gn_recipe_new(options, NULL, err)))
-        add_recipe(maps, r, recipe, options, err);
+        gn_options_parse(options, words.count, words.at, err) && gn_setup_recipe(&setup, err)) {
+        setup.device = gn_device_describe(setup.spec.device, "h100", r->ranks);
+        if (gn_setup_plan(&setup, 0, r->ranks, NULL, err))
+            add_engine(maps, r, setup.trainer->engine);
+    }
     if (gn_failed(err))
         gn_error_prefix(err, "planning --cfg=%s %s", cfg, r->flags);
-    gn_recipe_free(recipe);
+    gn_setup_close(&setup);
     gn_options_free(options);
     free(words.at);
     free(line);
@@ -85,7 +81,7 @@ static int by_signature(const void *a, const void *b)
 static void emit_table(FILE *out, const catalogue *maps)
 {
     for (int i = 0; i < maps->count; i++)
-        fprintf(out, "__global__ void map_%d(GN_ARGUMENTS Map);\n", i);
+        fprintf(out, "__global__ void map_%d(GN_ARGUMENTS Bundle);\n", i);
     fputs("\nconst gn_compiled_map gn_compiled_maps[] = {\n", out);
     for (int i = 0; i < maps->count; i++)
         fprintf(out, "    {\"%s\", map_%d},\n", maps->at[i].signature.s, i);
@@ -116,8 +112,23 @@ static bool write_share(const char *path, const catalogue *maps, int share, int 
     return done;
 }
 
+static void write_list(const char *path, const char *nvrtc, const catalogue *maps, gn_error *err)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    GN_ASSERT(out);
+    fprintf(out, "%s\n", nvrtc);
+    GN_EACH (map, *maps)
+        fprintf(out, "%s\n", map->signature.s);
+    fclose(out);
+    gn_write_file(path, text, size, err);
+    free(text);
+}
+
 int main(int argc, char **argv)
 {
+    GN_ASSERT(argc > 3);
     gn_error err = {0};
     catalogue maps = {0};
     for (const gn_family *const *family = gn_families; *family; family++)
@@ -129,8 +140,9 @@ int main(int argc, char **argv)
         return GN_EXIT_FAILED;
     }
     qsort(maps.at, (size_t)maps.count, sizeof(entry), by_signature);
-    for (int i = 1; i < argc && !gn_failed(&err); i++)
-        write_share(argv[i], &maps, i - 1, argc - 1, &err);
+    write_list(argv[1], argv[2], &maps, &err);
+    for (int i = 3; i < argc && !gn_failed(&err); i++)
+        write_share(argv[i], &maps, i - 3, argc - 3, &err);
     if (gn_failed(&err))
         gn_log_error(&err);
     free(maps.at);

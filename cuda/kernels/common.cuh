@@ -1,6 +1,6 @@
 /* common.cuh: launching, indexing, and moving vectors between storage and float32.
  *
- * Kernels keep to a subset that also runs on the host: no inline PTX, no atomics, static shared
+ * Kernels keep to a subset that also runs on the host: no inline PTX, no atomic sums, static shared
  * memory, one-dimensional blocks, and a single struct of arguments. */
 #ifndef GN_CUDA_KERNELS_COMMON_CUH
 #define GN_CUDA_KERNELS_COMMON_CUH
@@ -18,6 +18,7 @@
 #define GN_UNROLL _Pragma("unroll")
 #define GN_ROLLED _Pragma("unroll 1")
 
+#ifndef __CUDACC_RTC__
 template <class Args>
 void launch(cudaStream_t stream, void (*kernel)(Args), int64_t blocks, int threads, Args args)
 {
@@ -27,6 +28,7 @@ void launch(cudaStream_t stream, void (*kernel)(Args), int64_t blocks, int threa
         cudaLaunchKernel<void(Args)>(kernel, dim3((unsigned)blocks), dim3(threads), pointers, 0,
                                      stream);
 }
+#endif
 
 __host__ GN_DEVICE int64_t ceil_div(int64_t a, int64_t b)
 {

@@ -180,7 +180,15 @@ struct Pack {
         {
             value[i] = p.n < outputs && p.c + i < inputs ? gain * w[index + i * taps] : 0;
         }
-        packed.put(p, value);
+        if (packed.channels % V == 0) {
+            packed.put(p, value);
+            return;
+        }
+        GN_UNROLL for (int i = 0; i < V; i++) /* groups are not padded */
+        {
+            if (p.c + i < packed.channels)
+                packed.put<1>({p.n, p.h, p.w, p.c + i}, {{value[i]}});
+        }
     }
 };
 
@@ -216,21 +224,25 @@ template <class T> struct Permute {
     }
 };
 
-template <class T>
-void permute(cudaStream_t stream, const void *x, const gn_permute_attrs *attrs, void *y)
+template <class T> void permute(cudaStream_t stream, const gn_operands *ops, int count)
 {
-    int64_t strides[GN_PERMUTE_RANK], elements = 1;
-    for (int axis = GN_PERMUTE_RANK - 1; axis >= 0; axis--) {
-        strides[axis] = elements;
-        elements *= attrs->dims[axis];
+    Spreads<1, Permute<T>, GN_MOST_PERMUTES> all;
+    for (const gn_operands *job = ops; job < ops + count; job++) {
+        const gn_permute_attrs *attrs = &job->attrs.permute;
+        int64_t strides[GN_PERMUTE_RANK], elements = 1;
+        for (int axis = GN_PERMUTE_RANK - 1; axis >= 0; axis--) {
+            strides[axis] = elements;
+            elements *= attrs->dims[axis];
+        }
+        int64_t samples = attrs->dims[attrs->order[0]];
+        Permute<T> op = {(const T *)job->in[0].at, (T *)job->out.at, elements / samples, {}, {}};
+        for (int axis = 0; axis < GN_PERMUTE_RANK; axis++) {
+            op.strides[axis] = strides[attrs->order[axis]];
+            op.lengths[axis] = attrs->dims[attrs->order[axis]];
+        }
+        all.add(gn_nhwc(samples, 1, 1, op.sample), op);
     }
-    int64_t samples = attrs->dims[attrs->order[0]];
-    Permute<T> op = {(const T *)x, (T *)y, elements / samples, {}, {}};
-    for (int axis = 0; axis < GN_PERMUTE_RANK; axis++) {
-        op.strides[axis] = strides[attrs->order[axis]];
-        op.lengths[axis] = attrs->dims[attrs->order[axis]];
-    }
-    spread<1>(stream, gn_nhwc(samples, 1, 1, op.sample), op);
+    all.launch_on(stream);
 }
 
 } // namespace
@@ -271,34 +283,50 @@ void gn_launch_shift(cudaStream_t stream, const gn_operands *op)
         Shift{op->in[0], op->out, (const float *)op->in[1].at, op->attrs.shift.wrap != 0});
 }
 
+void gn_launch_randoms(cudaStream_t stream, const gn_operands *ops, int count)
+{
+    Spreads<4, Random> all;
+    for (const gn_operands *op = ops; op < ops + count; op++) {
+        int64_t samples = op->out.shape.d[GN_N], sample = gn_elements(op->out.shape) / samples;
+        all.add(gn_nhwc(samples, 1, 1, sample),
+                Random{(const float *)op->in[0].at, (const uint32_t *)op->in[1].at,
+                       (const float *)op->in[2].at, op->attrs.random, (float *)op->out.at, sample});
+    }
+    all.launch_on(stream);
+}
+
 void gn_launch_random(cudaStream_t stream, const gn_operands *op)
 {
-    int64_t samples = op->out.shape.d[GN_N], sample = gn_elements(op->out.shape) / samples;
-    spread<4>(stream, gn_nhwc(samples, 1, 1, sample),
-              Random{(const float *)op->in[0].at, (const uint32_t *)op->in[1].at,
-                     (const float *)op->in[2].at, op->attrs.random, (float *)op->out.at, sample});
+    gn_launch_randoms(stream, op, 1);
 }
 
-void gn_launch_pack(cudaStream_t stream, gn_view w, float gain, gn_view packed)
+void gn_launch_packs(cudaStream_t stream, const gn_pack_job *jobs, int count)
 {
-    Pack op = {(const float *)w.at, packed, (int)w.shape.d[0], (int)w.shape.d[1], gain};
-    if (packed.shape.d[GN_C] % 4 == 0)
-        spread<4>(stream, packed.shape, op);
-    else /* narrow groups */
-        spread<1>(stream, packed.shape, op);
+    Spreads<4, Pack> all;
+    for (const gn_pack_job *job = jobs; job < jobs + count; job++)
+        all.add(job->packed.shape, Pack{(const float *)job->w.at, job->packed,
+                                        (int)job->w.shape.d[0], (int)job->w.shape.d[1], job->gain});
+    all.launch_on(stream);
 }
 
-void gn_launch_unpack(cudaStream_t stream, gn_view packed, gn_shape w, gn_sink sink)
+void gn_launch_unpacks(cudaStream_t stream, const gn_unpack_job *jobs, int count)
 {
-    spread<1>(stream, gn_nhwc(w.d[0], 1, w.d[1], w.d[2] * w.d[3]),
-              Unpack{packed, (int)w.d[1], sink});
+    Spreads<1, Unpack> all;
+    for (const gn_unpack_job *job = jobs; job < jobs + count; job++) {
+        const int64_t *w = job->w.d;
+        all.add(gn_nhwc(w[0], 1, w[1], w[2] * w[3]), Unpack{job->packed, (int)w[1], job->sink});
+    }
+    all.launch_on(stream);
+}
+
+void gn_launch_permutes(cudaStream_t stream, const gn_operands *ops, int count)
+{
+    int64_t bytes = gn_dtype_bytes(ops->out.dtype);
+    auto copy = bytes == 4 ? permute<uint32_t> : bytes == 2 ? permute<uint16_t> : permute<uint8_t>;
+    copy(stream, ops, count);
 }
 
 void gn_launch_permute(cudaStream_t stream, const gn_operands *op)
 {
-    gn_view x = op->in[0], y = op->out;
-    const gn_permute_attrs *attrs = &op->attrs.permute;
-    int64_t bytes = gn_dtype_bytes(x.dtype);
-    auto copy = bytes == 4 ? permute<uint32_t> : bytes == 2 ? permute<uint16_t> : permute<uint8_t>;
-    copy(stream, x.at, attrs, y.at);
+    gn_launch_permutes(stream, op, 1);
 }

@@ -2,7 +2,7 @@
 #ifndef GN_CUDA_KERNELS_IMAGE_CUH
 #define GN_CUDA_KERNELS_IMAGE_CUH
 
-#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/bundle.cuh"
 
 struct Position {
     int n, h, w, c;
@@ -53,9 +53,9 @@ struct Spread {
     }
 
     /* False for a thread beyond the end. */
-    GN_DEVICE bool place(Position &p) const
+    GN_DEVICE bool place(Position &p, int block = (int)blockIdx.x) const
     {
-        p.n = (int)blockIdx.x;
+        p.n = block;
         p.h = blocks.peel(p.n) * THREADS + (int)threadIdx.x;
         p.c = vectors.peel(p.h) * width;
         p.w = columns.peel(p.h);
@@ -75,6 +75,15 @@ template <class Op, int V> GN_KERNEL(Spread::THREADS) spread_kernel(GN_ARGUMENTS
         args.op.template at<V>(p);
 }
 
+template <class Op, int V> GN_KERNEL(Spread::THREADS) spreads_kernel(GN_ARGUMENTS Bundle bundle)
+{
+    Share share(bundle);
+    const SpreadOp<Op> &job = share.of<SpreadOp<Op>>(bundle);
+    Position p;
+    if (job.spread.place(p, share.block))
+        job.op.template at<V>(p);
+}
+
 /* Calls op.at<V>(position) for every V channels of `shape`. */
 template <int V, class Op> void spread(cudaStream_t stream, gn_shape shape, Op op)
 {
@@ -82,6 +91,22 @@ template <int V, class Op> void spread(cudaStream_t stream, gn_shape shape, Op o
     launch(stream, spread_kernel<Op, V>, shape.d[GN_N] * args.spread.blocks.by, Spread::THREADS,
            args);
 }
+
+/* The same for several ops in one launch. */
+template <int V, class Op, int MOST = GN_MAX_BUNDLE> struct Spreads {
+    Bundle bundle = {};
+
+    void add(gn_shape shape, Op op)
+    {
+        static_assert(MOST * sizeof(SpreadOp<Op>) <= GN_BUNDLE_BYTES, "all must fit");
+        SpreadOp<Op> job = {Spread(shape, V), op};
+        bundle.add(shape.d[GN_N] * job.spread.blocks.by, job);
+    }
+    void launch_on(cudaStream_t stream) const
+    {
+        launch(stream, spreads_kernel<Op, V>, bundle.blocks(), Spread::THREADS, bundle);
+    }
+};
 
 template <class Op> void spread_vectors(cudaStream_t stream, gn_shape shape, Op op)
 {

@@ -39,8 +39,15 @@ typedef struct {
 
 void gn_launch_finish(cudaStream_t stream, const gn_parts *sums, int count);
 
-void gn_launch_product(cudaStream_t stream, gn_product product, const float *a, const float *b,
-                       gn_sink c, void *scratch);
+typedef struct {
+    gn_product product;
+    const float *a, *b;
+    gn_sink c;
+    void *scratch;
+} gn_product_job;
+
+/* Several only if none needs a second launch. */
+void gn_launch_products(cudaStream_t stream, const gn_product_job *jobs, int count);
 
 /* 1x1 convolutions between few channels and many. The weight of thin channel j and wide channel c
  * is at j thin_stride + c wide_stride. */
@@ -57,8 +64,20 @@ void gn_launch_thin_weights(cudaStream_t stream, gn_thin thin, const void *few, 
                             gn_sink dw, void *scratch);
 
 /* Between float32 [O,I,KH,KW] and cuDNN's padded [O,KH,KW,I]. */
-void gn_launch_pack(cudaStream_t stream, gn_view w, float gain, gn_view packed);
-void gn_launch_unpack(cudaStream_t stream, gn_view packed, gn_shape w, gn_sink sink);
+typedef struct {
+    gn_view w, packed;
+    float gain;
+} gn_pack_job;
+
+void gn_launch_packs(cudaStream_t stream, const gn_pack_job *jobs, int count);
+
+typedef struct {
+    gn_view packed;
+    gn_shape w;
+    gn_sink sink;
+} gn_unpack_job;
+
+void gn_launch_unpacks(cudaStream_t stream, const gn_unpack_job *jobs, int count);
 
 /* y[n,h,w,c] = x[n, h + row, w + column, c], and 0 outside x. */
 void gn_launch_window(cudaStream_t stream, gn_view x, int64_t row, int64_t column, gn_view y);
@@ -72,6 +91,9 @@ typedef struct {
 #define GN_DECLARE_LAUNCH(NAME, name, ...)                                                         \
     void gn_launch_##name(cudaStream_t stream, const gn_operands *op);
 GN_PLAIN_OPS(GN_DECLARE_LAUNCH)
+
+void gn_launch_permutes(cudaStream_t stream, const gn_operands *ops, int count); /* of one type */
+void gn_launch_randoms(cudaStream_t stream, const gn_operands *ops, int count);
 
 void gn_launch_fir(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs, gn_view y,
                    void *scratch);
@@ -100,26 +122,51 @@ typedef struct {
     int32_t low[GN_RANK], high[GN_RANK];
 } gn_map_source;
 
-/* For the interpreter, values are named by slot, and arg[3] is the slot of a step's result. */
+/* `at` is NULL for an output that is not wanted. A sum of several parts leaves them in `parts`. */
+typedef struct {
+    void *at;
+    float *parts;
+    gn_dtype dtype;
+    int32_t accumulate, maximum;
+} gn_map_sink;
+
 typedef struct {
     gn_walk walk;
-    int32_t columns, steps, outputs, slots;
+    int32_t columns, inputs, outputs;
+    int32_t adds_parts; /* in this launch */
     gn_map_source in[GN_MAX_INPUTS];
-    gn_sink out[GN_MAX_OUTPUTS];
+    gn_map_sink out[GN_MAX_OUTPUTS];
+
+    /* For a generated kernel: the steps that have constants. */
+    int32_t constants;
+    gn_function constant[GN_MAX_STEPS];
+
+    /* For the interpreter. Values are named by slot, and arg[3] is the slot of a step's result. */
+    int32_t steps, slots;
     gn_map_output takes[GN_MAX_OUTPUTS];
     gn_map_step step[GN_MAX_STEPS];
 } gn_map_operands;
 
 /* The interpreter has width 4 for up to this many slots, and width 1 for any number. */
 enum { GN_VECTOR_SLOTS = 22 };
+void gn_launch_interpreter(cudaStream_t stream, const gn_map_operands *operands);
 
-/* The kernel that the build made for this signature (cuda/plan/form.h), or NULL. */
-typedef struct gn_compiled_map gn_compiled_map;
-const gn_compiled_map *gn_find_compiled_map(const char *signature);
+/* The kernel for a signature (cuda/plan/form.h): the build's, or else a function of the driver. */
+struct Bundle;
+typedef int gn_driver_launcher(void *function, cudaStream_t stream, int blocks, int threads,
+                               void *arguments);
+typedef struct {
+    const char *signature;
+    void (*kernel)(struct Bundle);
+    void *function;
+    gn_driver_launcher *launch;
+} gn_compiled_map;
 
-/* Interprets the map if `compiled` is NULL. */
-void gn_launch_map(cudaStream_t stream, const gn_compiled_map *compiled,
-                   const gn_map_operands *operands);
+const gn_compiled_map *gn_find_compiled_map(const char *signature); /* of the build, or NULL */
+
+/* Several only at width 1, as many as fit a bundle. Gives the driver's error, if it launches. */
+int gn_launch_maps(cudaStream_t stream, const gn_compiled_map *compiled,
+                   const gn_map_operands *operands, int count);
 
 #ifdef __cplusplus
 }

@@ -7,6 +7,10 @@
 namespace
 {
 
+struct Map : MapHead {
+    gn_map_operands op;
+};
+
 template <int V> using Slot = Floats<V>[GN_WALK_THREADS];
 
 template <int V> GN_DEVICE Floats<V> input(const gn_map_source &in, const MapWalker &at)
@@ -21,7 +25,7 @@ template <int V> GN_DEVICE Floats<V> input(const gn_map_source &in, const MapWal
 template <gn_fn FN, int V>
 GN_DEVICE Floats<V> apply_lanes(const gn_map_step &step, Floats<V> x, Floats<V> y)
 {
-    GN_UNROLL for (int i = 0; i < V; i++) x[i] = apply<FN>(step, x[i], y[i]);
+    GN_UNROLL for (int i = 0; i < V; i++) x[i] = apply<FN>(step.function, x[i], y[i]);
     return x;
 }
 
@@ -58,7 +62,7 @@ template <int V> GN_DEVICE Floats<V> neutral(gn_reduce_attrs reduce)
 template <int V>
 GN_DEVICE void take(const Map &map, int o, const Walker &at, Floats<V> x, Floats<V> &sum)
 {
-    const gn_sink &out = map.op.out[o];
+    const gn_map_sink &out = map.op.out[o];
     gn_reduce_attrs reduce = map.op.takes[o].reduce;
     if (reduce.over != GN_KEEP_ALL) {
         GN_UNROLL for (int i = 0; i < V; i++)
@@ -67,13 +71,13 @@ GN_DEVICE void take(const Map &map, int o, const Walker &at, Floats<V> x, Floats
         }
     } else if (out.accumulate) {
         put<float>(out, at, x);
-    } else {
+    } else if (out.at) {
         store_any(out.at, out.dtype, at.index(), x);
     }
 }
 
 template <bool MAXIMUM, int V>
-GN_DEVICE void flush(const gn_sink &out, gn_reduction over, const Walker &at, Floats<V> sum)
+GN_DEVICE void flush(const gn_map_sink &out, gn_reduction over, const Walker &at, Floats<V> sum)
 {
     if (over == GN_OVER_PIXELS) {
         put_over_pixels<MAXIMUM>(out, at, sum);
@@ -105,7 +109,7 @@ template <int V, int SLOTS> GN_KERNEL(GN_WALK_THREADS) interpret(GN_ARGUMENTS Ma
 {
     __shared__ Slot<V> slots[SLOTS];
     const gn_map_operands &op = map.op;
-    MapWalker at(map);
+    MapWalker at(map, Share());
     GN_ROLLED for (int o = 0; o < op.outputs; o++)
     {
         slots[o][threadIdx.x] = neutral<V>(op.takes[o].reduce);
@@ -124,9 +128,31 @@ template <int V, int SLOTS> GN_KERNEL(GN_WALK_THREADS) interpret(GN_ARGUMENTS Ma
         flush_sums<V>(map, GN_OVER_CHANNELS, at, slots);
     }
     flush_sums<V>(map, GN_OVER_PIXELS, at, slots);
+    add_parts<V>(map, Share(), op.out, op.outputs);
 }
 
 enum { FEW_SLOTS = 8 }; /* less shared memory lets more blocks run at once */
+
+MapHead head_of(const gn_map_operands &op)
+{
+    return {op.walk, op.columns, op.adds_parts};
+}
+
+void add_job(Bundle &bundle, const gn_map_operands &op)
+{
+    MapHead head = head_of(op);
+    const struct {
+        const void *from;
+        size_t bytes;
+    } pieces[] = {{&head, sizeof head},
+                  {op.in, op.inputs * sizeof *op.in},
+                  {op.out, op.outputs * sizeof *op.out},
+                  {op.constant, op.constants * sizeof *op.constant}};
+    char *to = bundle.add(head.walk.blocks()), *begin = to;
+    for (auto piece : pieces)
+        to = (char *)memcpy(to, piece.from, piece.bytes) + piece.bytes;
+    bundle.job_bytes = (int)(to - begin);
+}
 
 } // namespace
 
@@ -139,11 +165,25 @@ const gn_compiled_map *gn_find_compiled_map(const char *signature)
                                             sizeof(gn_compiled_map), compare);
 }
 
-void gn_launch_map(cudaStream_t stream, const gn_compiled_map *compiled, const gn_map_operands *op)
+void gn_launch_interpreter(cudaStream_t stream, const gn_map_operands *op)
 {
-    auto kernel = compiled                 ? compiled->kernel
-                  : op->walk.width == 1    ? interpret<1, GN_MAX_OUTPUTS + GN_MAX_STEPS>
+    auto kernel = op->walk.width == 1      ? interpret<1, GN_MAX_OUTPUTS + GN_MAX_STEPS>
                   : op->slots <= FEW_SLOTS ? interpret<4, FEW_SLOTS>
                                            : interpret<4, GN_VECTOR_SLOTS>;
-    launch_walk(stream, kernel, Map{op->walk, op->columns, *op});
+    launch_walk(stream, kernel, Map{head_of(*op), *op});
+}
+
+int gn_launch_maps(cudaStream_t stream, const gn_compiled_map *compiled, const gn_map_operands *ops,
+                   int count)
+{
+    Bundle bundle = {};
+    int threads = 0;
+    for (int i = 0; i < count; i++) {
+        add_job(bundle, ops[i]);
+        threads = most(threads, Walk(ops[i].walk).threads());
+    }
+    if (!compiled->kernel)
+        return compiled->launch(compiled->function, stream, bundle.blocks(), threads, &bundle);
+    launch(stream, compiled->kernel, bundle.blocks(), threads, bundle);
+    return 0;
 }

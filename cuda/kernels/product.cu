@@ -1,6 +1,6 @@
 /* product.cu: float32 matrix products, for those too small or too odd for cuDNN: dense layers on
  * few samples, whose time is that of reading the weights, and batches of small matrices. */
-#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/bundle.cuh"
 
 namespace
 {
@@ -15,10 +15,14 @@ enum {
 
 struct Product : gn_product {
     const float *a, *b;
-    gn_sink c; /* [parts, batch, m, n] */
+    gn_sink c;
+    float *partial; /* [parts, batch, m, n], or NULL if there is one part */
     Divider column_tiles, row_tiles, matrices;
-    int64_t span; /* of k in one part */
+    int64_t span;  /* of k in one part */
+    int own_parts; /* that the kernel adds itself, or 0 */
 };
+
+static_assert(sizeof(Product) <= GN_PRODUCT_JOB_BYTES, "the plan counts how many fit a bundle");
 
 template <int LINES> using Tile = Floats<EACH>[DEPTH][LINES / EACH + 1];
 
@@ -37,11 +41,29 @@ GN_DEVICE void fill(Tile<LINES> &tile, const float *from, int64_t line_stride, i
     }
 }
 
-GN_KERNEL(THREADS) product_kernel(GN_ARGUMENTS Product p)
+/* Of the tile whose first result is at `corner`. */
+GN_DEVICE void add_parts(const Product &p, int64_t corner, int rows, int columns)
 {
+    int64_t results = p.batch * p.m * p.n;
+    int column = (int)threadIdx.x % COLUMNS;
+    GN_ROLLED for (int row = (int)threadIdx.x / COLUMNS; row < rows && column < columns;
+                   row += THREADS / COLUMNS)
+    {
+        int64_t index = corner + row * p.n + column;
+        float sum = 0;
+        for (int part = 0; part < p.own_parts; part++)
+            sum += p.partial[part * results + index];
+        deliver(p.c, index, sum);
+    }
+}
+
+GN_KERNEL(THREADS) product_kernel(GN_ARGUMENTS Bundle bundle)
+{
+    Share share(bundle);
+    const Product &p = share.of<Product>(bundle);
     __shared__ Tile<ROWS> a_tile;
     __shared__ Tile<COLUMNS> b_tile;
-    int part = (int)blockIdx.x;
+    int part = share.block;
     int64_t left = (int64_t)p.column_tiles.peel(part) * COLUMNS;
     int64_t top = (int64_t)p.row_tiles.peel(part) * ROWS, matrix = p.matrices.peel(part);
     int row = (int)threadIdx.x / (COLUMNS / EACH), column = (int)threadIdx.x % (COLUMNS / EACH);
@@ -65,27 +87,36 @@ GN_KERNEL(THREADS) product_kernel(GN_ARGUMENTS Product p)
         __syncthreads();
     }
     int64_t first = ((part * p.batch + matrix) * p.m + m) * p.n + n;
+    gn_sink sink = p.partial ? gn_sink{p.partial, GN_F32, 1, 0} : p.c;
     GN_UNROLL for (int i = 0; i < EACH * EACH; i++)
     {
         if (m + i / EACH < p.m && n + i % EACH < p.n)
-            deliver(p.c, first + i / EACH * p.n + i % EACH, sums[i / EACH][i % EACH]);
+            deliver(sink, first + i / EACH * p.n + i % EACH, sums[i / EACH][i % EACH]);
     }
+    int tile = share.block - part * (int)(p.column_tiles.by * p.row_tiles.by * p.matrices.by);
+    if (p.own_parts > 0 && arrives_last(share, tile, p.own_parts))
+        add_parts(p, (matrix * p.m + top) * p.n + left, rows, columns);
 }
 
 } // namespace
 
-void gn_launch_product(cudaStream_t stream, gn_product product, const float *a, const float *b,
-                       gn_sink c, void *scratch)
+void gn_launch_products(cudaStream_t stream, const gn_product_job *jobs, int count)
 {
-    int64_t parts = gn_product_parts(product);
-    int64_t columns = ceil_div(product.n, COLUMNS), rows = ceil_div(product.m, ROWS);
-    int64_t span = DEPTH * ceil_div(product.k, parts * DEPTH);
-    gn_sink first = parts > 1 ? plain_sink(scratch) : c;
-    launch(stream, product_kernel, parts * product.batch * rows * columns, THREADS,
-           Product{product, a, b, first, columns, rows, product.batch, span});
-    if (parts > 1) {
-        int64_t results = product.batch * product.m * product.n;
-        gn_parts sum = {(const float *)scratch, 1, parts, results, false, c};
-        gn_launch_finish(stream, &sum, 1);
+    Bundle bundle = {};
+    for (const gn_product_job *job = jobs; job < jobs + count; job++) {
+        gn_product p = job->product;
+        int64_t parts = gn_product_parts(p), span = DEPTH * ceil_div(p.k, parts * DEPTH);
+        int64_t columns = ceil_div(p.n, COLUMNS), rows = ceil_div(p.m, ROWS);
+        float *partial = parts > 1 ? (float *)job->scratch : nullptr;
+        int own_parts = partial && !gn_product_needs_finish(p) ? (int)parts : 0;
+        bundle.add(
+            parts * p.batch * rows * columns,
+            Product{p, job->a, job->b, job->c, partial, columns, rows, p.batch, span, own_parts});
     }
+    launch(stream, product_kernel, bundle.blocks(), THREADS, bundle);
+
+    gn_product p = jobs->product;
+    gn_parts sum = {(const float *)jobs->scratch, 1,     gn_product_parts(p),
+                    p.batch * p.m * p.n,          false, jobs->c};
+    gn_launch_finish(stream, &sum, gn_product_needs_finish(p));
 }

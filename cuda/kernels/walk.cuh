@@ -10,14 +10,22 @@ struct Walk : gn_walk {
     Walk(gn_walk walk) : gn_walk(walk), by_across(across), by_tiles(tiles), by_chunks(chunks)
     {
     }
+
+    int64_t blocks() const
+    {
+        return (int64_t)samples * chunks * tiles;
+    }
+
+    /* Blocks are whole warps, so some threads may have no work. They still join the sums. */
+    int threads() const
+    {
+        return GN_WARP * (int)ceil_div(across * down, GN_WARP);
+    }
 };
 
-/* Blocks are whole warps, so some threads may have no work. They still join the sums. */
 template <class Args> void launch_walk(cudaStream_t stream, void (*kernel)(Args), const Args &args)
 {
-    const Walk &walk = args.walk;
-    launch(stream, kernel, (int64_t)walk.samples * walk.chunks * walk.tiles,
-           GN_WARP * (int)ceil_div(walk.across * walk.down, GN_WARP), args);
+    launch(stream, kernel, args.walk.blocks(), args.walk.threads(), args);
 }
 
 struct Walker {
@@ -25,7 +33,8 @@ struct Walker {
     int n, chunk, tile, row, lane;
     int pixel = 0, c = 0;
 
-    GN_DEVICE Walker(const Walk &w) : walk(w), n((int)blockIdx.x), row((int)threadIdx.x)
+    GN_DEVICE Walker(const Walk &w, int block = (int)blockIdx.x)
+        : walk(w), n(block), row((int)threadIdx.x)
     {
         tile = walk.by_tiles.peel(n);
         chunk = walk.by_chunks.peel(n);
@@ -76,8 +85,8 @@ template <int V> GN_DEVICE Floats<V> *row_buffer()
     return buffer;
 }
 
-template <bool MAXIMUM, int V, class Emit>
-GN_DEVICE void over_rows(const Walker &at, Floats<V> x, Emit emit)
+template <int V, class Join, class Emit>
+GN_DEVICE void join_rows(const Walker &at, Floats<V> x, Join join, Emit emit)
 {
     Floats<V> *buffer = row_buffer<V>();
     const float *values = buffer->v;
@@ -91,10 +100,17 @@ GN_DEVICE void over_rows(const Walker &at, Floats<V> x, Emit emit)
         float result = values[i];
         GN_ROLLED for (int row = 1; row < at.walk.down; row++)
         {
-            result = combine<MAXIMUM>(result, values[row * span + i]);
+            result = join(result, values[row * span + i]);
         }
         emit(first + i, result);
     }
+}
+
+template <bool MAXIMUM, int V, class Emit>
+GN_DEVICE void over_rows(const Walker &at, Floats<V> x, Emit emit)
+{
+    join_rows(
+        at, x, [](float a, float b) { return combine<MAXIMUM>(a, b); }, emit);
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-enum { SMALL_ELEMENTS = 1 << 17 };
+enum { SMALL_ELEMENTS = 1 << 17, SMALL_MATRIX = 1 << 20 };
 
 static gn_form_input input_of(const gn_kernel *map, int number)
 {
@@ -96,12 +96,52 @@ gn_form gn_form_of(const gn_kernel *map)
 
 bool gn_map_is_small(const gn_kernel *map)
 {
-    return gn_elements(map->map.space) <= SMALL_ELEMENTS;
+    gn_shape space = map->map.space;
+    bool matrix = space.d[GN_W] * space.d[GN_C] == 1; /* of weights, [O,I,1,1] */
+    return gn_elements(space) <= (matrix ? SMALL_MATRIX : SMALL_ELEMENTS);
 }
 
 int gn_form_best_width(const gn_form *form)
 {
     return gn_map_is_small(form->kernel) ? 1 : form->width;
+}
+
+static bool is_aligned(uintptr_t address, gn_dtype dtype, int width)
+{
+    return address % (uintptr_t)GN_MIN(16, width * gn_dtype_bytes(dtype)) == 0;
+}
+
+bool gn_form_allows(const gn_form *form, const gn_map_addresses *at, int width)
+{
+    const gn_kernel *kernel = form->kernel;
+    bool allows = width <= form->width;
+    for (int i = 0; i < kernel->inputs; i++)
+        allows &=
+            gn_form_repeats(form, i, width) || is_aligned(at->in[i], kernel->in[i].dtype, width);
+    for (int o = 0; o < kernel->outputs; o++)
+        allows &= kernel->map.out[o].reduce.over != GN_KEEP_ALL ||
+                  is_aligned(at->out[o], kernel->out[o].dtype, width);
+    return allows;
+}
+
+int gn_form_width_at(const gn_form *form, const gn_map_addresses *at)
+{
+    int best = gn_form_best_width(form);
+    return gn_form_allows(form, at, best) ? best : 1;
+}
+
+bool gn_fn_has_constants(gn_fn fn)
+{
+    return fn == GN_FN_CONSTANT || fn == GN_FN_AFFINE || fn == GN_FN_ACT || fn == GN_FN_CLEAN ||
+           fn == GN_FN_ACT_GRAD;
+}
+
+int gn_map_constant(const gn_kernel *map, int step)
+{
+    int count = 0;
+    for (int i = 0; i < step; i++)
+        count += gn_fn_has_constants(map->map.step[i].function.fn);
+    return count;
 }
 
 bool gn_form_repeats(const gn_form *form, int input, int width)
@@ -137,4 +177,11 @@ gn_signature gn_form_signature(const gn_form *form, int width)
     }
     fclose(text);
     return signature;
+}
+
+uint64_t gn_hash_bytes(uint64_t hash, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (uint8_t)bytes[i]) * 0x100000001B3U;
+    return hash;
 }

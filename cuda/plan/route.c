@@ -4,9 +4,15 @@
 
 #define MIB ((int64_t)1 << 20)
 
-enum { FEW_SAMPLES = 64, PRODUCT_BLOCKS = 256, DIRECT_TAPS = 4 };
+enum {
+    FEW_SAMPLES = 64,
+    FEW_CHANNELS = 8,
+    PRODUCT_BLOCKS = 256,
+    MOST_OWN_ROWS = 256,
+    DIRECT_TAPS = 4
+};
 
-static const int64_t workspace_cap = 32 * MIB;      /* for an engine's own use */
+static const int64_t workspace_cap = 33 * MIB;      /* engines ask for 32 and a few bytes */
 static const int64_t elements_cap = INT32_MAX - 7L; /* beyond it, fewer engines are left */
 
 static int64_t aligned_bytes(gn_shape shape, gn_dtype dtype)
@@ -44,6 +50,11 @@ int64_t gn_product_parts(gn_product p)
     int64_t tiles =
         p.batch * gn_ceil_div(p.m, GN_PRODUCT_ROWS) * gn_ceil_div(p.n, GN_PRODUCT_COLUMNS);
     return GN_MAX(GN_MIN(PRODUCT_BLOCKS / tiles, p.k / (2 * GN_PRODUCT_DEPTH)), 1);
+}
+
+bool gn_product_needs_finish(gn_product p)
+{
+    return gn_product_parts(p) * GN_MIN(p.m, GN_PRODUCT_ROWS) > MOST_OWN_ROWS;
 }
 
 int64_t gn_product_scratch_bytes(gn_product p)
@@ -86,17 +97,25 @@ static void choose_padding(gn_conv_route *route, int64_t stride, const int64_t p
     }
 }
 
-/* Strict float32 engines work on NCHW copies of their operands. */
-static int64_t copied_bytes(const gn_conv_route *route, gn_dtype dtype)
+/* Strict float32 engines work on NCHW copies of their operands, and so do those that take the
+ * weights' gradient of a layer on a picture's few channels. */
+static bool engine_copies(const gn_conv_route *route, gn_op op)
 {
-    int more = !route->tensor_cores;
+    return !route->tensor_cores ||
+           (op == GN_OP_CONV_DW && GN_MIN(route->x.d[GN_C], route->y.d[GN_C]) <= FEW_CHANNELS);
+}
+
+static int64_t copied_bytes(const gn_conv_route *route, const gn_conv_problem *conv)
+{
+    gn_dtype dtype = conv->dtype;
+    int more = engine_copies(route, conv->op);
     return (route->stages_x + more) * aligned_bytes(route->x, dtype) +
            (route->stages_y + more) * aligned_bytes(route->y, dtype);
 }
 
 /* The most samples in a call that divide the batch, and whose copies take a small share of the
  * card. One sample may take more. */
-static void choose_samples(gn_conv_route *route, gn_dtype dtype, int64_t card_bytes)
+static void choose_samples(gn_conv_route *route, const gn_conv_problem *conv, int64_t card_bytes)
 {
     int64_t copies_cap = GN_MIN(256 * MIB, card_bytes / 256);
     int64_t batch = route->x.d[GN_N];
@@ -105,7 +124,7 @@ static void choose_samples(gn_conv_route *route, gn_dtype dtype, int64_t card_by
             continue;
         route->x.d[GN_N] = route->y.d[GN_N] = samples;
         if (GN_MAX(gn_elements(route->x), gn_elements(route->y)) <= elements_cap &&
-            copied_bytes(route, dtype) <= copies_cap)
+            copied_bytes(route, conv) <= copies_cap)
             return;
     }
 }
@@ -119,6 +138,8 @@ static void divide_scratch(gn_conv_route *route, const gn_conv_problem *conv)
     route->workspace_bytes = GN_MIN(workspace_cap, MIB + 16 * (x + y + w));
     if (!route->tensor_cores)
         route->workspace_bytes = GN_MAX(route->workspace_bytes, MIB + x + y + (pointwise ? 0 : w));
+    else if (engine_copies(route, conv->op))
+        route->workspace_bytes += x + y;
     route->y_at = route->x_at + (route->stages_x ? x : 0);
     route->w_at = route->y_at + (route->stages_y ? y : 0);
     route->workspace_at = route->w_at + (route->packs_w && conv->op == GN_OP_CONV_DW ? w : 0);
@@ -145,7 +166,7 @@ static gn_conv_route cudnn_route(const gn_target *target, const gn_conv_problem 
     };
     route.packs_w = !single || route.stages_x || route.stages_y || conv->w.d[2] * conv->w.d[3] > 1;
     choose_padding(&route, attrs.stride, (int64_t[]){attrs.pad_top, attrs.pad_left});
-    choose_samples(&route, conv->dtype, target->memory_bytes);
+    choose_samples(&route, conv, target->memory_bytes);
     divide_scratch(&route, conv);
     return route;
 }

@@ -19,6 +19,7 @@ gn_product gn_dense_product(const gn_conv_problem *conv); /* a and b are the ker
 
 /* Into how many parts k is cut, so that a product with few tiles still fills the card. */
 int64_t gn_product_parts(gn_product product);
+bool gn_product_needs_finish(gn_product product); /* else a tile's last block adds its parts */
 int64_t gn_product_scratch_bytes(gn_product product);
 
 enum { GN_THIN_CHANNELS = 4, GN_THIN_WIDTH = 8 };
@@ -46,6 +47,12 @@ typedef struct {
 
 gn_conv_route gn_route_conv(const gn_target *target, const gn_conv_problem *conv,
                             gn_conv_attrs attrs);
+
+/* Whether a convolution also unpacks the weights' gradient, and leaves that to no later kernel. */
+static inline bool gn_conv_unpacks(const gn_kernel *conv, const gn_conv_route *route)
+{
+    return conv->op == GN_OP_CONV_DW && route->packs_w && conv->out[0].dtype == GN_F32;
+}
 
 /* Long separable filters run along the rows into float32 scratch, then along the columns. */
 int64_t gn_fir_scratch_bytes(gn_shape x, gn_shape taps, gn_shape y, gn_fir_attrs attrs);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cuda/plan/count.h"
 #include "cuda/plan/route.h"
 #include "cuda/plan/walk.h"
 
@@ -13,7 +14,9 @@ static gn_weight_form weight_form(const gn_target *target, const gn_conv_problem
                                   gn_conv_attrs attrs)
 {
     gn_conv_route route = gn_route_conv(target, conv, attrs);
-    if (route.by != GN_BY_CUDNN || !route.packs_w)
+    /* A gradient in parts is unpacked after each of them. */
+    bool in_parts = conv->op == GN_OP_CONV_DW && route.x.d[GN_N] < conv->x.d[GN_N];
+    if (route.by != GN_BY_CUDNN || !route.packs_w || in_parts)
         return (gn_weight_form){0};
     return (gn_weight_form){.bytes = gn_type_bytes((gn_type){route.w, conv->dtype}),
                             .layout = 1 + (uint64_t)conv->dtype};
@@ -46,7 +49,6 @@ gn_target gn_cuda_target(const char *name, int capability, int64_t memory_bytes,
 {
     /* Cards are taken for an H100 or for half of one, so that `plan` chooses as `train` does. */
     double speed = capability >= 90 ? 1 : 0.5;
-    double flops = precision == GN_FP32 ? 45e12 : precision == GN_TF32 ? 300e12 : 600e12;
     gn_target target = {
         .gpu = true,
         .variant = capability,
@@ -54,13 +56,17 @@ gn_target gn_cuda_target(const char *name, int capability, int64_t memory_bytes,
         .precision = precision,
         .tf32 = precision == GN_TF32,
         .channel_multiple = precision == GN_MIXED_F16 || precision == GN_MIXED_BF16 ? 8 : 4,
+        .inlining_elements = 1 << 22, /* 15 more instructions for each take as long as a launch */
         .memory_bytes = memory_bytes,
         .reserve_bytes = GIB, /* for what comes later: CUDA Graphs, and kernels as they load */
-        .flops_per_second = speed * flops,
+        .flops_per_second = speed * 30e12,
+        .tf32_flops_per_second = speed * (capability >= 80 ? 300e12 : 30e12),
+        .half_flops_per_second = speed * 600e12,
         .bytes_per_second = speed * 2.7e12,
         .launch_seconds = 2e-6,
         .weight_form = weight_form,
         .scratch_bytes = scratch_bytes,
+        .bundling = gn_cuda_bundling,
     };
     snprintf(target.name, sizeof target.name, "%s", name);
     return target;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 enum { USUAL_STEPS = 4, MOST_STEPS = 1024, MOST_TURNS = 32 };
+enum { MOST_OWN_PARTS = 128 }; /* that one thread adds in less time than a launch takes */
 
 static int64_t warp_share(int64_t vectors)
 {
@@ -60,6 +61,20 @@ int64_t gn_walk_part_bytes(const gn_walk *walk, gn_reduction over)
     if (over == GN_OVER_CHANNELS && walk->tiles > 1)
         floats = (int64_t)walk->tiles * walk->pixels;
     return gn_round_up(4 * floats * walk->samples, GN_SCRATCH_ALIGNMENT);
+}
+
+bool gn_map_needs_finish(const gn_kernel *kernel, const gn_walk *walk)
+{
+    int64_t parts = 0;
+    for (int o = 0; o < kernel->outputs; o++) {
+        gn_reduction over = kernel->map.out[o].reduce.over;
+        if (gn_walk_part_bytes(walk, over) == 0)
+            continue;
+        if (over == GN_OVER_CHANNELS || (int64_t)walk->samples * walk->tiles > GN_TICKETS)
+            return true;
+        parts += gn_ceil_div(walk->chunks, walk->down);
+    }
+    return parts > MOST_OWN_PARTS;
 }
 
 int64_t gn_map_scratch_bytes(const gn_kernel *kernel)

@@ -132,7 +132,6 @@ static const gn_family dcgan = {
     .options = {flags},
     .wants = wants,
     .configure = configure,
-    .typical = (const gn_typical_run[]){{"--resolution=64", 1, .small_maps = true}, {0}},
 };
 
 int main(int argc, char **argv)

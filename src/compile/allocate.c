@@ -2,7 +2,7 @@
 #include "compile/stages.h"
 
 typedef struct {
-    int first, last; /* tasks */
+    int first, last; /* launches */
     int64_t offset, bytes;
     int tensor;
 } span;
@@ -31,8 +31,9 @@ static span *find_spans(const gn_timeline *timeline, int *count)
     span *spans = GN_NEW(span, timeline->tensors.count);
     for (int t = 0; t < timeline->tensors.count; t++)
         spans[t] = (span){.first = -1, .bytes = timeline->tensors.at[t].bytes, .tensor = t};
-    for (int at = 0; at < timeline->tasks.count; at++) {
-        const gn_task *task = &timeline->tasks.at[at];
+    int at = -1;
+    GN_EACH (task, timeline->tasks) {
+        at += !task->joins;
         for (int i = 0; i < GN_MAX_INPUTS; i++)
             touch(spans, task->in[i], at);
         for (int i = 0; i < GN_MAX_OUTPUTS; i++)

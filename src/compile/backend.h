@@ -43,7 +43,8 @@ typedef struct {
 typedef struct {
     gn_cluster cluster;
     gn_precision precision;
-    bool tf32; /* in the float32 layers of a 16-bit precision too */
+    bool precision_chosen; /* else a card without bf16 stays in float32 */
+    bool tf32;             /* in the float32 layers of a 16-bit precision too */
     int threads;
     bool graphs;          /* replay programs as CUDA Graphs */
     bool overlap;         /* let background collectives run beside kernels */
@@ -62,6 +63,7 @@ typedef struct {
 typedef struct {
     int kernel;
     void *in[GN_MAX_INPUTS], *out[GN_MAX_OUTPUTS], *scratch;
+    bool joins; /* it may run at the same time as those before, back to one that does not join */
     int variant;
 } gn_launch;
 

@@ -4,24 +4,33 @@
  * values are the roots. Each root joins a recent map that touches the same large tensors, if the
  * order allows, so that they pass over memory once. Between roots, a value that derives from just
  * one large tensor is cheap: every reader derives it again, and it is never kept. Any other is
- * computed by the first map that needs it, which keeps it if a later one does too. */
+ * computed by the first map that needs it, which keeps it if a later one does too.
+ *
+ * Where launches cost more than arithmetic, a map also derives the values that it broadcasts: a
+ * norm's factors come from its sums in the pass that applies them. */
 #include <string.h>
 
 #include "compile/stages.h"
 
 enum {
-    REACH = 48,       /* how many kernels back a root looks for a map to join */
-    CHEAP_STEPS = 24, /* the longest derivation that is repeated rather than kept */
-    SPARE = 2,        /* inputs and steps left free in a lone root's map */
+    REACH = 48,         /* how many kernels back a root looks for a map to join */
+    CHEAP_STEPS = 24,   /* the longest derivation that is repeated rather than kept */
+    INLINED_STEPS = 32, /* the longest derivation that a wider map repeats */
+    TINY = 1 << 14,     /* elements of a map whose time is all in its launch */
+    SPARE = 2,          /* inputs and steps left free in a lone root's map */
 };
 
 typedef struct {
     bool stored, cheap;
-    int group; /* that computes it, or -1 */
+    bool pinned;   /* stored to keep maps small, so never inlined */
+    bool inlines;  /* a wider map can derive it */
+    bool from_sum; /* a reduction lies behind it, so its own launch could not go ahead of time */
+    int group;     /* that computes it, or -1 */
 } fact;
 
 typedef struct {
     const gn_graph *graph;
+    int64_t inlining_elements;
     fact *facts;
     gn_groups groups;
     GN_LIST(int) order; /* of groups; always a valid order of execution */
@@ -86,6 +95,13 @@ static bool derive(const fuser *f, gn_group *group, int id, bool reuse)
     return true;
 }
 
+static bool inlines_into(const fuser *f, int id, gn_shape space)
+{
+    const fact *known = &f->facts[id];
+    int64_t most = known->from_sum ? f->inlining_elements : GN_MIN(f->inlining_elements, TINY);
+    return known->inlines && gn_elements(space) <= most;
+}
+
 /* Gives the group the value of node `id`. With `reuse`, by reading what another map computed. */
 static bool obtain(const fuser *f, gn_group *group, int id, bool reuse)
 {
@@ -94,6 +110,9 @@ static bool obtain(const fuser *f, gn_group *group, int id, bool reuse)
     const fact *known = &f->facts[id];
     const gn_node *node = node_at(f, id);
     bool constant = node->op == GN_OP_POINTWISE && node->inputs == 0;
+    bool narrower = !gn_same_shape(node->shape, group->space);
+    if (narrower && !known->pinned && (!known->stored || inlines_into(f, id, group->space)))
+        return derive(f, group, id, reuse);
     if (!constant && (known->stored || (reuse && known->group >= 0)))
         return add_leaf(group, (gn_leaf){id, false});
     return derive(f, group, id, reuse);
@@ -107,15 +126,45 @@ static gn_group map_for(const fuser *f, int root)
                           node->op == GN_OP_REDUCE ? node_at(f, node->in[0])->shape : node->shape};
 }
 
+/* Adds the pointwise nodes behind `id` to the group's members. False if a wider map could not
+ * derive them all: a window does not broadcast. */
+static bool collect(const fuser *f, gn_group *group, int id)
+{
+    const gn_node *node = node_at(f, id);
+    if (node->op != GN_OP_POINTWISE || computes(group, id))
+        return node->op != GN_OP_WINDOW;
+    if (group->members == INLINED_STEPS)
+        return false;
+    group->member[group->members++] = id;
+    for (int i = 0; i < node->inputs; i++)
+        if (!collect(f, group, node->in[i]))
+            return false;
+    return true;
+}
+
+static void find_inlining(fuser *f, int id)
+{
+    const gn_node *node = node_at(f, id);
+    fact *known = &f->facts[id];
+    gn_group behind = {0};
+    known->inlines = node->op == GN_OP_POINTWISE && collect(f, &behind, id);
+    known->from_sum = node->op == GN_OP_REDUCE || gn_op_is_collective(node->op);
+    for (int i = 0; i < node->inputs && !gn_op_is_kernel(node->op); i++)
+        known->from_sum |= f->facts[node->in[i]].from_sum;
+}
+
 static void mark_stored(fuser *f)
 {
     for (int id = 0; id < f->graph->nodes.count; id++) {
         const gn_node *node = node_at(f, id);
         f->facts[id] = (fact){.stored = !is_fusible(node->op), .group = -1};
+        if (f->inlining_elements > 0)
+            find_inlining(f, id);
         for (int i = 0; i < node->inputs && node->op != GN_OP_REDUCE; i++) {
             const gn_node *input = node_at(f, node->in[i]);
             bool inlined = node->op == GN_OP_POINTWISE &&
-                           (gn_same_shape(input->shape, node->shape) || input->inputs == 0);
+                           (gn_same_shape(input->shape, node->shape) || input->inputs == 0 ||
+                            inlines_into(f, node->in[i], node->shape));
             f->facts[node->in[i]].stored |= !inlined;
         }
     }
@@ -141,7 +190,7 @@ static void measure(fuser *f)
                 f->facts[id].cheap = large_leaves(f, &alone) <= 1 && alone.members <= CHEAP_STEPS;
                 break;
             }
-            f->facts[node->in[cut]].stored = true;
+            f->facts[node->in[cut]].stored = f->facts[node->in[cut]].pinned = true;
         }
     }
 }
@@ -202,7 +251,8 @@ static void commit(fuser *f, int index, gn_group group, int root)
     f->facts[root].group = index;
     for (int i = 0; i < group.members; i++) {
         fact *member = &f->facts[group.member[i]];
-        if (member->group < 0 && !member->cheap)
+        if (member->group < 0 && !member->cheap &&
+            gn_same_shape(node_at(f, group.member[i])->shape, group.space))
             member->group = index;
     }
     for (int i = 0; i < group.leaves; i++) {
@@ -274,6 +324,7 @@ static void place_root(fuser *f, int root)
         fits = derive(f, &alone, root, false);
         /* Values stored since it was measured are more inputs, so it may need cutting after all. */
         int operand = node_at(f, root)->in[cut];
+        f->facts[operand].pinned |= !fits;
         if (!fits && !f->facts[operand].stored) {
             f->facts[operand].stored = true;
             place_root(f, operand);
@@ -298,10 +349,13 @@ static void derive_instead_of_reading(const fuser *f, gn_group *group)
     }
 }
 
-gn_groups gn_fuse(const gn_graph *graph)
+gn_groups gn_fuse(const gn_graph *graph, int64_t inlining_elements)
 {
     int count = graph->nodes.count;
-    fuser f = {.graph = graph, .facts = GN_NEW(fact, count), .marks = GN_NEW(int, count)};
+    fuser f = {.graph = graph,
+               .inlining_elements = inlining_elements,
+               .facts = GN_NEW(fact, count),
+               .marks = GN_NEW(int, count)};
     mark_stored(&f);
     measure(&f);
     for (int id = 0; id < count; id++) {

@@ -82,8 +82,18 @@ double gn_kernel_traffic(const gn_kernel *kernel)
     return bytes;
 }
 
+static double rate_of(const gn_kernel *kernel, const gn_target *target)
+{
+    if (!target->gpu || !gn_op_is_conv(kernel->op))
+        return target->flops_per_second;
+    if (kernel->conv.dtype != GN_F32)
+        return target->half_flops_per_second;
+    bool rounds = target->tf32 && !kernel->attrs.conv.strict;
+    return rounds ? target->tf32_flops_per_second : target->flops_per_second;
+}
+
 double gn_kernel_cost(const gn_kernel *kernel, const gn_target *target)
 {
-    return target->launch_seconds + fmax(gn_kernel_flops(kernel) / target->flops_per_second,
+    return target->launch_seconds + fmax(gn_kernel_flops(kernel) / rate_of(kernel, target),
                                          gn_kernel_traffic(kernel) / target->bytes_per_second);
 }

@@ -52,13 +52,14 @@ static inline int64_t gn_conv_groups(const gn_conv_problem *conv)
 /* Inputs are as graph/op.h lists them, with one exception. Where the target has a form for the
  * weights of a GN_OP_CONV or GN_OP_CONV_DX, input 1 is that form, as GN_U8 bytes, with the gain
  * already in it. GN_OP_PACK_WEIGHTS makes it from the float32 weights, and has the `conv` and
- * `attrs` of the first convolution that reads it. */
+ * `attrs` of the first convolution that reads it. Likewise a GN_OP_CONV_DW then gives that form,
+ * without the gain, and GN_OP_UNPACK_WEIGHTS makes the float32 gradient of it. */
 typedef struct {
     gn_op op;
     int inputs, outputs;
     gn_type in[GN_MAX_INPUTS], out[GN_MAX_OUTPUTS];
 
-    /* Add to the float32 output what would be stored. For GN_OP_MAP and GN_OP_CONV_DW only. */
+    /* Add to the float32 output what would be stored. For maps and weights' gradients only. */
     bool accumulate[GN_MAX_OUTPUTS];
 
     /* A collective in place, which later kernels do not wait for: it is done when the program is.

@@ -13,7 +13,8 @@ void gn_program_list(const gn_program *program, FILE *out)
 {
     GN_EACH (call, program->calls) {
         const gn_kernel *kernel = &program->kernels.at[call->kernel];
-        fprintf(out, "%9.2f MB  %-14s", gn_kernel_traffic(kernel) / 1e6, gn_op_name(kernel->op));
+        fprintf(out, "%9.2f MB %c%-14s", gn_kernel_traffic(kernel) / 1e6, call->joins ? '+' : ' ',
+                gn_op_name(kernel->op));
         list_operands(kernel->in, call->in, kernel->inputs, out);
         fputs(" ->", out);
         list_operands(kernel->out, call->out, kernel->outputs, out);

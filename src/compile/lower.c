@@ -305,6 +305,31 @@ static void use_filter(lowering *l, gn_kernel *conv, gn_task *task)
     task->in[1] = l->filter_tensors.at[known];
 }
 
+/* A gradient in the backend's form is unpacked by a task of its own, which may join others. */
+static void add_weight_gradient(lowering *l, gn_kernel *conv, gn_task task)
+{
+    gn_weight_form form = l->target->weight_form(l->target, &conv->conv, conv->attrs.conv);
+    if (form.bytes == 0) {
+        add_task(l, conv, task);
+        return;
+    }
+    gn_kernel kernel;
+    blank_kernel(&kernel, GN_OP_UNPACK_WEIGHTS, 1, 1);
+    kernel.conv = conv->conv;
+    kernel.attrs = conv->attrs;
+    kernel.accumulate[0] = conv->accumulate[0];
+    set_type(&kernel.in[0], gn_nhwc(1, 1, 1, form.bytes), GN_U8);
+    set_type(&kernel.out[0], conv->conv.w, GN_F32);
+    gn_task unpacking = gn_task_of(0);
+    unpacking.out[0] = task.out[0];
+    unpacking.in[0] = task.out[0] = arena_tensor(l, form.bytes);
+
+    conv->accumulate[0] = false;
+    set_type(&conv->out[0], kernel.in[0].shape, GN_U8);
+    add_task(l, conv, task);
+    add_task(l, &kernel, unpacking);
+}
+
 static void lower_group(lowering *l, const gn_group *group, int position)
 {
     const gn_node *first = node_at(l, group->root[0]);
@@ -336,7 +361,10 @@ static void lower_group(lowering *l, const gn_group *group, int position)
         describe_conv(&kernel);
     if (kernel.op == GN_OP_CONV || kernel.op == GN_OP_CONV_DX)
         use_filter(l, &kernel, &task);
-    add_task(l, &kernel, task);
+    if (kernel.op == GN_OP_CONV_DW)
+        add_weight_gradient(l, &kernel, task);
+    else
+        add_task(l, &kernel, task);
 
     for (int i = 0; i < group->roots; i++) {
         for (int id = l->nodes[group->root[i]].stores; id >= 0; id = l->nodes[id].stores) {

@@ -73,6 +73,24 @@ static int64_t fit_arena(gn_timeline *timeline, const gn_program *program, const
     return fit.best_bytes;
 }
 
+/* Bundles take a little more memory, so they are the first thing to go. */
+static int64_t arrange(gn_timeline *timeline, const gn_program *program, const gn_target *target,
+                       gn_compile_options options, int ranks)
+{
+    gn_timeline bundled;
+    gn_bundle_options how = {GN_MAX(options.passes, 1), ranks};
+    if (gn_bundle(timeline, program, target, how, &bundled)) {
+        int64_t bytes = gn_allocate_tensors(&bundled);
+        bool fits = options.arena_limit <= 0 || bytes <= options.arena_limit;
+        gn_timeline_free(fits ? timeline : &bundled);
+        if (fits) {
+            *timeline = bundled;
+            return bytes;
+        }
+    }
+    return fit_arena(timeline, program, target, options);
+}
+
 static gn_address address_of(const gn_timeline *timeline, int tensor, int pass)
 {
     if (tensor < 0)
@@ -86,6 +104,7 @@ static void append_pass(gn_program *program, const gn_timeline *timeline, const 
 {
     GN_EACH (task, timeline->tasks) {
         gn_call call = {task->kernel, .scratch = address_of(timeline, task->scratch, pass)};
+        call.joins = task->joins;
         for (int i = 0; i < GN_MAX_INPUTS; i++)
             call.in[i] = address_of(timeline, task->in[i], pass);
         for (int i = 0; i < GN_MAX_OUTPUTS; i++)
@@ -97,7 +116,7 @@ static void append_pass(gn_program *program, const gn_timeline *timeline, const 
         program->repeated_flops += task->repeated ? gn_kernel_flops(kernel) : 0;
         program->repeated_calls += task->repeated;
         program->traffic += gn_kernel_traffic(kernel);
-        program->cost += gn_kernel_cost(kernel, target);
+        program->cost += gn_kernel_cost(kernel, target) - task->joins * target->launch_seconds;
         program->scratch_bytes = GN_MAX(program->scratch_bytes, kernel->scratch_bytes);
     }
 }
@@ -122,13 +141,13 @@ gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compil
         simple = rounding;
     }
     gn_program *program = GN_NEW(gn_program, 1);
-    gn_groups groups = gn_fuse(simple);
+    gn_groups groups = gn_fuse(simple, target->inlining_elements);
     gn_timeline timeline = gn_lower(simple, groups, target, program);
     free(groups.at);
     gn_graph_free(simple);
 
     gn_hoist_halos(&timeline, program);
-    program->arena_bytes = fit_arena(&timeline, program, target, options);
+    program->arena_bytes = arrange(&timeline, program, target, options, graph->ranks);
     for (int pass = 0; pass < GN_MAX(options.passes, 1); pass++)
         append_pass(program, &timeline, target, pass);
     gn_timeline_free(&timeline);
@@ -185,6 +204,8 @@ void gn_program_exchange(gn_program *program, gn_op op, int64_t offset, int64_t 
     while (at > 0 && !call_touches(program, &program->calls.at[at - 1], offset,
                                    offset + gn_type_bytes(whole)))
         at--;
+    while (at < program->calls.count && program->calls.at[at].joins)
+        at++;
     GN_PUSH(program->calls, call);
     memmove(&program->calls.at[at + 1], &program->calls.at[at],
             (size_t)(program->calls.count - 1 - at) * sizeof call);

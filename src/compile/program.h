@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     int kernel;
     gn_address in[GN_MAX_INPUTS], out[GN_MAX_OUTPUTS], scratch;
+    bool joins; /* it may share the launch of the call before */
 } gn_call;
 
 typedef struct {
@@ -55,7 +56,7 @@ typedef struct {
 gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compile_options options);
 void gn_program_free(gn_program *program);
 
-/* One line for each call: its op, and the types of its operands. */
+/* One line for each call: its op, and the types of its operands. + marks one that joins. */
 void gn_program_list(const gn_program *program, FILE *out);
 
 /* Adds a background collective over `count` floats of state, a multiple of `ranks`, right after

@@ -50,7 +50,7 @@ typedef struct {
 
 typedef GN_LIST(gn_group) gn_groups;
 
-gn_groups gn_fuse(const gn_graph *graph);
+gn_groups gn_fuse(const gn_graph *graph, int64_t inlining_elements);
 
 /* lower.c: kernels and tensors. */
 
@@ -65,6 +65,7 @@ typedef struct {
     int in[GN_MAX_INPUTS], out[GN_MAX_OUTPUTS], scratch;
     bool unrepeatable; /* a collective, or a reader of state that the program changes */
     bool repeated;
+    bool joins; /* the bundle of the task before */
 } gn_task;
 
 typedef struct {
@@ -83,6 +84,14 @@ gn_task gn_task_of(int kernel);
  * GN_OP_WAIT. The first comes before tensors have places, and the second after. */
 void gn_hoist_halos(gn_timeline *timeline, const gn_program *program);
 void gn_overlap_halos(gn_program *program);
+
+/* bundle.c: a timeline in which small tasks share launches. False if the target has none such. */
+typedef struct {
+    int passes, ranks;
+} gn_bundle_options;
+
+bool gn_bundle(const gn_timeline *timeline, const gn_program *program, const gn_target *target,
+               gn_bundle_options options, gn_timeline *result);
 
 /* recompute.c: a timeline that drops tensors and makes them again, aiming at `limit` bytes alive.
  * `costs` has one entry per kernel. False if that would take several times the original's work. */

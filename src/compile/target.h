@@ -17,6 +17,13 @@ typedef struct {
     uint64_t layout;
 } gn_weight_form;
 
+/* Up to `most` independent kernels with the same key can share one launch. */
+enum { GN_MAX_BUNDLE = 32 };
+typedef struct {
+    uint64_t key;
+    int most;
+} gn_bundling;
+
 typedef struct gn_target gn_target;
 struct gn_target {
     char name[64]; /* "CPU (AVX2)", "H100" */
@@ -30,15 +37,20 @@ struct gn_target {
     /* Convolutions copy their operands unless channel counts are multiples of this. */
     int channel_multiple;
 
+    /* A map of up to this many elements works out what it broadcasts, to save that a launch. */
+    int64_t inlining_elements;
+
     int64_t memory_bytes;  /* of a described device */
     int64_t reserve_bytes; /* what the driver and libraries keep for themselves */
 
     /* Round figures that rank plans against each other. Never shown as measurements. */
     double flops_per_second, bytes_per_second, launch_seconds;
+    double tf32_flops_per_second, half_flops_per_second; /* of convolutions, where they differ */
 
     gn_weight_form (*weight_form)(const gn_target *target, const gn_conv_problem *conv,
                                   gn_conv_attrs attrs);
     int64_t (*scratch_bytes)(const gn_target *target, const gn_kernel *kernel);
+    gn_bundling (*bundling)(const gn_target *target, const gn_kernel *kernel); /* or NULL */
 };
 
 /* Estimated seconds. */

@@ -78,7 +78,8 @@ gn_scope *gn_build_routine(gn_engine *engine, const gn_routine_entry *entry, int
                           : target->precision == GN_MIXED_BF16 ? GN_BF16
                                                                : GN_F32,
                           target->channel_multiple,
-                          .may_factor = routine->may_factor};
+                          .may_factor = routine->may_factor,
+                          .dear_launches = target->gpu};
     memcpy(spec.trains, routine->trains, sizeof spec.trains);
     gn_scope *scope = gn_scope_new(spec);
     routine->build(scope, routine->user);

@@ -41,6 +41,7 @@
 #define GN_PROGRAM_OPS(X)                                                                          \
     X(MAP,            map,            no,             GN_MIXED,       no,       no)                \
     X(WAIT,           wait,           no,             GN_MIXED,       no,       no)                \
+    X(UNPACK_WEIGHTS, unpack_weights, no,             GN_MIXED,       no,       no)                \
     X(PACK_WEIGHTS,   pack_weights,   no,             GN_MIXED,       no,       no)
 
 /* Kernels whose method and scratch each backend plans by formula. */

@@ -73,7 +73,7 @@ bool gn_saved_model_place(gn_saved_model *network, gn_comm *comm, gn_device_spec
                           bool together, gn_error *err)
 {
     if (!spec.precision_chosen)
-        spec.precision = network->recipe->gpu_precision;
+        spec.precision = network->recipe->used_in_tf32 ? GN_TF32 : network->recipe->gpu_precision;
     network->device = gn_device_open(comm, spec, err);
     if (network->device)
         network->engine = gn_engine_new(network->device, together ? comm->rank : 0,

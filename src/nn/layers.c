@@ -54,8 +54,7 @@ static moments own_moments(gn_val x, int axes)
 gn_val gn_standardized(gn_val x, int axes)
 {
     moments m = own_moments(x, axes);
-    gn_val y = gn_mul(gn_sub(gn_cast(x, GN_F32), m.mean), gn_rsqrt(gn_add_const(m.variance, 1e-5)));
-    return gn_cast(y, gn_dtype_of(x));
+    return gn_mul(gn_sub(x, m.mean), gn_rsqrt(gn_add_const(m.variance, 1e-5)));
 }
 
 /* Replaces two rows for each own sample by those of the whole batch, in one collective. */
@@ -102,7 +101,7 @@ static void track(gn_net net, moments m, double count)
 gn_val gn_batch_norm(gn_net net, gn_val x, gn_statistics statistics, double epsilon, gn_init scale)
 {
     gn_dims channels = GN_DIMS(gn_dim(x, GN_C));
-    gn_val wide = gn_cast(x, GN_F32), weight = gn_weight(net, "weight", channels, scale);
+    gn_val weight = gn_weight(net, "weight", channels, scale);
     moments m;
     m.mean = gn_buffer(net, "running_mean", channels, GN_FILLED(0));
     m.variance = gn_buffer(net, "running_var", channels, GN_FILLED(1));
@@ -114,8 +113,7 @@ gn_val gn_batch_norm(gn_net net, gn_val x, gn_statistics statistics, double epsi
         track(net, m, (double)(gn_batch_size(net.scope) * gn_dim(x, GN_H) * gn_dim(x, GN_W)));
 
     gn_val gain = gn_mul(weight, gn_rsqrt(gn_add_const(m.variance, epsilon)));
-    gn_val y = gn_biased(net, gn_mul(gn_sub(wide, m.mean), gain), GN_FILLED(0), false);
-    return gn_cast(y, gn_dtype_of(x));
+    return gn_biased(net, gn_mul(gn_sub(x, m.mean), gain), GN_FILLED(0), false);
 }
 
 gn_val gn_dropout(gn_scope *scope, gn_val x, int index)

@@ -68,6 +68,7 @@ typedef struct {
     int channel_multiple;
     const char *trains[GN_MAX_TRAINED]; /* their gradients follow each other in "gradient" */
     bool may_factor;                    /* no other pass adds to those gradients */
+    bool dear_launches;                 /* a few large kernels beat many that fit a cache */
 } gn_scope_spec;
 
 typedef struct {

@@ -221,11 +221,12 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
     recipe->uses.classify = classify;
     recipe->steps = gn_option_int(options, "nEpochs") * s->epoch_steps;
     recipe->length = recipe->steps * recipe->batch;
+    gn_recipe_train_in_bf16(recipe);
     return true;
 }
 
 static const gn_typical_run typical[] = {
-    {"--classes=1000", 1},
+    {"--classes=1000", 1, true},
     {0},
 };
 

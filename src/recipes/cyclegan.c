@@ -17,6 +17,8 @@ static const gn_option flags[] = {
     {0},
 };
 
+enum { MOST_JOINED = 2 }; /* samples */
+
 static const char *const generators[] = {"G_A", "G_B"}, *const discriminators[] = {"D_A", "D_B"};
 
 static gn_text named(const char *stem, int side)
@@ -35,37 +37,81 @@ static gn_val generate(gn_scope *scope, const gn_recipe *recipe, int from, gn_va
                                    GN_BATCH_TRACKED);
 }
 
-static void cycle(gn_scope *scope, const gn_recipe *recipe, int side)
+/* A GPU is far from full with a picture or two, so those that meet in one network go through it
+ * together. Only a batch norm would notice. */
+static bool joins_passes(const gn_scope *scope, const gn_recipe *recipe)
 {
     const gn_translation *s = recipe->model;
-    gn_val real = real_of(scope, recipe, side), fake = generate(scope, recipe, side, real);
+    return scope->spec.dear_launches && gn_slots(scope) <= MOST_JOINED &&
+           scope->spec.split.bands.count <= 1 && s->nets.norm != GN_NORM_BATCH;
+}
+
+static gn_val joined(gn_val first, gn_val second)
+{
+    return gn_concat(first, second, GN_N);
+}
+
+static gn_val part_of(const gn_scope *scope, gn_val all, int index)
+{
+    return gn_slice(all, GN_N, index * gn_slots(scope), gn_slots(scope));
+}
+
+static gn_val cycle_loss(gn_scope *scope, const gn_recipe *recipe, int side, gn_val fake,
+                         gn_val back)
+{
+    const gn_translation *s = recipe->model;
     gn_output(scope, named("fake", !side).s, fake);
-    gn_val back = generate(scope, recipe, !side, fake);
-    gn_val distance =
-        gn_distance_loss(scope, named("loss_cycle", side).s, back, real, s->lambda[side]);
+    gn_val distance = gn_distance_loss(scope, named("loss_cycle", side).s, back,
+                                       real_of(scope, recipe, side), s->lambda[side]);
     gn_val logits = gn_translation_discriminate(scope, recipe, discriminators[side], fake);
     gn_val fooling = gn_adversarial_loss(scope, recipe, named("loss_G", side).s, logits, true);
     gn_show(scope, named("fake", !side).s, fake, 4);
     gn_show(scope, named("rec", side).s, back, 4);
-    gn_add_loss(scope, recipe, gn_add(distance, fooling));
+    return gn_add(distance, fooling);
 }
 
-static void identity(gn_scope *scope, const gn_recipe *recipe, int side)
+static gn_val identity_loss(gn_scope *scope, const gn_recipe *recipe, int side, gn_val kept)
 {
     const gn_translation *s = recipe->model;
-    gn_val target = real_of(scope, recipe, !side), kept = generate(scope, recipe, side, target);
-    gn_add_loss(scope, recipe,
-                gn_distance_loss(scope, named("loss_idt", side).s, kept, target,
-                                 s->lambda_identity * s->lambda[!side]));
+    return gn_distance_loss(scope, named("loss_idt", side).s, kept, real_of(scope, recipe, !side),
+                            s->lambda_identity * s->lambda[!side]);
+}
+
+/* Three passes in place of six: G_A on [A, B], G_B on [B, fake B, A], and G_A on fake A. */
+static void joined_g_main(gn_scope *scope, const gn_recipe *recipe)
+{
+    bool identity = ((const gn_translation *)recipe->model)->lambda_identity > 0;
+    gn_val a = real_of(scope, recipe, 0), b = real_of(scope, recipe, 1);
+    gn_val first = generate(scope, recipe, 0, identity ? joined(a, b) : a);
+    gn_val fake_b = part_of(scope, first, 0), both = joined(b, fake_b);
+    gn_val second = generate(scope, recipe, 1, identity ? joined(both, a) : both);
+    gn_val fake_a = part_of(scope, second, 0), back_b = generate(scope, recipe, 0, fake_a);
+
+    gn_val loss = cycle_loss(scope, recipe, 0, fake_b, part_of(scope, second, 1));
+    loss = gn_add(loss, cycle_loss(scope, recipe, 1, fake_a, back_b));
+    if (identity) {
+        loss = gn_add(loss, identity_loss(scope, recipe, 0, part_of(scope, first, 1)));
+        loss = gn_add(loss, identity_loss(scope, recipe, 1, part_of(scope, second, 2)));
+    }
+    gn_add_loss(scope, recipe, loss);
 }
 
 static void g_main(gn_scope *scope, const gn_recipe *recipe)
 {
     const gn_translation *s = recipe->model;
-    for (int side = 0; side < 2; side++)
-        cycle(scope, recipe, side);
-    for (int side = 0; side < 2 && s->lambda_identity > 0; side++)
-        identity(scope, recipe, side);
+    if (joins_passes(scope, recipe)) {
+        joined_g_main(scope, recipe);
+        return;
+    }
+    for (int side = 0; side < 2; side++) {
+        gn_val fake = generate(scope, recipe, side, real_of(scope, recipe, side));
+        gn_val back = generate(scope, recipe, !side, fake);
+        gn_add_loss(scope, recipe, cycle_loss(scope, recipe, side, fake, back));
+    }
+    for (int side = 0; side < 2 && s->lambda_identity > 0; side++) {
+        gn_val kept = generate(scope, recipe, side, real_of(scope, recipe, !side));
+        gn_add_loss(scope, recipe, identity_loss(scope, recipe, side, kept));
+    }
 }
 
 /* Every step adds one fake to each place's pool, until that is full. */
@@ -95,12 +141,28 @@ static gn_val through_pool(gn_scope *scope, const gn_translation *s, const char 
     return gn_select(gn_select(filling, zero, heads), gn_reshape(earlier, gn_shape_of(fake)), fake);
 }
 
-static gn_val teach(gn_scope *scope, const gn_recipe *recipe, int side, gn_val picture, bool real)
+static gn_val half_loss(gn_scope *scope, const gn_recipe *recipe, gn_val logits, bool real)
 {
-    gn_val logits = gn_translation_discriminate(scope, recipe, discriminators[side], picture);
-    gn_val loss = gn_mul_const(gn_adversarial_loss(scope, recipe, NULL, logits, real), 0.5);
-    gn_add_loss(scope, recipe, loss);
-    return loss;
+    return gn_mul_const(gn_adversarial_loss(scope, recipe, NULL, logits, real), 0.5);
+}
+
+static gn_val teach(gn_scope *scope, const gn_recipe *recipe, int side, gn_val real, gn_val fake)
+{
+    const char *network = discriminators[side];
+    if (joins_passes(scope, recipe)) {
+        gn_val logits = gn_translation_discriminate(scope, recipe, network, joined(real, fake));
+        gn_val loss = half_loss(scope, recipe, part_of(scope, logits, 0), true);
+        loss = gn_add(loss, half_loss(scope, recipe, part_of(scope, logits, 1), false));
+        gn_add_loss(scope, recipe, loss);
+        return loss;
+    }
+    gn_val losses[2];
+    for (int i = 0; i < 2; i++) {
+        gn_val logits = gn_translation_discriminate(scope, recipe, network, i == 0 ? real : fake);
+        losses[i] = half_loss(scope, recipe, logits, i == 0);
+        gn_add_loss(scope, recipe, losses[i]);
+    }
+    return gn_add(losses[0], losses[1]);
 }
 
 static void d_main(gn_scope *scope, const gn_recipe *recipe)
@@ -112,9 +174,7 @@ static void d_main(gn_scope *scope, const gn_recipe *recipe)
         if (s->pool > 0)
             fake = through_pool(scope, s, named("pool", !side).s, fake);
         fake = gn_named(scope, named("fake", !side).s, fake);
-        gn_val loss = teach(scope, recipe, side, real, true);
-        loss = gn_add(loss, teach(scope, recipe, side, fake, false));
-        gn_report_mean(scope, named("loss_D", side).s, loss);
+        gn_report_mean(scope, named("loss_D", side).s, teach(scope, recipe, side, real, fake));
         gn_add_gradient_penalty(scope, recipe, discriminators[side], real, fake);
     }
 }
@@ -165,7 +225,8 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
 
 static const gn_typical_run typical[] = {
     {"", 1, true},
-    {"--bands=2", 2, true},
+    {"--batch=4", 1},
+    {"--bands=2", 2},
     {0},
 };
 

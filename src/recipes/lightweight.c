@@ -231,7 +231,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
 }
 
 static const gn_typical_run typical[] = {
-    {"", 1},
+    {"", 1, true},
     {0},
 };
 

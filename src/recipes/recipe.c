@@ -79,6 +79,14 @@ void gn_recipe_free(gn_recipe *recipe)
     free(recipe);
 }
 
+void gn_recipe_train_in_bf16(gn_recipe *recipe)
+{
+    const gn_values *values = recipe->data.values;
+    if (values[0].depth <= 8 && values[1].depth <= 8)
+        recipe->gpu_precision = GN_MIXED_BF16;
+    recipe->used_in_tf32 = true;
+}
+
 bool gn_phase_due(const gn_phase *phase, int64_t step)
 {
     return !phase->due || phase->due(step);

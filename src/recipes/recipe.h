@@ -116,6 +116,7 @@ struct gn_recipe {
     int64_t settled; /* a step from which they do so, and at which a cycle starts */
     double psi;      /* the truncation of its pictures, unless the user gives one */
     gn_precision gpu_precision;
+    bool used_in_tf32;    /* that precision is for training only; see gn_recipe_train_in_bf16 */
     int64_t learns_until; /* the images at which its rate reaches 0 for good; 0 if it never does */
 
     /* Whether a phase could save work by gn_take_over, and whether the plan has the memory. */
@@ -136,10 +137,9 @@ struct gn_recipe {
     gn_uses uses;
 };
 
-/* A run for which the build compiles the maps into CUDA kernels. Those have no sizes, so the maps
- * of any other run are nearly all among them. A small map takes as long as its launch however it
- * runs, and each kernel costs the build a tenth of a second, so most runs add only their large
- * ones. */
+/* A run for which Ganglion's own build compiles the maps into CUDA kernels. Those have no sizes, so
+ * they serve other runs too, and NVRTC makes the rest at the start. Each costs the build a tenth of
+ * a second, so only a family's defaults need add their small maps. */
 typedef struct {
     const char *flags; /* besides --cfg */
     int ranks;
@@ -198,6 +198,9 @@ bool gn_recipe_check(const gn_recipe *recipe, gn_error *err);
 /* The batches that a step takes from the data, and the images that it counts as seen. */
 int64_t gn_batches_per_step(const gn_recipe *recipe);
 int64_t gn_images_per_step(const gn_recipe *recipe);
+/* Makes bf16 the default for training, unless the pictures have more than its 8 bits. */
+void gn_recipe_train_in_bf16(gn_recipe *recipe);
+
 bool gn_phase_due(const gn_phase *phase, int64_t step);
 
 /* For families. */

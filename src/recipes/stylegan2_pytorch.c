@@ -430,6 +430,7 @@ static bool configure(gn_recipe *recipe, gn_options *options, gn_error *err)
 }
 
 static const gn_typical_run typical[] = {
+    {"", 1, true},
     {"--aug-prob=0.25", 1},
     {"--attn-layers=1,2 --no-pl-reg", 1},
     {0},

@@ -309,6 +309,7 @@ gn_translation *gn_translation_configure(gn_recipe *recipe, gn_options *options,
     gn_translation *s = recipe->model = GN_NEW(gn_translation, 1);
     s->nets = take_networks(options);
     recipe->uses.nearest_side = gn_translation_nearest_side;
+    gn_recipe_train_in_bf16(recipe);
     s->gan = gn_option_choice(options, "gan-mode");
     s->lambda_gp = gn_option_real(options, "lambda-gp");
     take_channels(recipe, options);

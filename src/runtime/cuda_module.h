@@ -9,4 +9,12 @@
  * works. */
 const gn_cuda_module *gn_cuda_module_load(gn_error *err);
 
+/* The maps that the module has kernels for. It can be read where the module would not load. */
+typedef struct {
+    char *signatures; /* each between two newlines; NULL without a module. The caller frees it */
+    bool can_compile; /* others at the start, as the build's NVRTC is here and not turned off */
+} gn_map_list;
+
+gn_map_list gn_cuda_module_maps(void);
+
 #endif

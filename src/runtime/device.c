@@ -9,6 +9,7 @@
 #include "cluster/node.h"
 #include "cluster/watchdog.h"
 #include "cpu/cpu.h"
+#include "cuda/plan/count.h"
 #include "cuda/plan/target.h"
 #include "runtime/cuda_module.h"
 #include "runtime/tuner.h"
@@ -90,6 +91,12 @@ static int64_t budget_of(gn_device_spec spec, int64_t available)
     return spec.memory_bytes > 0 ? spec.memory_bytes : GN_MAX(0, available);
 }
 
+static bool uses_tf32(gn_device_spec spec)
+{
+    return spec.precision == GN_TF32 ||
+           (spec.tf32 && (spec.precision != GN_FP32 || spec.tf32_chosen));
+}
+
 static gn_backend_request request_for(gn_device *device, gn_device_spec spec)
 {
     gn_comm *comm = device->comm;
@@ -113,7 +120,8 @@ static gn_backend_request request_for(gn_device *device, gn_device_spec spec)
                     .fatal = fatal,
                     .warn = warn},
         .precision = spec.precision,
-        .tf32 = spec.tf32,
+        .precision_chosen = spec.precision_chosen,
+        .tf32 = uses_tf32(spec),
         .threads = spec.threads > 0 ? spec.threads : cores,
         .graphs = !spec.no_graphs,
         .overlap = !spec.no_overlap,
@@ -162,7 +170,7 @@ static void imitate_if_asked(gn_target *target, gn_device_spec spec)
         return;
     target->imitates = true;
     target->precision = spec.precision;
-    target->tf32 = spec.tf32 || spec.precision == GN_TF32;
+    target->tf32 = uses_tf32(spec);
 }
 
 gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err)
@@ -211,12 +219,30 @@ gn_device *gn_device_describe(gn_device_spec spec, const char *gpu_model, int ra
     *target = spec.kind == GN_DEVICE_CUDA
                   ? gn_cuda_described_target(gpu_model, spec.precision, ranks)
                   : gn_cpu_target(threads);
-    target->tf32 |= spec.tf32;
+    target->tf32 = target->gpu && uses_tf32(spec);
     imitate_if_asked(target, spec);
     device->budget = budget_of(spec, target->gpu ? target->memory_bytes - target->reserve_bytes
                                                  : gn_launch_memory(&alone) / ranks - host_reserve);
     snprintf(device->description, sizeof device->description, "%s", device->target.name);
     return device;
+}
+
+gn_work gn_device_work(const gn_device *device, const gn_program *program)
+{
+    if (!device->target.gpu)
+        return (gn_work){.launches = program->calls.count};
+    gn_map_list maps = gn_cuda_module_maps();
+    gn_cuda_counts counts = gn_cuda_count(&device->target, program, maps.signatures);
+    gn_work work = {.launches = counts.launches,
+                    .conv_flops = counts.conv_flops,
+                    .tensor_core_flops = counts.tensor_core_flops,
+                    .tf32_flops = counts.tf32_flops};
+    *(maps.can_compile ? &work.maps_compiled_at_start : &work.interpreted_maps) =
+        counts.unlisted_maps;
+    if (!maps.signatures)
+        work.interpreted_maps = work.maps_compiled_at_start = -1;
+    free(maps.signatures);
+    return work;
 }
 
 void gn_device_pace(const gn_device *device)

@@ -4,6 +4,7 @@
 
 #include "cluster/comm.h"
 #include "compile/backend.h"
+#include "compile/program.h"
 
 /* AUTO takes the GPUs, and the CPU only in a job that was given none. */
 typedef enum { GN_DEVICE_AUTO, GN_DEVICE_CUDA, GN_DEVICE_CPU } gn_device_kind;
@@ -18,6 +19,7 @@ typedef struct {
     gn_precision precision; /* on a GPU */
     bool precision_chosen;  /* by the user: only then does a CPU round likewise */
     bool tf32;              /* in the float32 layers of a 16-bit precision too */
+    bool tf32_chosen;       /* by the user: only then does it apply to GN_FP32 */
     int64_t memory_bytes;   /* most that a rank may take; by default what is free */
     int threads;            /* by default the rank's share of its node */
     bool no_graphs, no_overlap;
@@ -45,6 +47,15 @@ gn_device *gn_device_open(gn_comm *comm, gn_device_spec spec, gn_error *err);
 /* The target and budget that each of `ranks` ranks would have, with no backend: for `plan`.
  * `gpu_model` is "h100" or "a100", and counts with GN_DEVICE_CUDA. */
 gn_device *gn_device_describe(gn_device_spec spec, const char *gpu_model, int ranks);
+
+/* What a program takes on the device, by exact counts. */
+typedef struct {
+    int launches;
+    int interpreted_maps, maps_compiled_at_start; /* on a GPU; both -1 in a build without CUDA */
+    double conv_flops, tensor_core_flops, tf32_flops;
+} gn_work;
+
+gn_work gn_device_work(const gn_device *device, const gn_program *program);
 
 /* Called after each step, it keeps two at most in a GPU's queue: enough to leave no gap, and a
  * request to stop does not wait for dozens. */

@@ -97,6 +97,7 @@ int gn_machine_load(gn_machine *machine, const char *name, const gn_program *pro
         const gn_call *call = &program->calls.at[at];
         gn_launch *launch = &b.launches[at];
         launch->kernel = call->kernel;
+        launch->joins = call->joins;
         launch->variant = gn_tuner_variant(device->tuner, &program->kernels.at[call->kernel]);
         for (int i = 0; i < GN_MAX_INPUTS; i++)
             launch->in[i] = resolve(machine, call->in[i]);

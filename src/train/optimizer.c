@@ -5,8 +5,9 @@
 enum {
     LANE = 16,
     CALM_UPDATES = 2000,
-    PIECE_FLOATS = 2 << 20, /* of a factored gradient: used while it is still in the cache */
-    MOST_PIECES = 64,       /* or the update's graph would grow with the width of a layer */
+    PIECE_FLOATS = 2 << 20,       /* of a factored gradient: used while it is still in the cache */
+    LONG_PIECE_FLOATS = 32 << 20, /* where launches are dear */
+    MOST_PIECES = 64,             /* or the update's graph would grow with the width of a layer */
 };
 
 static const int64_t FLOAT_BYTES = sizeof(float);
@@ -103,8 +104,22 @@ static int64_t gradient_of(const gn_update *u, int trained)
     return gn_gradient_offset(u->state, u->phase->trains, u->phase->trains[trained]);
 }
 
-static shard_list shards_of(const gn_update *u, int trained)
+/* On one rank, the stored buckets follow each other and can be one shard. */
+static void add_shard(shard_list *shards, shard next, int64_t most_floats)
 {
+    shard *last = shards->count > 0 ? &shards->at[shards->count - 1] : NULL;
+    int64_t bytes = last ? gn_type_bytes(last->type) : 0;
+    int64_t floats = (bytes + gn_type_bytes(next.type)) / FLOAT_BYTES;
+    if (last && last->factored < 0 && next.factored < 0 && floats <= most_floats &&
+        last->weights + bytes == next.weights && last->moments + bytes == next.moments)
+        last->type = run_of(floats);
+    else
+        GN_PUSH(*shards, next);
+}
+
+static shard_list shards_of(const gn_scope *scope, const gn_update *u, int trained)
+{
+    int64_t most = scope->spec.dear_launches ? LONG_PIECE_FLOATS : PIECE_FLOATS;
     shard_list shards = {0};
     const gn_network_layout *network = network_of(u, trained);
     GN_EACH (bucket, network->buckets) {
@@ -112,15 +127,16 @@ static shard_list shards_of(const gn_update *u, int trained)
         if (bucket->factored >= 0)
             rows = gn_rows_per_rank(&u->state->variables.at[bucket->factored], u->ranks);
         int64_t row = own / rows;
-        int64_t piece =
-            gn_round_up(gn_ceil_div(GN_MAX(PIECE_FLOATS, own / MOST_PIECES), row), LANE);
+        int64_t piece = gn_round_up(gn_ceil_div(GN_MAX(most, own / MOST_PIECES), row), LANE);
         for (int64_t first = 0; first < rows; first += piece) {
             int64_t count = GN_MIN(piece, rows - first);
             int64_t start = (bucket->first + u->rank * own + first * row) * FLOAT_BYTES;
-            GN_PUSH(shards, (shard){run_of(count * row), network->offset + start,
-                                    gradient_of(u, trained) + start,
-                                    (bucket->first / u->ranks + first * row) * FLOAT_BYTES,
-                                    bucket->factored, u->rank * rows + first, count});
+            add_shard(&shards,
+                      (shard){run_of(count * row), network->offset + start,
+                              gradient_of(u, trained) + start,
+                              (bucket->first / u->ranks + first * row) * FLOAT_BYTES,
+                              bucket->factored, u->rank * rows + first, count},
+                      most);
         }
     }
     return shards;
@@ -207,7 +223,7 @@ static void adam(const context *c, const gn_update *u, int trained)
         gn_rsqrt(moving.graph ? gn_affine(gn_exp(gn_mul(steps, gn_log(moving))), -1, 1)
                               : unbiasing(steps, beta2));
 
-    shard_list shards = shards_of(u, trained);
+    shard_list shards = shards_of(c->scope, u, trained);
     GN_EACH (s, shards) {
         gn_val g = gradient(c, s), weights = gn_load(c->scope->graph, s->type, s->weights);
         int64_t v_at = b->second_moments + s->moments;
@@ -234,7 +250,7 @@ static void adabelief(const context *c, const gn_update *u, int trained)
     gn_val trust = gn_div(gn_mul(gn_add_const(rho, -4), gn_add_const(rho, -2)), rho);
     trust = gn_sqrt(gn_mul_const(gn_mul(trust, filled), most / ((most - 4) * (most - 2))));
 
-    shard_list shards = shards_of(u, trained);
+    shard_list shards = shards_of(c->scope, u, trained);
     GN_EACH (s, shards) {
         gn_val g = gradient(c, s), weights = gn_load(graph, s->type, s->weights);
         gn_val m = decayed(c, s->type, b->first_moments + s->moments, beta1, g);
@@ -250,7 +266,7 @@ static void adabelief(const context *c, const gn_update *u, int trained)
 static void sgd(const context *c, const gn_update *u, int trained)
 {
     const gn_bound_optimizer *b = u->optimizers[trained];
-    shard_list shards = shards_of(u, trained);
+    shard_list shards = shards_of(c->scope, u, trained);
     GN_EACH (s, shards) {
         gn_val weights = gn_load(c->scope->graph, s->type, s->weights);
         gn_val old = gn_load(c->scope->graph, s->type, b->first_moments + s->moments);
@@ -270,7 +286,7 @@ static gn_val soundness(const context *c, const gn_update *u)
     gn_graph *graph = c->scope->graph;
     gn_val energy = gn_constant(graph, 0);
     for (int i = 0; i < GN_MAX_TRAINED && u->optimizers[i]; i++) {
-        shard_list shards = shards_of(u, i);
+        shard_list shards = shards_of(c->scope, u, i);
         GN_EACH (s, shards) {
             if (s->factored < 0)
                 energy = gn_add(energy, gn_sum(gn_square(raw_gradient(c, s)), GN_PIXELS));

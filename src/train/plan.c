@@ -7,13 +7,21 @@ typedef struct {
     int64_t weights, gradients, optimizer, data, activations, workspace;
     int64_t micro_batch;
     double flops, traffic, launches; /* of a rank, in a mean step */
+    double conv_flops, tensor_core_flops, tf32_flops, interpreted_maps, maps_compiled_at_start;
 } figures;
 
-static void add_work(figures *f, const gn_program *program, double frequency)
+static void add_work(figures *f, const gn_device *device, const gn_program *program,
+                     double frequency)
 {
     f->flops += frequency * program->flops;
     f->traffic += frequency * program->traffic;
-    f->launches += frequency * program->calls.count;
+    gn_work work = gn_device_work(device, program);
+    f->launches += frequency * work.launches;
+    f->interpreted_maps += frequency * work.interpreted_maps;
+    f->maps_compiled_at_start += frequency * work.maps_compiled_at_start;
+    f->tf32_flops += frequency * work.tf32_flops;
+    f->conv_flops += frequency * work.conv_flops;
+    f->tensor_core_flops += frequency * work.tensor_core_flops;
     f->workspace = GN_MAX(f->workspace, program->scratch_bytes);
 }
 
@@ -35,8 +43,8 @@ static figures figures_of(const gn_setup *setup)
 
     gn_routine_plan routine;
     for (int i = 0; gn_engine_routine(trainer->engine, i, &routine); i++) {
-        add_work(&f, routine.program, routine.frequency);
-        add_work(&f, routine.after, routine.frequency);
+        add_work(&f, setup->device, routine.program, routine.frequency);
+        add_work(&f, setup->device, routine.after, routine.frequency);
         if (routine.slice < routine.split.slots)
             f.micro_batch = GN_MIN(f.micro_batch, routine.slice);
     }
@@ -165,13 +173,13 @@ static json_t *phases_json(const gn_setup *setup)
     for (int i = 0; i < setup->trainer->phase_count; i++) {
         gn_routine_plan plan = phase_plan(setup, i);
         const gn_program *p = plan.program;
-        json_object_set_new(phases, plan.name,
-                            json_pack("{sf sI sI sI sf sf si sf}", "per_step", plan.frequency,
-                                      "micro_batch", (json_int_t)plan.micro_batch, "slice",
-                                      (json_int_t)plan.slice, "arena_bytes",
-                                      (json_int_t)p->arena_bytes, "gflop", p->flops / 1e9,
-                                      "bytes_moved", p->traffic, "launches", p->calls.count,
-                                      "recompute_overhead", phase_overhead(p)));
+        json_object_set_new(
+            phases, plan.name,
+            json_pack("{sf sI sI sI sf sf si sf}", "per_step", plan.frequency, "micro_batch",
+                      (json_int_t)plan.micro_batch, "slice", (json_int_t)plan.slice, "arena_bytes",
+                      (json_int_t)p->arena_bytes, "gflop", p->flops / 1e9, "bytes_moved",
+                      p->traffic, "launches", gn_device_work(setup->device, p).launches,
+                      "recompute_overhead", phase_overhead(p)));
     }
     return phases;
 }
@@ -179,6 +187,20 @@ static json_t *phases_json(const gn_setup *setup)
 static void set_integer(json_t *object, const char *key, int64_t value)
 {
     json_object_set_new(object, key, json_integer(value));
+}
+
+static void add_gpu_counts(json_t *plan, const gn_setup *setup, const figures *f)
+{
+    json_object_set_new(plan, "conv_gflop_per_image",
+                        json_real(per_image(setup, f->conv_flops) / 1e9));
+    json_object_set_new(plan, "tf32_share", json_real(f->tf32_flops / fmax(f->conv_flops, 1)));
+    json_object_set_new(plan, "tensor_core_share",
+                        json_real(f->conv_flops > 0 ? f->tensor_core_flops / f->conv_flops : 1));
+    bool known = f->interpreted_maps >= 0;
+    json_object_set_new(plan, "interpreted_maps",
+                        known ? json_real(f->interpreted_maps) : json_null());
+    json_object_set_new(plan, "maps_compiled_at_start",
+                        known ? json_real(f->maps_compiled_at_start) : json_null());
 }
 
 json_t *gn_plan_json(const gn_setup *setup)
@@ -214,6 +236,8 @@ json_t *gn_plan_json(const gn_setup *setup)
                         exchanges.band_count, "band_bytes_per_step", exchanges.band_bytes,
                         "estimated_seconds_per_step",
                         gn_estimated_seconds(setup->trainer->engine, &setup->device->target)));
+    if (setup->device->target.gpu)
+        add_gpu_counts(plan, setup, &f);
 
     json_t *parameters = json_object();
     GN_EACH (network, gn_engine_state(setup->trainer->engine)->networks)

@@ -14,7 +14,10 @@ from workloads import ganglion
 ASSUMPTIONS = {
     "per-gpu": (4, "images in each GPU's share of the batch"),
     "gpus-per-node": (8, "GPUs that share a node"),
-    "tflops": (400.0, "TFLOP/s that convolutions reach"),
+    "half-tflops": (300.0, "TFLOP/s that convolutions reach in 16 bits"),
+    "tf32-tflops": (200.0, "in TF32"),
+    "strict-tflops": (20.0, "in strict float32"),
+    "other-tflops": (10.0, "in filters, warps and matrix products"),
     "memory-gbs": (2400.0, "GB/s that kernels reach"),
     "launch-us": (2.0, "microseconds between two kernels"),
     "node-gbs": (300.0, "GB/s of a ring within a node"),
@@ -24,11 +27,23 @@ ASSUMPTIONS = {
 }
 
 
+def arithmetic_seconds(plan, args):
+    """For one image."""
+    convs, tensor, tf32 = (
+        plan["conv_gflop_per_image"],
+        plan["tensor_core_share"],
+        plan["tf32_share"],
+    )
+    rates = (tensor - tf32) / args.half_tflops + tf32 / args.tf32_tflops
+    rates += (1 - tensor) / args.strict_tflops
+    return (convs * rates + (plan["gflop_per_image"] - convs) / args.other_tflops) / 1e3
+
+
 def step_seconds(plan, args):
     """Computing, and waiting for other ranks."""
     gpus = plan["ranks"]
-    flops = plan["gflop_per_image"] * 1e9 * plan["images_per_step"] / gpus
-    compute = flops / (args.tflops * 1e12) + plan["bytes_per_step"] / (args.memory_gbs * 1e9)
+    compute = arithmetic_seconds(plan, args) * plan["images_per_step"] / gpus
+    compute += plan["bytes_per_step"] / (args.memory_gbs * 1e9)
     compute += plan["launches_per_step"] * args.launch_us * 1e-6
     nodes = -(-gpus // args.gpus_per_node)
     rate = (args.node_gbs if nodes == 1 else args.network_gbs) * 1e9

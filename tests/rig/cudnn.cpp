@@ -159,6 +159,9 @@ Convolution read_plan(Descriptor plan)
 
 void count_plan(Descriptor plan, const Convolution &conv)
 {
+    const Tensor &w = conv.tensors[W];
+    double flops = 2.0 * (double)conv.tensors[Y].elements() * (double)(w.h * w.w * w.c);
+    counts["large_plans_without_tensor_cores"] += flops > 1e8 && !conv.tensor_cores;
     counts["plans"]++;
     bool depthwise = conv.tensors[W].c == 1; /* has no products for them */
     counts["half_plans_without_tensor_cores"] +=

@@ -47,6 +47,8 @@ Fiber fibers[MOST_THREADS], *current;
 void *scheduler;
 std::vector<void *> idle_stacks; /* the last to be left is still in the cache, so it goes first */
 std::function<void()> body;
+std::map<unsigned *, unsigned>
+    tickets; /* apart, as the kernels' variables are wiped for each block */
 
 void park(State state, int tag)
 {
@@ -143,6 +145,8 @@ void run_grid(unsigned blocks, unsigned threads)
         blockIdx.x = in_order(i, blocks);
         run_block(threads);
     }
+    if (!tickets.empty())
+        broken("a launch leaves a counter that is not 0");
 }
 
 } // namespace
@@ -150,6 +154,14 @@ void run_grid(unsigned blocks, unsigned threads)
 void barrier(int line)
 {
     park(AT_BARRIER, line);
+}
+
+unsigned take_ticket(unsigned *counter, unsigned last)
+{
+    unsigned ticket = tickets[counter]++;
+    if (ticket >= last)
+        tickets.erase(counter);
+    return ticket;
 }
 
 float shuffle_xor(unsigned mask, float value, int distance)

@@ -92,8 +92,9 @@ static void count_step(gn_gpu *gpu, const gn_step *step)
     bool generated_vectors = step->compiled && step->width > 1 && !small;
     long earlier = gn_op_is_collective(kernel->op) ? 0 : collectives_issued();
     bool replayed = is_capturing(gpu->stream);
-    enqueue(gpu->stream, [=, variant = step->launch->variant] {
+    enqueue(gpu->stream, [=, variant = step->launch->variant, followers = step->followers] {
         counts[small ? "interpreted_small_maps" : "interpreted_large_maps"] += interpreted;
+        counts["bundled"] += followers;
         counts["generated_large_maps"] += generated_vectors;
         counts["overlapped"] += !replayed && counts["collectives"] < earlier;
         if (variant > 0)
@@ -104,22 +105,31 @@ static void count_step(gn_gpu *gpu, const gn_step *step)
 }
 
 /* Outputs and scratch start as NaN, unless they hold what the step needs. */
+static void add_operands(const gn_step *step, Operands &all, Operands &fresh)
+{
+    const gn_kernel *kernel = step->kernel;
+    Operands own;
+    for (int i = 0; i < kernel->inputs; i++)
+        own.push_back({(char *)step->launch->in[i], (size_t)gn_type_bytes(kernel->in[i])});
+    for (int o = 0; o < kernel->outputs; o++) {
+        Range out = {(char *)step->launch->out[o], (size_t)gn_type_bytes(kernel->out[o])};
+        bool kept = kernel->accumulate[o] || gn_op_is_collective(kernel->op);
+        for (Range in : own)
+            kept |= in.at < out.at + out.bytes && out.at < in.at + in.bytes;
+        if (out.at)
+            (kept ? own : fresh).push_back(out);
+    }
+    if (kernel->scratch_bytes > 0)
+        fresh.push_back({(char *)step->launch->scratch, (size_t)kernel->scratch_bytes});
+    all.insert(all.end(), own.begin(), own.end());
+}
+
 void __wrap_gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
 {
     const gn_kernel *kernel = step->kernel;
     Operands all, fresh;
-    for (int i = 0; i < kernel->inputs; i++)
-        all.push_back({(char *)step->launch->in[i], (size_t)gn_type_bytes(kernel->in[i])});
-    for (int o = 0; o < kernel->outputs; o++) {
-        Range out = {(char *)step->launch->out[o], (size_t)gn_type_bytes(kernel->out[o])};
-        bool kept = kernel->accumulate[o] || gn_op_is_collective(kernel->op);
-        for (Range in : all)
-            kept |= in.at < out.at + out.bytes && out.at < in.at + in.bytes;
-        if (out.at)
-            (kept ? all : fresh).push_back(out);
-    }
-    if (kernel->scratch_bytes > 0)
-        fresh.push_back({(char *)step->launch->scratch, (size_t)kernel->scratch_bytes});
+    for (int i = 0; i <= step->followers; i++)
+        add_operands(step + i, all, fresh);
     all.insert(all.end(), fresh.begin(), fresh.end());
 
     step_operands = std::make_shared<const Operands>(all);

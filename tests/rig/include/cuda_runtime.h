@@ -24,6 +24,7 @@ namespace rig
 {
 void barrier(int line);
 float shuffle_xor(unsigned mask, float value, int distance);
+unsigned take_ticket(unsigned *counter, unsigned last);
 
 using Thread = void (*)(const void *kernel, const void *arguments);
 cudaError_t launch(Thread thread, const void *kernel, const void *arguments, size_t bytes,
@@ -31,6 +32,8 @@ cudaError_t launch(Thread thread, const void *kernel, const void *arguments, siz
 } // namespace rig
 
 #define __syncthreads() rig::barrier(__LINE__)
+#define __threadfence() ((void)0)
+#define atomicInc rig::take_ticket
 #define __shfl_xor_sync rig::shuffle_xor
 
 inline uint32_t __umulhi(uint32_t a, uint32_t b)

@@ -1,6 +1,9 @@
 /* In the emitted code, r is an input as stored, x that input as floats, v a value in one lane,
  * y an output's vector and s an output's sum. cuda/kernels/map.cuh has the functions. */
-#include "cuda/generator/emit.h"
+#include "cuda/plan/emit.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static const char *const types[] = {
     [GN_F32] = "float",  [GN_F16] = "Half",     [GN_BF16] = "Half",
@@ -54,7 +57,11 @@ static void compute_lane(FILE *out, const gn_form *form, int width)
                     gn_form_repeats(form, step->arg[0], width) ? "0" : "i");
             continue;
         }
-        fprintf(out, "apply<gn_fn(%d)>(op.step[%d]", (int)step->function.fn, i);
+        fprintf(out, "apply<gn_fn(%d)>(", (int)step->function.fn);
+        if (gn_fn_has_constants(step->function.fn))
+            fprintf(out, "op.constants[%d]", gn_map_constant(map, i));
+        else
+            fputs("{}", out);
         for (int a = 0; a < gn_fn_arity(step->function.fn); a++)
             fprintf(out, ", v%d", step->arg[a]);
         fputs(");\n", out);
@@ -70,17 +77,18 @@ static void compute_lane(FILE *out, const gn_form *form, int width)
     }
 }
 
-/* Asking for one block an SM keeps the assembler from spilling to make room for more. */
+/* Only kernels of width 1 take several jobs: the others' arguments stay at fixed places.
+ * Asking for one block an SM keeps the assembler from spilling to make room for more. */
 void gn_emit_map(FILE *out, int number, const gn_form *form, int width)
 {
     const gn_kernel *map = form->kernel;
     fprintf(out,
-            "GN_KERNEL(GN_WALK_THREADS, 1) map_%d(GN_ARGUMENTS Map map)\n{\n"
-            "    const gn_map_operands &op = map.op;\n"
-            "    MapWalker at(map);\n",
-            number);
+            "GN_KERNEL(GN_WALK_THREADS, 1) map_%d(GN_ARGUMENTS Bundle bundle)\n{\n"
+            "    MapJob op(bundle, Share(%s), %d, %d);\n"
+            "    MapWalker at(op.head, op.share);\n",
+            number, width == 1 ? "bundle" : "", map->inputs, map->outputs);
     begin_sums(out, map, GN_OVER_PIXELS, width);
-    fputs("    GN_ROLLED for (int step = 0; step < map.walk.steps; step++) {\n"
+    fputs("    GN_ROLLED for (int step = 0; step < at.walk.steps; step++) {\n"
           "    bool works = at.step(step);\n",
           out);
     begin_sums(out, map, GN_OVER_CHANNELS, width);
@@ -99,5 +107,16 @@ void gn_emit_map(FILE *out, int number, const gn_form *form, int width)
     end_sums(out, map, GN_OVER_CHANNELS);
     fputs("    }\n", out);
     end_sums(out, map, GN_OVER_PIXELS);
+    bool sums_pixels = false;
+    for (int o = 0; o < map->outputs; o++)
+        sums_pixels |= map->map.out[o].reduce.over == GN_OVER_PIXELS;
+    if (sums_pixels)
+        fprintf(out, "    add_parts<%d>(op.head, op.share, op.out, %d);\n", width, map->outputs);
     fputs("}\n\n", out);
+}
+
+bool gn_nvrtc_wanted(void)
+{
+    const char *setting = getenv("GANGLION_NVRTC");
+    return !setting || strcmp(setting, "0") != 0;
 }
