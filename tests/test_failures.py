@@ -86,7 +86,7 @@ def test_names_cannot_drive_the_terminal_or_forge_a_line(ganglion, tmp_path):
     assert {item["name"] for item in classes} == set(names)
 
 
-@pytest.mark.parametrize("words", ["-netType overfeat", "-cfg stylegan2", "-cfg=stylegan2"])
+@pytest.mark.parametrize("words", ["-netType vgg", "-cfg stylegan2", "-cfg=stylegan2"])
 def test_the_model_may_be_chosen_with_one_dash(ganglion, words):
     plan = "plan", "--device=cuda", "--resolution=64", "--batch=4", "--json"
     assert ganglion.json(*plan, *words.split()) == ganglion.json(*plan, *f"-{words}".split())

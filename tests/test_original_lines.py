@@ -61,6 +61,8 @@ def test_cyclegan_is_trained_continued_and_tested_by_name(typed, tmp_path):
     assert (stored(run)["cfg"], stored(run)["tick"]) == ("cyclegan", 0.001)
     assert (run / "network-0000000004.h5").exists()
 
+    assert "Data: set." in typed("eval --network=checkpoints/z").stderr  # for its testA and testB
+
     test = "test.py --dataroot set/testB --model test --no_dropout --model_suffix _B --name"
     typed(f"{test} z", ranks=2)
     typed("translate --network=checkpoints/z --input=set --direction=BtoA --outdir=ours")
@@ -158,6 +160,7 @@ def lightness(rgb):
     return 116 * np.where(y > 0.008856, np.cbrt(y), 7.787 * y + 16 / 116) - 16
 
 
+@pytest.mark.slow
 def test_colourisation_learns_a_colour_and_keeps_the_lightness(typed, tmp_path):
     for part in "train", "test":
         (tmp_path / "set" / part).mkdir(parents=True)
@@ -171,3 +174,34 @@ def test_colourisation_learns_a_colour_and_keeps_the_lightness(typed, tmp_path):
     result = pixels(tmp_path / "results/c/test_latest/images/a.png")
     assert np.abs(lightness(result) - lightness(np.asarray(grey.convert("RGB")))).mean() < 0.3
     assert np.abs(result - orange).mean() < 10  # grey is 41 away
+
+
+def test_a_colouring_network_goes_out_and_comes_back(typed, ganglion, tmp_path):
+    write_pictures(tmp_path / "set", 1, (32, 32), 3, 0, 0)
+    typed(f"train.py --dataroot set --name c --model colorization {TRANSLATOR} --kimg=0.002")
+    (tmp_path / "checkpoints/theirs").mkdir()
+    weights = tmp_path / "checkpoints/theirs/latest_net_G.pth"
+    ganglion("export", tmp_path / "checkpoints/c", weights)
+    typed("test.py --dataroot set --name theirs --model colorization", saying="ganglion import")
+    ganglion("import", weights, tmp_path / "back.h5", "--cfg=colorization")
+    for network, out in ("checkpoints/c", "a"), ("back.h5", "b"):
+        typed(f"translate --network={network} --input=set --outdir={out}")
+    assert (pixels(tmp_path / "a/0000.png") == pixels(tmp_path / "b/0000.png")).all()
+
+
+@pytest.mark.slow
+def test_each_pipe_augments_in_its_own_way_and_only_as_often_as_p(typed, make_data, tmp_path):
+    def loss(flags):
+        folder = tmp_path / flags.replace(" ", "")
+        data = make_data(8, (32, 32))
+        typed(
+            f"train --cfg=stylegan2 {STYLEGAN} --data={data} --kimg=0.004 --outdir={folder} {flags}"
+        )
+        return json.loads((folder / "stats.jsonl").read_text().splitlines()[-1])["loss_d_main"]
+
+    pipes = "blit", "geom", "color", "filter", "noise", "cutout", "bg", "bgcfnc"
+    plain = loss("--aug=noaug")
+    losses = {plain, *(loss(f"--aug=fixed --p=1 --augpipe={pipe}") for pipe in pipes)}
+    assert len(losses) == len(pipes) + 1
+    # The filter's four bands add up to the whole picture, but for rounding.
+    assert loss("--aug=fixed --p=1e-9 --augpipe=filter") == pytest.approx(plain, rel=1e-5)

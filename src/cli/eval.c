@@ -120,7 +120,9 @@ static bool find_data(const gn_saved_model *n, gn_options *options, gn_error *er
         held_out && may_hold_out ? held_out : json_string_value(json_object_get(stored, "data"));
     char *run = gn_parent_folder(gn_checkpoint_path(n->checkpoint));
     char *packed = gn_format("%s/" GN_PACKED_HELD_OUT, run);
-    if (!held_out ? !gn_path_exists(packed) : !may_hold_out) {
+    /* A run without metrics has not packed the val/ or test/ that its source may have. */
+    bool in_source = n->recipe->feed.validates && source && gn_path_exists(source);
+    if (!may_hold_out || (!held_out && !in_source && !gn_path_exists(packed))) {
         free(packed);
         packed = gn_format("%s/" GN_PACKED_DATA, run);
     }
