@@ -57,7 +57,7 @@ GN_DEVICE void add_parts(const Product &p, int64_t corner, int rows, int columns
     }
 }
 
-GN_KERNEL(THREADS) product_kernel(GN_ARGUMENTS Bundle bundle)
+GN_KERNEL(THREADS, 1) product_kernel(GN_ARGUMENTS Bundle bundle)
 {
     Share share(bundle);
     const Product &p = share.of<Product>(bundle);

@@ -97,18 +97,18 @@ static void choose_padding(gn_conv_route *route, int64_t stride, const int64_t p
     }
 }
 
-/* Strict float32 engines work on NCHW copies of their operands, and so do those that take the
- * weights' gradient of a layer on a picture's few channels. */
-static bool engine_copies(const gn_conv_route *route, gn_op op)
+/* Strict float32 engines work on NCHW copies of their operands. On a picture's few channels, so do
+ * those of TF32 and those for the weights' gradient. */
+static bool engine_copies(const gn_conv_route *route, const gn_conv_problem *conv)
 {
-    return !route->tensor_cores ||
-           (op == GN_OP_CONV_DW && GN_MIN(route->x.d[GN_C], route->y.d[GN_C]) <= FEW_CHANNELS);
+    bool thin = GN_MIN(route->x.d[GN_C], route->y.d[GN_C]) <= FEW_CHANNELS;
+    return !route->tensor_cores || (thin && (conv->op == GN_OP_CONV_DW || conv->dtype == GN_F32));
 }
 
 static int64_t copied_bytes(const gn_conv_route *route, const gn_conv_problem *conv)
 {
     gn_dtype dtype = conv->dtype;
-    int more = engine_copies(route, conv->op);
+    int more = engine_copies(route, conv);
     return (route->stages_x + more) * aligned_bytes(route->x, dtype) +
            (route->stages_y + more) * aligned_bytes(route->y, dtype);
 }
@@ -138,7 +138,7 @@ static void divide_scratch(gn_conv_route *route, const gn_conv_problem *conv)
     route->workspace_bytes = GN_MIN(workspace_cap, MIB + 16 * (x + y + w));
     if (!route->tensor_cores)
         route->workspace_bytes = GN_MAX(route->workspace_bytes, MIB + x + y + (pointwise ? 0 : w));
-    else if (engine_copies(route, conv->op))
+    else if (engine_copies(route, conv))
         route->workspace_bytes += x + y;
     route->y_at = route->x_at + (route->stages_x ? x : 0);
     route->w_at = route->y_at + (route->stages_y ? y : 0);
