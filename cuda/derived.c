@@ -25,6 +25,9 @@ bool gn_kernel_adjoint(const gn_target *target, const gn_kernel *kernel, gn_kern
     static const gn_op pairs[][2] = {{GN_OP_FIR, GN_OP_FIR},     {GN_OP_PERMUTE, GN_OP_PERMUTE},
                                      {GN_OP_SHIFT, GN_OP_SHIFT}, {GN_OP_REFLECT, GN_OP_FOLD},
                                      {GN_OP_POOL, GN_OP_UNPOOL}, {GN_OP_WARP, GN_OP_UNWARP}};
+    if ((kernel->op == GN_OP_FIR && kernel->attrs.fused_fir.form != GN_FIR_ALONE) ||
+        (kernel->op == GN_OP_POOL && kernel->attrs.fused_pool.own_key))
+        return false;
     for (size_t i = 0; i < 2 * GN_COUNT(pairs) && kernel->in[0].dtype < GN_U8; i++) {
         if (pairs[i / 2][i % 2] != kernel->op)
             continue;
@@ -51,5 +54,7 @@ bool gn_kernel_shrink(gn_kernel *kernel)
     gn_shape *signs = masks ? &kernel->in[3].shape : &kernel->out[1].shape;
     x->d[GN_N] = y->d[GN_N] = signs->d[GN_N] = 1;
     signs->d[GN_C] = 4 * gn_ceil_div(x->d[GN_C], GROUP);
+    for (int i = gn_filtered_after_input(kernel->op); i < kernel->inputs; i++)
+        kernel->in[i].shape = gn_nhwc(1, 1, 1, x->d[GN_C]);
     return true;
 }

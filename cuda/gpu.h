@@ -110,7 +110,14 @@ void gn_engines_run(gn_gpu *gpu, const gn_conv_plan *plan, void *x, void *w, voi
 bool gn_cublas_open(gn_error *err);
 
 /* Which of our own kernels carries out an op. Every op has a plain one; variants.c has the rest. */
-typedef enum { GN_CODE_PLAIN, GN_CODE_GENERATED, GN_CODE_SLIDING, GN_CODE_STREAMING } gn_code;
+typedef enum {
+    GN_CODE_PLAIN,
+    GN_CODE_GENERATED,
+    GN_CODE_SLIDING,
+    GN_CODE_STREAMING,
+    GN_CODE_MMA,
+    GN_CODE_TILED
+} gn_code;
 
 /* A launch with all that could be decided ahead. */
 typedef struct {

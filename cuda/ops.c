@@ -42,6 +42,11 @@ bool gn_step_prepare(gn_gpu *gpu, gn_step *step, gn_error *err)
     return true;
 }
 
+static const void *optional_input(const gn_step *step, int i)
+{
+    return i < step->kernel->inputs ? step->launch->in[i] : NULL;
+}
+
 static void filtered(gn_gpu *gpu, const gn_step *step)
 {
     bool masks = step->kernel->op == GN_OP_FILTERED_MASK;
@@ -52,20 +57,58 @@ static void filtered(gn_gpu *gpu, const gn_step *step)
                       .signs = masks ? step->launch->in[3] : step->launch->out[1],
                       .masks = masks,
                       .attrs = step->kernel->attrs.filtered};
-    if (step->code == GN_CODE_STREAMING)
+    int after = gn_filtered_after_input(step->kernel->op);
+    op.scaling = (gn_filtered_scaling){.after = optional_input(step, after),
+                                       .before = optional_input(step, after + 1),
+                                       .bias = optional_input(step, after + 2)};
+    if (step->code == GN_CODE_MMA)
+        gn_launch_filtered_mma(gpu->stream, &op);
+    else if (step->code == GN_CODE_STREAMING)
         gn_launch_filtered_streaming(gpu->stream, &op);
     else
         gn_launch_filtered(gpu->stream, &op, gn_route_filtered(step->kernel),
                            step->launch->scratch);
 }
 
+static gn_fir_extras fir_extras(const gn_step *step)
+{
+    const gn_kernel *kernel = step->kernel;
+    gn_fir_extras extras = {0};
+    int next = 2;
+    if (kernel->attrs.fused_fir.has_bias)
+        extras.bias = optional_input(step, next++);
+    if (kernel->attrs.fused_fir.form == GN_FIR_SLOPED) {
+        extras.key = optional_input(step, next++);
+        extras.other = optional_input(step, next++);
+    }
+    extras.scale = optional_input(step, next++);
+    extras.noise = optional_input(step, next++);
+    extras.strength = optional_input(step, next++);
+    extras.style = optional_input(step, next);
+    for (int o = 1; o < kernel->outputs; o++) {
+        if (gn_same_shape(kernel->out[o].shape, kernel->out[0].shape))
+            extras.raw = step->launch->out[o];
+        else
+            extras.sums = step->launch->out[o];
+    }
+    return extras;
+}
+
 static void fir(gn_gpu *gpu, const gn_step *step)
 {
-    gn_view x = input(step, 0), taps = input(step, 1), y = output(step);
+    gn_fir_operands op = {.x = input(step, 0),
+                          .taps = input(step, 1),
+                          .y = output(step),
+                          .attrs = step->kernel->attrs.fused_fir,
+                          .extras = fir_extras(step)};
     if (step->code == GN_CODE_SLIDING)
-        gn_launch_fir_sliding(gpu->stream, x, taps, step->kernel->attrs.fir, y);
+        gn_launch_fir_sliding(gpu->stream, &op);
+    else if (step->code == GN_CODE_TILED)
+        gn_launch_fir_tiled(gpu->stream, &op, step->launch->scratch);
+    else if (op.attrs.form != GN_FIR_ALONE)
+        gn_launch_fir_fused(gpu->stream, &op);
     else
-        gn_launch_fir(gpu->stream, x, taps, step->kernel->attrs.fir, y, step->launch->scratch);
+        gn_launch_fir(gpu->stream, op.x, op.taps, op.attrs.fir, op.y, step->launch->scratch);
 }
 
 static void plain(gn_gpu *gpu, const gn_step *step)
@@ -74,13 +117,18 @@ static void plain(gn_gpu *gpu, const gn_step *step)
     static void (*const launch[])(cudaStream_t, const gn_operands *) = {GN_PLAIN_OPS(LAUNCH)};
     gn_operands ops[GN_MAX_BUNDLE];
     for (int i = 0; i <= step->followers; i++)
-        ops[i] = (gn_operands){.in = {input(step + i, 0), input(step + i, 1), input(step + i, 2)},
-                               .out = output(step + i),
-                               .attrs = step[i].kernel->attrs};
+        ops[i] =
+            (gn_operands){.in = {input(step + i, 0), input(step + i, 1), input(step + i, 2)},
+                          .out = output(step + i),
+                          .second_out = step[i].kernel->outputs > 1 ? step[i].launch->out[1] : NULL,
+                          .attrs = step[i].kernel->attrs};
     if (step->kernel->op == GN_OP_PERMUTE)
         gn_launch_permutes(gpu->stream, ops, 1 + step->followers);
     else if (step->kernel->op == GN_OP_RANDOM)
         gn_launch_randoms(gpu->stream, ops, 1 + step->followers);
+    else if (step->code == GN_CODE_TILED)
+        (step->kernel->op == GN_OP_WARP ? gn_launch_warp_tiled
+                                        : gn_launch_unwarp_tiled)(gpu->stream, ops);
     else
         launch[step->kernel->op](gpu->stream, ops);
 }

@@ -165,7 +165,7 @@ static void fill_inputs(trial *t)
     for (int i = 0; i < kernel->inputs; i++) {
         gn_view in = view_of(t->launch.in[i], kernel->in[i]);
         gn_noise noise = noise_of(kernel, i);
-        if (filters && i > 0)
+        if (filters && i > 0 && i < gn_filtered_after_input(kernel->op))
             noise.gain = 1 / sqrtf((float)gn_elements(in.shape)); /* or all would be clamped */
         if (t->against == FORMULA)
             fill_separable(t, i, i == 1 && t->weights.at ? t->weights : in, (gn_noise){0});
@@ -215,8 +215,13 @@ static void apply_signs(trial *t)
     gn_kernel mask = *t->kernel;
     gn_launch launch = t->launch;
     mask.op = GN_OP_FILTERED_MASK;
-    mask.in[mask.inputs] = mask.out[1];
-    launch.in[mask.inputs++] = launch.out[1];
+    int signs = gn_filtered_after_input(GN_OP_FILTERED_ACT);
+    for (int i = mask.inputs++; i > signs; i--) {
+        mask.in[i] = mask.in[i - 1];
+        launch.in[i] = launch.in[i - 1];
+    }
+    mask.in[signs] = mask.out[1];
+    launch.in[signs] = launch.out[1];
     mask.outputs = 1;
     gn_step step = {.kernel = &mask, .launch = &launch, .code = gn_variant_code(t->gpu, &mask, 0)};
     gn_step_enqueue(t->gpu, &step);

@@ -21,10 +21,22 @@ static bool slides(const gn_gpu *gpu, const gn_kernel *kernel)
     return gn_fir_slides(kernel);
 }
 
+static bool tiles(const gn_gpu *gpu, const gn_kernel *kernel)
+{
+    (void)gpu;
+    return kernel->op == GN_OP_FIR ? gn_fir_tiles(kernel)
+                                   : kernel->in[2].shape.d[GN_W] == GN_TILED_RESAMPLING_TAPS;
+}
+
 static bool streams(const gn_gpu *gpu, const gn_kernel *kernel)
 {
     (void)gpu;
     return gn_route_filtered(kernel).streams;
+}
+
+static bool fits_mma(const gn_gpu *gpu, const gn_kernel *kernel)
+{
+    return gpu->target.variant >= 80 && gn_route_filtered(kernel).fits_mma;
 }
 
 typedef struct {
@@ -38,7 +50,12 @@ typedef struct {
 static const fast_kernel fast_kernels[] = {
     {.op = GN_OP_MAP, .code = GN_CODE_GENERATED, .name = "generated", .can_do = always},
     {.op = GN_OP_FIR, .code = GN_CODE_SLIDING, .name = "sliding", .can_do = slides},
+    {.op = GN_OP_FIR, .code = GN_CODE_TILED, .name = "tiled", .can_do = tiles},
+    {.op = GN_OP_WARP, .code = GN_CODE_TILED, .name = "tiled", .can_do = tiles},
+    {.op = GN_OP_UNWARP, .code = GN_CODE_TILED, .name = "tiled", .can_do = tiles},
+    {.op = GN_OP_FILTERED_ACT, .code = GN_CODE_MMA, .name = "mma", .can_do = fits_mma},
     {.op = GN_OP_FILTERED_ACT, .code = GN_CODE_STREAMING, .name = "streaming", .can_do = streams},
+    {.op = GN_OP_FILTERED_MASK, .code = GN_CODE_MMA, .name = "mma", .can_do = fits_mma},
     {.op = GN_OP_FILTERED_MASK, .code = GN_CODE_STREAMING, .name = "streaming", .can_do = streams},
 };
 

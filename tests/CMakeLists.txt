@@ -14,6 +14,18 @@ if(NOT GANGLION_TESTS)
     return()
 endif()
 
+# Counts what the hot kernels execute, from their machine code.
+if(TARGET ganglion_cuda)
+    enable_language(CXX)
+    file(GLOB sources CONFIGURE_DEPENDS bench/counts/*.cpp)
+    add_executable(bench_counts ${sources}
+        "$<FILTER:$<TARGET_OBJECTS:ganglion_cuda>,INCLUDE,kernels/(fi[lr]|warp_)>")
+    add_dependencies(bench_counts ganglion_cuda)
+    set_target_properties(bench_counts PROPERTIES CXX_STANDARD 17 LINKER_LANGUAGE CXX)
+    target_compile_options(bench_counts PRIVATE -O1 -Wall -Wextra -Wno-missing-field-initializers)
+    target_link_libraries(bench_counts PRIVATE cuda_headers $<TARGET_FILE:ganglion_core>)
+endif()
+
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # unit/test_NAME.c is a cmocka program; the other files of unit/ serve them all.

@@ -9,9 +9,9 @@ STYLEGAN = "--resolution=1024 --ranks=8"
 
 # The flags, and the most launches a step and GB an image.
 BUDGETS = {
-    "stylegan2": (STYLEGAN, 1200, 23),
-    "stylegan3-t": (STYLEGAN, 1000, 32),
-    "stylegan3-r": (STYLEGAN, 1000, 47),
+    "stylegan2": (STYLEGAN, 1200, 19.6),
+    "stylegan3-t": (STYLEGAN, 1000, 25),
+    "stylegan3-r": (STYLEGAN, 1000, 37),
     "pix2pix": ("", 350, 4.2),
     "cyclegan": ("", 900, 10),
     "lightweight": ("", 7800, 6),

@@ -83,8 +83,8 @@ def widest(code, access):
 @pytest.mark.parametrize(
     ("pattern", "loads", "stores"),
     [
-        (r"Sliding.*4Half", 16, 16),
-        (r"(Reflect|Fold|Unpool|Direct)ELi8", 16, 16),
+        (r"SlidingIL8gn_dtype[12]E", 16, 16),
+        (r"(Reflect|Fold|UnpoolingILb.EE|Direct)ELi8", 16, 16),
         (r"interpretILi4", 16, 16),
         (r"widen", 4, 16),
         (r"narrow|weights_kernel", 16, 4),

@@ -1,7 +1,7 @@
 /* common.cuh: launching, indexing, and moving vectors between storage and float32.
  *
- * Kernels keep to a subset that also runs on the host: no inline PTX, no atomic sums, static shared
- * memory, one-dimensional blocks, and a single struct of arguments. */
+ * Kernels keep to a subset that also runs on the host: inline PTX only through ptx.cuh, no
+ * atomic sums, static shared memory, one-dimensional blocks, and a single struct of arguments. */
 #ifndef GN_CUDA_KERNELS_COMMON_CUH
 #define GN_CUDA_KERNELS_COMMON_CUH
 
@@ -66,7 +66,8 @@ struct Divider {
 };
 
 /* V neighbouring elements, moved by accesses of up to 16 bytes. */
-template <class T, int V> struct alignas(sizeof(T) * V < 16 ? sizeof(T) * V : 16) Vector {
+template <class T, int V>
+struct alignas(sizeof(T) * (V & -V) < 16 ? sizeof(T) * (V & -V) : 16) Vector {
     T v[V];
 
     GN_DEVICE T &operator[](int i)
@@ -213,6 +214,12 @@ template <int V> GN_DEVICE void add_scaled(Floats<V> &sum, float weight, Floats<
 template <int V> GN_DEVICE Floats<V> scaled(float gain, Floats<V> x)
 {
     GN_UNROLL for (int i = 0; i < V; i++) x[i] *= gain;
+    return x;
+}
+
+template <int V> GN_DEVICE Floats<V> affine(Floats<V> x, Floats<V> scale, Floats<V> shift)
+{
+    GN_UNROLL for (int i = 0; i < V; i++) x[i] = x[i] * scale[i] + shift[i];
     return x;
 }
 

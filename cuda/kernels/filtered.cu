@@ -3,7 +3,7 @@
  * A block streams down a strip of the enlarged tensor, 16 channels deep. A thread owns four
  * channels of one column, and holds what both filters need of earlier rows in registers. So no row
  * is worked out twice, and only single rows pass through shared memory. */
-#include "cuda/kernels/image.cuh"
+#include "cuda/kernels/filtered.cuh"
 
 namespace
 {
@@ -20,28 +20,17 @@ using Quad = Floats<4>;
 using Phase = Floats<8>; /* the K taps of one phase */
 using Row = Quad[COLUMNS + 2 * FACTOR][QUADS];
 
-/* Signs are [N, ceil(C / 16), height, width, 4] bytes. Bit i of a byte says that channel i of its
- * quad was not positive, and bit 4 + i that it was clamped. */
 struct Activation {
-    uint8_t *signs;
-    int64_t sample;
-    int height, width;
+    Signs signs;
     float positive, negative, limit;
     bool masks;
 
     Activation(const gn_filtered *op)
-        : signs(op->signs), height(op->attrs.height), width(op->attrs.width),
-          positive(op->attrs.gain), negative(op->attrs.gain * op->attrs.slope),
+        : signs(op), positive(op->attrs.gain), negative(op->attrs.gain * op->attrs.slope),
           limit(op->attrs.limit), masks(op->masks)
     {
-        sample = height * ceil_div(width, 4) * 4 * ceil_div(op->x.shape.d[GN_C], 16) * QUADS;
     }
 
-    GN_DEVICE uint8_t *place(int n, int h, int w, int c) const
-    {
-        return signs + n * sample + (((int64_t)(c / 16) * height + h) * width + w) * QUADS +
-               c / 4 % QUADS;
-    }
     GN_DEVICE unsigned act(Quad &x) const
     {
         unsigned code = 0;
@@ -49,7 +38,7 @@ struct Activation {
         {
             float y = x[i] * (x[i] > 0 ? positive : negative);
             bool clamped = fabsf(y) >= limit;
-            code |= (x[i] > 0 ? 0 : 1U << i) | (clamped ? 16U << i : 0);
+            code |= (x[i] > 0 ? 1U << 2 * i : 0) | (clamped ? 2U << 2 * i : 0);
             x[i] = clamped ? copysignf(limit, y) : y;
         }
         return code;
@@ -58,7 +47,7 @@ struct Activation {
     {
         GN_UNROLL for (int i = 0; i < 4; i++)
         {
-            x[i] *= code & 16U << i ? 0 : code & 1U << i ? negative : positive;
+            x[i] *= code & 2U << 2 * i ? 0 : code & 1U << 2 * i ? positive : negative;
         }
     }
 };
@@ -68,6 +57,7 @@ struct Stream {
     Taps first, second;
     gn_fir_attrs up, down;
     Activation activation;
+    Scaling scaling;
     Divider groups, strips, chunks;
     int columns, rows; /* of output in a block */
 };
@@ -227,19 +217,19 @@ struct Column {
     unsigned ahead = 0; /* the next row's signs, read early to hide the wait */
 
     GN_DEVICE Column(const Activation &a, Position p, bool needed)
-        : activation(a), inside(needed && (unsigned)p.w < (unsigned)a.width)
+        : activation(a), inside(needed && (unsigned)p.w < (unsigned)a.signs.width)
     {
-        signs = inside && a.signs ? a.place(p.n, 0, p.w, p.c) : nullptr;
+        signs = inside && a.signs.at ? a.signs.place(p.n, p.w, p.c) : nullptr;
         prefetch(p.h);
     }
     GN_DEVICE bool holds(int h) const
     {
-        return inside && (unsigned)h < (unsigned)activation.height;
+        return inside && (unsigned)h < (unsigned)activation.signs.height;
     }
     GN_DEVICE void prefetch(int h)
     {
         if (activation.masks && holds(h))
-            ahead = signs[h * activation.width * QUADS];
+            ahead = signs[h * activation.signs.row_bytes()];
     }
     GN_DEVICE Quad pass(int h, Quad x)
     {
@@ -250,7 +240,7 @@ struct Column {
         } else {
             unsigned code = activation.act(x);
             if (signs) /* where strips overlap, both write the same byte */
-                signs[h * activation.width * QUADS] = (uint8_t)code;
+                signs[h * activation.signs.row_bytes()] = (uint8_t)code;
         }
         prefetch(h + 1);
         return x;
@@ -275,7 +265,7 @@ template <class T, class Up, class Down> GN_KERNEL(THREADS) stream_kernel(GN_ARG
     const int in_left = Footing(left - s.up.pad, up).first;
     const int in_right = Footing(left + span - 1 - s.up.pad, up).first + K;
     const bool deep = c < s.x.channels, reads = deep && in_left + column < in_right;
-    const bool outputs = deep && column < s.columns && out_left + column < s.y.width;
+    const bool outputs = s.y.at && deep && column < s.columns && out_left + column < s.y.width;
     Footing mine(left + least(column, span - 1) - s.up.pad, up);
     mine.first -= in_left;
 
@@ -290,10 +280,15 @@ template <class T, class Up, class Down> GN_KERNEL(THREADS) stream_kernel(GN_ARG
     Up first;
     Down second;
     Stored<T, 4> ahead = fetch(top.first);
+    const Quad before = scaled(s.up.gain, s.scaling.before<4>(n, c));
+    const Quad bias = scaled(s.up.gain, s.scaling.bias<4>(c));
+    const Quad after = scaled(s.down.gain, s.scaling.after<4>(n, c));
 
     GN_ROLLED for (int taken = 1, up_phase = top.phase; out_h < out_bottom; taken++)
     {
-        inputs[taken % 2][column][quad] = scaled(s.up.gain, ahead.get(s.x.dtype));
+        bool pads = !s.x.holds(top.first + taken - 1, in_left + column);
+        inputs[taken % 2][column][quad] =
+            pads ? Quad{} : affine(ahead.get(s.x.dtype), before, bias);
         ahead = fetch(top.first + taken);
         __syncthreads();
         first.take(up_table, inputs[taken % 2], mine, quad);
@@ -306,7 +301,7 @@ template <class T, class Up, class Down> GN_KERNEL(THREADS) stream_kernel(GN_ARG
             if (++down_phase < down)
                 continue;
             if (out_h >= out_top) {
-                Quad y = scaled(s.down.gain, second.give(down_table, exchange, outputs));
+                Quad y = affine(second.give(down_table, exchange, outputs), after, {});
                 if (outputs)
                     write<T>(s.y.at, s.y.dtype, s.y.index(n, out_h, out_left + column, c), y);
             }
@@ -336,21 +331,33 @@ template <class T> void stream_op(cudaStream_t stream, const gn_filtered *op)
                   : !second.separable ? stream_kernel<T, SeparableUp, RadialDown>
                                       : stream_kernel<T, SeparableUp, SeparableDown>;
     launch(stream, kernel, y.d[GN_N] * groups * strips * chunks, threads,
-           Stream{op->x, op->y, first, second, op->attrs.first, op->attrs.second, op, groups,
+           Stream{op->x, op->y, first, second, op->attrs.first, op->attrs.second, op, op, groups,
                   strips, chunks, (int)columns, (int)rows});
 }
 
-/* The activation alone, on an enlarged tensor in scratch. */
+struct Prescale {
+    Image x, y;
+    Scaling scaling;
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        y.put(p, affine(x.get<V>(p.n, p.h, p.w, p.c), scaling.before<V>(p.n, p.c),
+                        scaling.bias<V>(p.c)));
+    }
+};
+
+/* The activation and the last factor, on an enlarged tensor in scratch. */
 struct InPlace {
     Image middle;
     Activation activation;
+    Scaling scaling;
 
     template <int V> GN_DEVICE void at(Position p) const
     {
         float *values = (float *)middle.at + middle.index(p.n, p.h, p.w, p.c);
         Quad x;
         GN_UNROLL for (int i = 0; i < V; i++) x[i] = p.c + i < middle.channels ? values[i] : 0;
-        x = Column(activation, p, true).pass(p.h, x);
+        x = affine(Column(activation, p, true).pass(p.h, x), scaling.after<4>(p.n, p.c), {});
         GN_UNROLL for (int i = 0; i < V; i++)
         {
             if (p.c + i < middle.channels)
@@ -366,9 +373,15 @@ void gn_launch_filtered(cudaStream_t stream, const gn_filtered *op, gn_filtered_
 {
     gn_view middle = {scratch, route.middle, GN_F32};
     void *rest = (char *)scratch + route.fir_at;
-    gn_launch_fir(stream, op->x, op->first, op->attrs.first, middle, rest);
-    spread<4>(stream, middle.shape, InPlace{middle, op});
-    gn_launch_fir(stream, middle, op->second, op->attrs.second, op->y, rest);
+    gn_view x = op->x;
+    if (op->scaling.before) {
+        x = {(char *)scratch + route.scaled_at, x.shape, GN_F32};
+        spread<1>(stream, x.shape, Prescale{op->x, x, op});
+    }
+    gn_launch_fir(stream, x, op->first, op->attrs.first, middle, rest);
+    spread<4>(stream, middle.shape, InPlace{middle, op, op});
+    if (op->y.at)
+        gn_launch_fir(stream, middle, op->second, op->attrs.second, op->y, rest);
 }
 
 void gn_launch_filtered_streaming(cudaStream_t stream, const gn_filtered *op)

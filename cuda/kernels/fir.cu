@@ -1,5 +1,5 @@
-/* fir.cu: upsampling, filtering and downsampling in one pass. */
-#include "cuda/kernels/image.cuh"
+/* fir.cu: the plain kernels for upsampling, filtering and downsampling. */
+#include "cuda/kernels/fir.cuh"
 
 namespace
 {
@@ -16,7 +16,8 @@ struct Direct {
         return filtered ? Footing(o * fir.down - fir.pad, fir.up) : Footing(o, 1);
     }
 
-    template <int V> GN_DEVICE void at(Position p) const
+    /* Without the gain. Each pixel of x passes through `before`. */
+    template <int V, class Before> GN_DEVICE Floats<V> sum_at(Position p, Before before) const
     {
         Footing top = footing(p.h, vertical), left = footing(p.w, horizontal);
         int rows = vertical ? taps.count : 1, columns = horizontal ? taps.count : 1;
@@ -27,75 +28,35 @@ struct Direct {
             {
                 float tap = !taps.separable ? taps.full(ky, kx) : horizontal ? taps.along(kx) : 1;
                 if (x.holds(h, w))
-                    add_scaled(sum, row_tap * tap, x.get<V>(p.n, h, w, p.c));
+                    add_scaled(sum, row_tap * tap, before(x.get<V>(p.n, h, w, p.c)));
             }
         }
-        y.put(p, scaled(fir.gain, sum));
+        return sum;
+    }
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        y.put(p, scaled(fir.gain, sum_at<V>(p, [](Floats<V> pixel) { return pixel; })));
     }
 };
 
-/* StyleGAN2's filters: separable, with 4 taps, of which K = 4 / up meet pixels. A thread goes down
- * STRIP outputs, and keeps the last K rows, already filtered, in registers. */
-enum { SHORT_TAPS = GN_SLIDING_TAPS, STRIP = 8 };
-
-template <class T, int K> struct Sliding {
-    static constexpr int UP = SHORT_TAPS / K;
-    Image x, y;
-    Taps taps;
-    gn_fir_attrs fir;
-
-    template <int V> GN_DEVICE Floats<V> row(Position p, int h, int left, Floats<K> weights) const
-    {
-        Stored<T, V> pixels[K] = {};
-        GN_UNROLL for (int k = 0; k < K; k++)
-        {
-            if (x.holds(h, left + k))
-                pixels[k] = read<T, V>(x.at, x.index(p.n, h, left + k, p.c));
-        }
-        Floats<V> sum = {};
-        GN_UNROLL for (int k = 0; k < K; k++) add_scaled(sum, weights[k], pixels[k].get(x.dtype));
-        return sum;
-    }
+struct DirectFused {
+    Direct direct;
+    Filter filter;
 
     template <int V> GN_DEVICE void at(Position p) const
     {
-        Footing left(p.w * fir.down - fir.pad, UP);
-        Floats<SHORT_TAPS> f;
-        Floats<K> across;
-        GN_UNROLL for (int k = 0; k < SHORT_TAPS; k++) f[k] = taps.along(k);
-        GN_UNROLL for (int k = 0; k < K; k++) across[k] =
-            fir.gain * taps.along(left.phase + k * UP);
-
-        Floats<V> rows[K] = {};
-        int begin = p.h * STRIP, end = least(begin + STRIP, y.height);
-        int next = Footing(begin * fir.down - fir.pad, UP).first;
-        GN_ROLLED for (int h = begin; h < end; h++)
+        Patch<V> patch(filter, filter.form, filter.y.dtype, p);
+        auto before = [&](Floats<V> pixel) { return patch.before(pixel); };
+        GN_ROLLED for (int i = 0; i < GN_PATCH_ROWS * GN_PATCH_COLUMNS; i++)
         {
-            Footing top(h * fir.down - fir.pad, UP);
-            GN_ROLLED for (; next < top.first + K; next++)
-            {
-                GN_UNROLL for (int k = 1; k < K; k++) rows[k - 1] = rows[k];
-                rows[K - 1] = row<V>(p, next, left.first, across);
-            }
-            Floats<V> sum = {};
-            GN_UNROLL for (int k = 0; k < K; k++)
-            {
-                add_scaled(sum, top.phase ? f[k * UP + UP - 1] : f[k * UP], rows[k]);
-            }
-            write<T>(y.at, y.dtype, y.index(p.n, h, p.w, p.c), sum);
+            int h = p.h * GN_PATCH_ROWS + i / GN_PATCH_COLUMNS;
+            int w = p.w * GN_PATCH_COLUMNS + i % GN_PATCH_COLUMNS;
+            if (filter.y.holds(h, w))
+                patch.put(h, w, scaled(patch.gain(), direct.sum_at<V>({p.n, h, w, p.c}, before)));
         }
+        patch.finish();
     }
 };
-
-template <class T, int V>
-void slide(cudaStream_t stream, gn_view x, Taps taps, gn_fir_attrs attrs, gn_view y)
-{
-    gn_shape strips = gn_with_axis(y.shape, GN_H, ceil_div(y.shape.d[GN_H], STRIP));
-    if (attrs.up == 1)
-        spread<V>(stream, strips, Sliding<T, 4>{x, y, taps, attrs});
-    else
-        spread<V>(stream, strips, Sliding<T, 2>{x, y, taps, attrs});
-}
 
 } // namespace
 
@@ -113,11 +74,9 @@ void gn_launch_fir(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs at
     }
 }
 
-void gn_launch_fir_sliding(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs,
-                           gn_view y)
+void gn_launch_fir_fused(cudaStream_t stream, const gn_fir_operands *op)
 {
-    auto run = x.dtype != GN_F32          ? slide<Half, 8>
-               : x.shape.d[GN_C] % 4 == 0 ? slide<float, 4>
-                                          : slide<float, 1>;
-    run(stream, x, Taps(taps, attrs), attrs, y);
+    Filter f(op);
+    spread<4>(stream, Filter::patches(op->y.shape),
+              DirectFused{{f.x, f.y, f.taps, f.fir, true, true}, f});
 }

@@ -54,29 +54,39 @@ struct Fold {
     }
 };
 
-/* For each channel, the pixel (row times width plus column) of the window's first largest key. */
-template <int V> GN_DEVICE Vector<int, V> winners(const Image &key, gn_pool_attrs pool, Position p)
-{
-    int top = p.h * pool.stride - pool.pad, left = p.w * pool.stride - pool.pad;
-    int bottom = least(top + pool.size, key.height), right = least(left + pool.size, key.width);
-    Vector<int, V> winner;
+/* For each channel, the window's first largest key, and its place there as (row << shift) + column.
+ */
+template <int V> struct Winners {
     Floats<V> best = {};
-    GN_UNROLL for (int i = 0; i < V; i++) winner[i] = -1;
-    for (int h = most(top, 0); h < bottom; h++) {
-        GN_ROLLED for (int w = most(left, 0); w < right; w++)
-        {
-            Floats<V> value = key.get<V>(p.n, h, w, p.c);
-            GN_UNROLL for (int i = 0; i < V; i++)
+    Vector<int, V> place;
+    int shift;
+
+    GN_DEVICE Winners(const Image &key, gn_pool_attrs pool, Position p, bool found)
+        : shift(found || pool.size <= 16 ? 4 : 16)
+    {
+        if (found) { /* by an earlier pool, so that the key is their bytes */
+            auto bytes = read<uint8_t, V>(key.at, key.index(p.n, p.h, p.w, p.c));
+            GN_UNROLL for (int i = 0; i < V; i++) place[i] = bytes.raw[i];
+            return;
+        }
+        int top = p.h * pool.stride - pool.pad, left = p.w * pool.stride - pool.pad;
+        int bottom = least(top + pool.size, key.height), right = least(left + pool.size, key.width);
+        GN_UNROLL for (int i = 0; i < V; i++) place[i] = -1;
+        for (int h = most(top, 0); h < bottom; h++) {
+            GN_ROLLED for (int w = most(left, 0); w < right; w++)
             {
-                if (winner[i] < 0 || value[i] > best[i]) {
-                    best[i] = value[i];
-                    winner[i] = h * key.width + w;
+                Floats<V> value = key.get<V>(p.n, h, w, p.c);
+                GN_UNROLL for (int i = 0; i < V; i++)
+                {
+                    if (place[i] < 0 || value[i] > best[i]) {
+                        best[i] = value[i];
+                        place[i] = ((h - top) << shift) + (w - left);
+                    }
                 }
             }
         }
     }
-    return winner;
-}
+};
 
 struct Pool {
     Image values, key, y;
@@ -84,17 +94,46 @@ struct Pool {
 
     template <int V> GN_DEVICE void at(Position p) const
     {
-        Vector<int, V> winner = winners<V>(key, pool, p);
+        Winners<V> winners(key, pool, p, key.dtype == GN_U8);
         Floats<V> value;
         GN_UNROLL for (int i = 0; i < V; i++)
         {
-            value[i] = winner[i] < 0 ? 0 : values.get<1>(p.n, 0, winner[i], p.c + i)[0];
+            unsigned row = (unsigned)winners.place[i] >> winners.shift,
+                     column = winners.place[i] - (row << winners.shift);
+            int h = p.h * pool.stride - pool.pad + (int)row;
+            int w = p.w * pool.stride - pool.pad + (int)column;
+            bool inside = most(row, column) < (unsigned)pool.size && values.holds(h, w);
+            value[i] = inside ? values.get<1>(p.n, h, w, p.c + i)[0] : 0;
         }
         y.put(p, value);
     }
 };
 
-struct Unpool {
+struct MaxPool {
+    Image x, y;
+    gn_fused_pool_attrs attrs;
+    const float *bias; /* or NULL */
+    uint8_t *places;   /* likewise */
+
+    template <int V> GN_DEVICE void at(Position p) const
+    {
+        Winners<V> winners(x, attrs.pool, p, false);
+        Vector<uint8_t, V> bytes;
+        GN_UNROLL for (int i = 0; i < V; i++)
+        {
+            bytes[i] = (uint8_t)winners.place[i];
+            if (bias)
+                winners.best[i] = gn_act_of(winners.best[i] + bias[p.c + i], attrs.act.a,
+                                            attrs.act.b, attrs.act.c);
+        }
+        if (y.at)
+            y.put(p, winners.best);
+        if (places)
+            *(Vector<uint8_t, V> *)(places + y.index(p.n, p.h, p.w, p.c)) = bytes;
+    }
+};
+
+template <bool BYTES> struct Unpooling {
     Image y, key, x;
     gn_pool_attrs pool;
 
@@ -111,11 +150,13 @@ struct Unpool {
         for (int h = first_window(p.h); h <= last_h; h++) {
             GN_ROLLED for (int w = first_window(p.w); w <= last_w; w++)
             {
-                Vector<int, V> winner = winners<V>(key, pool, {p.n, h, w, p.c});
+                Winners<V> winners(key, pool, {p.n, h, w, p.c}, BYTES);
+                int here = ((p.h + pool.pad - h * pool.stride) << winners.shift) + p.w + pool.pad -
+                           w * pool.stride;
                 Floats<V> value = y.get<V>(p.n, h, w, p.c);
                 GN_UNROLL for (int i = 0; i < V; i++)
                 {
-                    sum[i] += winner[i] == p.h * x.width + p.w ? value[i] : 0;
+                    sum[i] += winners.place[i] == here ? value[i] : 0;
                 }
             }
         }
@@ -268,12 +309,23 @@ void gn_launch_fold(cudaStream_t stream, const gn_operands *op)
 
 void gn_launch_pool(cudaStream_t stream, const gn_operands *op)
 {
-    spread_vectors(stream, op->out.shape, Pool{op->in[0], op->in[1], op->out, op->attrs.pool});
+    const gn_fused_pool_attrs &attrs = op->attrs.fused_pool;
+    const float *bias = attrs.act.fn == GN_FN_ACT ? (const float *)op->in[1].at : nullptr;
+    if (attrs.own_key)
+        spread_vectors(stream, op->out.shape,
+                       MaxPool{op->in[0], op->out, attrs, bias, (uint8_t *)op->second_out});
+    else
+        spread_vectors(stream, op->out.shape, Pool{op->in[0], op->in[1], op->out, op->attrs.pool});
 }
 
 void gn_launch_unpool(cudaStream_t stream, const gn_operands *op)
 {
-    spread_vectors(stream, op->out.shape, Unpool{op->in[0], op->in[1], op->out, op->attrs.pool});
+    if (op->in[1].dtype == GN_U8)
+        spread_vectors(stream, op->out.shape,
+                       Unpooling<true>{op->in[0], op->in[1], op->out, op->attrs.pool});
+    else
+        spread_vectors(stream, op->out.shape,
+                       Unpooling<false>{op->in[0], op->in[1], op->out, op->attrs.pool});
 }
 
 void gn_launch_shift(cudaStream_t stream, const gn_operands *op)

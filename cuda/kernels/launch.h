@@ -85,6 +85,7 @@ void gn_launch_window(cudaStream_t stream, gn_view x, int64_t row, int64_t colum
 /* gn_launch_permute, gn_launch_pool and the other plain ops, with the inputs that op.h lists. */
 typedef struct {
     gn_view in[3], out;
+    void *second_out; /* or NULL */
     gn_attrs attrs;
 } gn_operands;
 
@@ -95,22 +96,50 @@ GN_PLAIN_OPS(GN_DECLARE_LAUNCH)
 void gn_launch_permutes(cudaStream_t stream, const gn_operands *ops, int count); /* of one type */
 void gn_launch_randoms(cudaStream_t stream, const gn_operands *ops, int count);
 
+/* For GN_TILED_RESAMPLING_TAPS taps. */
+void gn_launch_warp_tiled(cudaStream_t stream, const gn_operands *op);
+void gn_launch_unwarp_tiled(cudaStream_t stream, const gn_operands *op);
+
+/* The further inputs and outputs of gn_fused_fir_attrs, or NULL. */
+typedef struct {
+    const float *bias, *scale, *noise, *strength, *style;
+    const void *key, *other;
+    void *raw;
+    float *sums;
+} gn_fir_extras;
+
+typedef struct {
+    gn_view x, taps, y;
+    gn_fused_fir_attrs attrs;
+    gn_fir_extras extras;
+} gn_fir_operands;
+
+/* The two plain kernels; then those for where gn_fir_slides, and where gn_fir_tiles. */
 void gn_launch_fir(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs, gn_view y,
                    void *scratch);
-void gn_launch_fir_sliding(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs attrs,
-                           gn_view y); /* where gn_fir_slides */
+void gn_launch_fir_fused(cudaStream_t stream, const gn_fir_operands *op);
+void gn_launch_fir_sliding(cudaStream_t stream, const gn_fir_operands *op);
+void gn_launch_fir_tiled(cudaStream_t stream, const gn_fir_operands *op, void *scratch);
 
-/* With `masks` it reads `signs`; else it writes them, unless they are NULL. */
+/* Each may be NULL. */
+typedef struct {
+    const float *after, *before, *bias;
+} gn_filtered_scaling;
+
+/* With `masks` it reads `signs`; else it writes them, unless they are NULL. Where only signs
+ * are made again, y is NULL. */
 typedef struct {
     gn_view x, first, second, y;
     uint8_t *signs;
     bool masks;
     gn_filtered_attrs attrs;
+    gn_filtered_scaling scaling;
 } gn_filtered;
 
 void gn_launch_filtered(cudaStream_t stream, const gn_filtered *op, gn_filtered_route route,
                         void *scratch);
 void gn_launch_filtered_streaming(cudaStream_t stream, const gn_filtered *op); /* if it streams */
+void gn_launch_filtered_mma(cudaStream_t stream, const gn_filtered *op);       /* if `fits_mma` */
 
 /* An input of a map is read at origin + sum position[i] stride[i], and is 0 unless
  * low[i] <= position[i] < high[i]. */

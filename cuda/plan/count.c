@@ -77,7 +77,8 @@ static int filtered_launches(const gn_kernel *kernel)
     const gn_type *in = kernel->in;
     if (route.streams)
         return 1;
-    return plain_fir_launches(in[0].shape, in[1].shape, route.middle, attrs->first) + 1 +
+    bool scales = route.fir_at > route.scaled_at;
+    return scales + plain_fir_launches(in[0].shape, in[1].shape, route.middle, attrs->first) + 1 +
            plain_fir_launches(route.middle, in[2].shape, kernel->out[0].shape, attrs->second);
 }
 

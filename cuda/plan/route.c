@@ -193,16 +193,59 @@ int64_t gn_fir_scratch_bytes(gn_shape x, gn_shape taps, gn_shape y, gn_fir_attrs
 {
     if (!gn_taps_are_separable(taps) || taps.d[GN_W] <= DIRECT_TAPS * attrs.up)
         return 0;
-    return aligned_bytes(gn_with_axis(x, GN_W, y.d[GN_W]), GN_F32);
+    return GN_MAX(aligned_bytes(gn_with_axis(x, GN_W, y.d[GN_W]), GN_F32),
+                  aligned_bytes(gn_with_axis(x, GN_H, y.d[GN_H]), GN_F32));
 }
 
 bool gn_fir_slides(const gn_kernel *kernel)
 {
     gn_type x = kernel->in[0];
     gn_shape taps = kernel->in[1].shape;
+    gn_fir_attrs fir = kernel->attrs.fir;
     return gn_taps_are_separable(taps) && taps.d[GN_W] == GN_SLIDING_TAPS &&
-           kernel->attrs.fir.up <= 2 && x.dtype == kernel->out[0].dtype &&
+           fir.up * fir.down <= 2 && fir.pad % fir.up == 0 && x.dtype == kernel->out[0].dtype &&
            (x.dtype == GN_F32 || x.shape.d[GN_C] % 8 == 0);
+}
+
+bool gn_fir_tiles(const gn_kernel *kernel)
+{
+    gn_type x = kernel->in[0], y = kernel->out[0];
+    gn_shape taps = kernel->in[1].shape;
+    int factor = kernel->attrs.fir.up * kernel->attrs.fir.down;
+    return gn_fir_scratch_bytes(x.shape, taps, y.shape, kernel->attrs.fir) > 0 &&
+           x.dtype == GN_F32 && y.dtype == GN_F32 && x.shape.d[GN_C] <= GN_TILED_CHANNELS &&
+           factor <= 2 && taps.d[GN_W] <= (factor == 1 ? GN_TILED_TAPS : GN_TILED_RESAMPLING_TAPS);
+}
+
+/* Whether nothing tells the middle tensor from an endless one: the first filter leaves zeros beyond
+ * its edges, or the second never reads there. */
+static bool middle_is_whole(const gn_kernel *kernel)
+{
+    const gn_filtered_attrs *a = &kernel->attrs.filtered;
+    const int64_t *x = kernel->in[0].shape.d, *y = kernel->out[0].shape.d;
+    bool zeros = a->first.pad >= kernel->in[1].shape.d[GN_W] - 1, unread = a->second.pad <= 0;
+    for (int axis = GN_H; axis <= GN_W; axis++) {
+        int64_t size = axis == GN_H ? a->height : a->width;
+        zeros &= (x[axis] - 1) * a->first.up + a->first.pad < size;
+        unread &=
+            (y[axis] - 1) * a->second.down - a->second.pad + kernel->in[2].shape.d[GN_W] <= size;
+    }
+    return zeros || unread;
+}
+
+/* The kernel is compiled for these factors, and for the parity of the pads that goes with each. */
+static bool fits_mma(const gn_kernel *kernel)
+{
+    const gn_filtered_attrs *a = &kernel->attrs.filtered;
+    int up = a->first.up, down = a->second.down;
+    bool factors = kernel->op == GN_OP_FILTERED_ACT ? (up == 2 || up == 4) && down == 2
+                                                    : up == 2 && (down == 2 || down == 4);
+    return factors && ((a->first.pad + a->second.pad) % 2 == 0) == (up != down) &&
+           kernel->in[0].dtype == GN_F16 &&
+           kernel->in[1].shape.d[GN_W] == GN_STREAM_TAPS * (long)up &&
+           kernel->in[2].shape.d[GN_W] == GN_STREAM_TAPS * (long)down &&
+           (down == 2 || gn_taps_are_separable(kernel->in[2].shape)) && a->slope >= 0 &&
+           a->slope <= 1 && a->gain > 0 && middle_is_whole(kernel);
 }
 
 gn_filtered_route gn_route_filtered(const gn_kernel *kernel)
@@ -218,7 +261,10 @@ gn_filtered_route gn_route_filtered(const gn_kernel *kernel)
                    (gn_taps_are_separable(first) || (up == 2 && gn_taps_are_separable(second))),
     };
     gn_shape y = kernel->out[0].shape;
-    route.fir_at = aligned_bytes(route.middle, GN_F32);
+    bool scales = kernel->inputs > gn_filtered_after_input(kernel->op) + 1;
+    route.fits_mma = route.streams && fits_mma(kernel);
+    route.scaled_at = aligned_bytes(route.middle, GN_F32);
+    route.fir_at = route.scaled_at + (scales ? aligned_bytes(x, GN_F32) : 0);
     route.plain_bytes =
         route.fir_at + GN_MAX(gn_fir_scratch_bytes(x, first, route.middle, attrs->first),
                               gn_fir_scratch_bytes(route.middle, second, y, attrs->second));

@@ -54,21 +54,25 @@ static inline bool gn_conv_unpacks(const gn_kernel *conv, const gn_conv_route *r
     return conv->op == GN_OP_CONV_DW && route->packs_w && conv->out[0].dtype == GN_F32;
 }
 
-/* Long separable filters run along the rows into float32 scratch, then along the columns. */
+/* Long separable filters run along one axis into float32 scratch, then along the other. */
 int64_t gn_fir_scratch_bytes(gn_shape x, gn_shape taps, gn_shape y, gn_fir_attrs attrs);
 
 /* Whether the kernel for StyleGAN2's short filters can do a GN_OP_FIR. */
 enum { GN_SLIDING_TAPS = 4 };
 bool gn_fir_slides(const gn_kernel *kernel);
 
+/* And that for long ones on pictures. */
+enum { GN_TILED_CHANNELS = 4, GN_TILED_TAPS = 61, GN_TILED_RESAMPLING_TAPS = 12 };
+bool gn_fir_tiles(const gn_kernel *kernel);
+
 /* The streaming kernel takes factors up to GN_STREAM_FACTOR, with GN_STREAM_TAPS taps for each
- * phase, and needs no scratch. The plain one has the middle tensor there, followed by the filters'
- * own at `fir_at`. */
+ * phase, and needs no scratch. That for tensor cores takes StyleGAN3's own cases of these, in fp16.
+ * The plain one has the middle tensor in scratch, then the scaled input, then the filters' own. */
 enum { GN_STREAM_FACTOR = 4, GN_STREAM_TAPS = 6 };
 typedef struct {
-    bool streams;
+    bool streams, fits_mma;
     gn_shape middle;
-    int64_t fir_at, plain_bytes, scratch_bytes;
+    int64_t scaled_at, fir_at, plain_bytes, scratch_bytes;
 } gn_filtered_route;
 
 gn_filtered_route gn_route_filtered(const gn_kernel *kernel);

@@ -135,6 +135,11 @@ gn_program *gn_compile(const gn_graph *graph, const gn_target *target, gn_compil
         gn_graph_free(simple);
         simple = sliced;
     }
+    if (target->gpu) {
+        gn_graph *absorbed = gn_absorb(simple);
+        gn_graph_free(simple);
+        simple = absorbed;
+    }
     if (target->imitates) {
         gn_graph *rounding = gn_imitate(simple, target->tf32);
         gn_graph_free(simple);

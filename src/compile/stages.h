@@ -12,6 +12,9 @@ enum { GN_VECTOR_BYTES = 16 }; /* the alignment that every kernel but a map reli
  */
 gn_graph *gn_simplify(const gn_graph *graph);
 
+/* A copy without dead nodes, that keeps every alias. */
+gn_graph *gn_live_nodes(const gn_graph *graph);
+
 /* Emits `node` of `source` into `graph` with new inputs, copying those that it cannot read in
  * place. */
 gn_val gn_rewrite_node(gn_graph *graph, const gn_graph *source, gn_node node, const gn_val *in);
@@ -27,6 +30,9 @@ gn_graph *gn_coalesce_sums(const gn_graph *graph);
 
 /* slice.c: a graph that does its per-sample work on `slice` samples at a time. */
 gn_graph *gn_slice_samples(const gn_graph *graph, int64_t slice);
+
+/* absorb.c: a graph for a GPU, whose filters and pools do the pointwise work beside them. */
+gn_graph *gn_absorb(const gn_graph *graph);
 
 /* imitate.c: a graph whose kernels, maps apart, work in float32 and round as a GPU's would. */
 gn_graph *gn_imitate(const gn_graph *graph, bool tf32);

@@ -293,10 +293,16 @@ static int filtered_act(exporter *x, const gn_node *node)
 {
     gn_filtered_attrs a = node->attrs.filtered;
     gn_shape middle = gn_nhwc(1, a.height, a.width, node->shape.d[GN_C]);
-    int value = filter(x, input(x, node, 0, CHANNELS_FIRST), input_shape(x, node, 0), node->in[1],
-                       a.first, &middle.d[GN_H]);
+    int value = input(x, node, 0, CHANNELS_FIRST), after = gn_filtered_after_input(node->op);
+    bool scales = node->inputs > after;
+    if (scales) {
+        value = OP("Mul", value, input(x, node, after + 1, CHANNELS_FIRST));
+        value = OP("Add", value, input(x, node, after + 2, CHANNELS_FIRST));
+    }
+    value = filter(x, value, input_shape(x, node, 0), node->in[1], a.first, &middle.d[GN_H]);
     value = activate(x, value, a.slope, a.gain, a.limit);
-    return filter(x, value, middle, node->in[2], a.second, &node->shape.d[GN_H]);
+    value = filter(x, value, middle, node->in[2], a.second, &node->shape.d[GN_H]);
+    return scales ? OP("Mul", value, input(x, node, after, CHANNELS_FIRST)) : value;
 }
 
 static int reflect(exporter *x, const gn_node *node)

@@ -141,6 +141,16 @@ typedef struct {
 gn_val gn_fir(gn_val x, gn_val taps, gn_fir_spec spec);
 gn_val gn_filtered_act(gn_val x, gn_val up_taps, gn_fir_spec up, gn_activation act,
                        gn_val down_taps, gn_fir_spec down);
+
+/* `after` times the same of before x + bias, in one pass. The factors are [N,1,1,C] and the bias
+ * [1,1,1,C]. Their derivatives come from the scaled tensors, so no factor may be 0, nor so small
+ * that its products vanish in x's type. */
+typedef struct {
+    gn_val after, before, bias;
+} gn_scaling;
+gn_val gn_scaled_filtered_act(gn_val x, gn_scaling scaling, gn_val up_taps, gn_fir_spec up,
+                              gn_activation act, gn_val down_taps, gn_fir_spec down);
+
 gn_val gn_reflect(gn_val x, int margin);
 gn_val gn_max_pool(gn_val x, gn_pool_attrs attrs);
 gn_val gn_max_pool_ceil(gn_val x, gn_pool_attrs attrs); /* keeps a last window that is cut short */

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "graph/graph.h"
 
-enum { GN_NODE_INPUTS = 4 };
+enum { GN_NODE_INPUTS = 8 };
 
 /* Inputs come before the node, so ids are an order of execution. */
 typedef struct {

@@ -34,7 +34,7 @@
     X(WINDOW,         window,         window,         GN_BY_ATTRS,    no,       window)            \
     /* (x) */                                                                                      \
     X(REDUCE,         reduce,         reduce,         GN_APART,       no,       reduce)            \
-    /* (a GN_OP_FILTERED_ACT node) its second output */                                            \
+    /* (a node) another of its outputs, as for signs */                                            \
     X(SIGNS,          signs,          no,             GN_APART,       no,       no)
 
 /* In programs only: see compile/kernel.h. */
@@ -171,21 +171,63 @@ typedef struct {
     float gain;
 } gn_fir_attrs;
 
+/* For a GPU, the compiler lets a filter absorb the pointwise work beside it (compile/absorb.c). */
+typedef enum {
+    GN_FIR_ALONE,
+    GN_FIR_OF_ACT, /* (x, taps, bias) fir(act(x + bias)) */
+
+    /* (x, taps, bias, scale, noise, strength, style) gives style act(scale raw + strength noise +
+     * bias), where raw is fir(x). */
+    GN_FIR_STYLED,
+
+    /* (x, taps, bias?, key, other?) gives raw = fir(x) + other times act's slope: at key + bias,
+     * or without a bias, where act gives key. */
+    GN_FIR_SLOPED,
+} gn_fir_form;
+
+/* `key` and `other` are like the result. The rest are float32: noise is [N,H,W,1], scale and style
+ * [N,1,1,C], bias and strength [1,1,1,C]. There may be more outputs: `raw`, like the result, and
+ * for GN_FIR_SLOPED the float32 sums of the result over patches of pixels. */
+enum { GN_PATCH_ROWS = 16, GN_PATCH_COLUMNS = 2 };
+typedef struct {
+    gn_fir_attrs fir;
+    gn_fir_form form;
+    int32_t has_bias;
+    gn_function act; /* a GN_FN_ACT, with a slope in [0, 1] and a positive gain */
+} gn_fused_fir_attrs;
+
 /* second(act(first(x))), where first.down = second.up = 1 and act is GN_FN_ACT. The tensor in the
  * middle has the given size and never reaches memory. `signs` remembers act's slope there, two
  * bits an element in the backend's own layout, within each sample's share of a GN_U8 tensor
- * [N, height, width rounded up to 4, 4 ceil(C/16)]. GN_OP_FILTERED_MASK multiplies by that slope
- * in place of act, and so is linear. */
+ * [N, height, width rounded up to 16, 4 ceil(C/16)]. GN_OP_FILTERED_MASK multiplies by that slope
+ * in place of act, and so is linear.
+ *
+ * Either may have more inputs, in float32: `after`, or `after`, `before` and `bias`. It then gives
+ * after second(act(first(before x + bias))). The factors are [N,1,1,C] and the bias [1,1,1,C]. */
 typedef struct {
     gn_fir_attrs first, second;
     int32_t height, width;
     float slope, gain, limit;
 } gn_filtered_attrs;
 
+static inline int gn_filtered_after_input(gn_op op)
+{
+    return op == GN_OP_FILTERED_ACT ? 3 : 4;
+}
+
 /* Window p covers rows p stride - pad + [0, size); what lies outside the key is left out. */
 typedef struct {
     int32_t size, stride, pad;
 } gn_pool_attrs;
+
+/* Likewise for a GPU, the pool of x by its own key becomes (x), or (x, bias) for act(pool + bias).
+ * Its second output has a byte for each winner, 16 row + column within the window. Those bytes are
+ * then the key of the other pools and unpools. */
+typedef struct {
+    gn_pool_attrs pool;
+    int32_t own_key;
+    gn_function act;
+} gn_fused_pool_attrs;
 
 /* GN_OP_WARP has no attributes. Along an axis of length R, extend x by reflection to
  * [-(R-1), 2R-1) and by zeros beyond, and enlarge it with the T taps, [1,1,T,1]:
@@ -219,8 +261,10 @@ typedef union {
     gn_matmul_attrs matmul;
     gn_permute_attrs permute;
     gn_fir_attrs fir;
+    gn_fused_fir_attrs fused_fir;
     gn_filtered_attrs filtered;
     gn_pool_attrs pool;
+    gn_fused_pool_attrs fused_pool;
     gn_shift_attrs shift;
     gn_random_attrs random;
     gn_band_attrs band;

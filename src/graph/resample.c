@@ -12,6 +12,12 @@ static gn_val with_attrs(gn_val x, gn_node node, const gn_attrs *attrs)
     return gn_emit(x.graph, &node);
 }
 
+/* One row of `count` float32 numbers for each sample of x. */
+static gn_val per_sample(gn_val numbers, gn_val x, int64_t count)
+{
+    return gn_broadcast(gn_cast(numbers, GN_F32), gn_nhwc(gn_dim(x, GN_N), 1, 1, count));
+}
+
 static gn_fir_attrs fir_attrs(gn_fir_spec spec)
 {
     int up = GN_MAX(spec.up, 1);
@@ -47,8 +53,8 @@ gn_val gn_fir(gn_val x, gn_val taps, gn_fir_spec spec)
     return fir(x, taps, fir_attrs(spec), fir_shape(gn_shape_of(x), taps, spec));
 }
 
-gn_val gn_filtered_act(gn_val x, gn_val up_taps, gn_fir_spec up, gn_activation act,
-                       gn_val down_taps, gn_fir_spec down)
+gn_val gn_scaled_filtered_act(gn_val x, gn_scaling scaling, gn_val up_taps, gn_fir_spec up,
+                              gn_activation act, gn_val down_taps, gn_fir_spec down)
 {
     GN_ASSERT(up.down <= 1 && down.up <= 1);
     gn_shape middle = fir_shape(gn_shape_of(x), up_taps, up);
@@ -57,23 +63,36 @@ gn_val gn_filtered_act(gn_val x, gn_val up_taps, gn_fir_spec up, gn_activation a
     node.attrs.filtered = (gn_filtered_attrs){
         fir_attrs(up),    fir_attrs(down), (int32_t)middle.d[GN_H], (int32_t)middle.d[GN_W],
         (float)act.slope, (float)act.gain, (float)act.limit};
+    if (scaling.after.graph) {
+        int64_t channels = gn_dim(x, GN_C);
+        gn_val bias = gn_broadcast(gn_cast(scaling.bias, GN_F32), gn_nhwc(1, 1, 1, channels));
+        node.in[node.inputs++] = per_sample(scaling.after, x, channels).id;
+        node.in[node.inputs++] = per_sample(scaling.before, x, channels).id;
+        node.in[node.inputs++] = bias.id;
+    }
     return gn_emit(x.graph, &node);
+}
+
+gn_val gn_filtered_act(gn_val x, gn_val up_taps, gn_fir_spec up, gn_activation act,
+                       gn_val down_taps, gn_fir_spec down)
+{
+    return gn_scaled_filtered_act(x, (gn_scaling){0}, up_taps, up, act, down_taps, down);
 }
 
 static gn_val signs_of(gn_val y)
 {
     gn_filtered_attrs attrs = gn_node_at(y)->attrs.filtered;
-    gn_shape shape = gn_nhwc(gn_dim(y, GN_N), attrs.height, gn_round_up(attrs.width, 4),
+    gn_shape shape = gn_nhwc(gn_dim(y, GN_N), attrs.height, gn_round_up(attrs.width, 16),
                              4 * gn_ceil_div(gn_dim(y, GN_C), 16));
     gn_node node = GN_NODE(GN_OP_SIGNS, shape, y);
     node.dtype = GN_U8;
     return gn_emit(y.graph, &node);
 }
 
-gn_val gn_filtered_rule(const gn_backprop *b, int which)
+/* A mask treats each channel alone and is linear, so one factor after it stands for both. */
+static gn_val masked(const gn_backprop *b)
 {
-    if (which != 0)
-        return GN_NONE;
+    const gn_val *scaling = &b->in[gn_filtered_after_input(b->node.op)];
     const gn_filtered_attrs *forward = &b->node.attrs.filtered;
     gn_val signs = b->node.op == GN_OP_FILTERED_ACT ? signs_of(b->y) : b->in[3];
     gn_node node =
@@ -81,7 +100,20 @@ gn_val gn_filtered_rule(const gn_backprop *b, int which)
     node.attrs.filtered = *forward;
     node.attrs.filtered.first = fir_adjoint(forward->second, b->in[2]);
     node.attrs.filtered.second = fir_adjoint(forward->first, b->in[1]);
+    if (scaling[0].graph)
+        node.in[node.inputs++] = (scaling[1].graph ? gn_mul(scaling[0], scaling[1]) : *scaling).id;
     return gn_emit(b->g.graph, &node);
+}
+
+gn_val gn_filtered_rule(const gn_backprop *b, int which)
+{
+    int after = gn_filtered_after_input(b->node.op), before = after + 1;
+    if (which < after)
+        return which == 0 ? masked(b) : GN_NONE;
+    gn_val terms = which == after    ? gn_mul(b->g, b->y)
+                   : which == before ? gn_mul(masked(b), b->in[0])
+                                     : masked(b);
+    return gn_div(gn_sum(terms, GN_PIXELS), b->in[GN_MIN(which, before)]);
 }
 
 gn_val gn_reflect(gn_val x, int margin)
@@ -115,12 +147,6 @@ gn_val gn_max_pool(gn_val x, gn_pool_attrs attrs)
 gn_val gn_max_pool_ceil(gn_val x, gn_pool_attrs attrs)
 {
     return max_pool(x, attrs, attrs.stride - 1);
-}
-
-/* One row of `count` float32 numbers for each sample of x. */
-static gn_val per_sample(gn_val numbers, gn_val x, int count)
-{
-    return gn_broadcast(gn_cast(numbers, GN_F32), gn_nhwc(gn_dim(x, GN_N), 1, 1, count));
 }
 
 gn_val gn_warp(gn_val x, gn_val matrix, gn_val taps, int64_t height, int64_t width)

@@ -142,65 +142,98 @@ static gn_val fourier_input(gn_net net, band b, gn_val w)
                    (gn_conv_spec){.gain = 1 / sqrt((double)c)});
 }
 
-/* The factor that brings the layer's input to unit magnitude, by a running mean of its square. */
-static gn_val input_gain(gn_net layer, gn_val x, band in, gn_synthesis_mode mode)
+/* A layer's variables, and its modulation. `in` has the input's gain too. */
+typedef struct {
+    gn_net net;
+    gn_val weight, bias;
+    gn_modulation m;
+    gn_dtype dtype;
+} layer;
+
+/* The filtered activation divides by its factors in the backward pass. This moves those that would
+ * vanish in `dtype`, by less than the rounding of a factor of 1. */
+static gn_val off_zero(gn_val factors, gn_dtype dtype)
 {
-    gn_val magnitude = gn_buffer(layer, "magnitude_ema", GN_NO_DIMS, GN_FILLED(1));
-    if (mode.tracks) {
-        gn_val power = gn_mul_const(gn_sum(gn_square(x), GN_FEATURES),
-                                    1 / ((double)in.channels * in.side * in.side));
-        gn_track(layer, "magnitude_ema", gn_batch_mean_after(layer.scope, power),
-                 -expm1(-M_LN2 * (double)gn_batch_size(layer.scope) / 20000));
-    }
-    return gn_rsqrt(magnitude);
+    double least = dtype == GN_F16 ? 0x1p-15 : 0x1p-40;
+    gn_val vanishes = gn_less(gn_abs(factors), gn_constant(factors.graph, least));
+    return gn_add(factors, gn_mul_const(vanishes, 2 * least));
+}
+
+/* Layer i, for an input like x. */
+static layer layer_of(gn_net net, const gn_stylegan *nets, int i, gn_val x, gn_val w)
+{
+    band in = band_of(nets, GN_MAX(i - 1, 0)), out = band_of(nets, i);
+    bool last = i == LAYERS - 1;
+    int k = last || nets->kind == GN_STYLEGAN3_R ? 1 : 3;
+    layer l = {.net = gn_part(net, "L%d_%d_%lld", i, out.side, (long long)out.channels),
+               .dtype = 16 * out.rate > nets->width ? gn_half_type(net.scope) : GN_F32};
+    gn_val styles = gn_equalized_dense(gn_part(l.net, "affine"), w, in.channels, 1, 1);
+    l.weight =
+        gn_weight(l.net, "weight", GN_DIMS(out.channels, in.channels, k, k), GN_NORMAL(0, 1));
+    l.bias = gn_weight(l.net, "bias", GN_DIMS(out.channels), GN_FILLED(0));
+    l.m = last ? (gn_modulation){styles, .gain = 1 / sqrt((double)in.channels)}
+               : gn_demodulated(styles, l.weight, l.dtype);
+
+    /* A running mean of the input's square brings it to unit magnitude. */
+    gn_val gain = gn_rsqrt(gn_buffer(l.net, "magnitude_ema", GN_NO_DIMS, GN_FILLED(1)));
+    l.m.in = gn_mul(off_zero(widened(l.m.in, GN_C, gn_dim(x, GN_C)), gn_dtype_of(x)), gain);
+    return l;
+}
+
+static void track_magnitude(const layer *l, gn_val modulated, band in)
+{
+    gn_scope *scope = l->net.scope;
+    gn_val squares = gn_div(gn_sum(gn_square(modulated), GN_PIXELS), gn_square(l->m.in));
+    gn_val power =
+        gn_mul_const(gn_sum(squares, GN_CHANNELS), 1 / ((double)in.channels * in.side * in.side));
+    gn_track(l->net, "magnitude_ema", gn_batch_mean_after(scope, power),
+             -expm1(-M_LN2 * (double)gn_batch_size(scope) / 20000));
+}
+
+static gn_val convolve(const layer *l, gn_val x, int64_t width)
+{
+    int64_t k = gn_dim(l->weight, 2);
+    gn_val weight = gn_window(l->weight, (gn_shape){{0}}, gn_nhwc(width, gn_dim(x, GN_C), k, k));
+    return gn_conv(gn_cast(x, l->dtype), weight,
+                   (gn_conv_spec){.pad = (int)k - 1, .gain = l->m.gain});
 }
 
 /* The activation runs at twice the higher of the two rates, between two low-pass filters. */
-static gn_val filtered_act(gn_val x, band in, band out, double clamp, bool radial)
+static gn_val filtered_act(gn_val x, gn_scaling scaling, band in, band out, double clamp,
+                           bool radial)
 {
     int rate = 2 * GN_MAX(in.rate, out.rate), up = rate / in.rate, down = rate / out.rate;
     int pad = (out.side - 1) * down + 1 - (int)gn_dim(x, GN_W) * up + TAPS * (up + down) - 2;
     int before = (int)floor((pad + up) / 2.0);
     gn_val up_taps = lowpass(x.graph, TAPS * up, in, rate, false);
-    return gn_filtered_act(x, up_taps,
-                           (gn_fir_spec){.up = up, .pad0 = before, .pad1 = pad - before},
-                           gn_stylegan_act(clamp), lowpass(x.graph, TAPS * down, out, rate, radial),
-                           (gn_fir_spec){.down = down});
+    return gn_scaled_filtered_act(
+        x, scaling, up_taps, (gn_fir_spec){.up = up, .pad0 = before, .pad1 = pad - before},
+        gn_stylegan_act(clamp), lowpass(x.graph, TAPS * down, out, rate, radial),
+        (gn_fir_spec){.down = down});
 }
 
-static gn_val synthesis_layer(gn_net net, const gn_stylegan *nets, int i, gn_val x, gn_val w,
-                              gn_synthesis_mode mode)
-{
-    band in = band_of(nets, GN_MAX(i - 1, 0)), out = band_of(nets, i);
-    gn_net layer = gn_part(net, "L%d_%d_%lld", i, out.side, (long long)out.channels);
-    bool last = i == LAYERS - 1, rotates = nets->kind == GN_STYLEGAN3_R;
-    int k = last || rotates ? 1 : 3;
-    int64_t width = last ? out.channels : gn_padded_width(net.scope, out.channels);
-    gn_dtype dtype = 16 * out.rate > nets->width ? gn_half_type(net.scope) : GN_F32;
-
-    gn_val styles = gn_equalized_dense(gn_part(layer, "affine"), w, in.channels, 1, 1);
-    gn_val weight =
-        gn_weight(layer, "weight", GN_DIMS(out.channels, in.channels, k, k), GN_NORMAL(0, 1));
-    gn_val bias = gn_weight(layer, "bias", GN_DIMS(out.channels), GN_FILLED(0));
-    gn_modulation m = last ? (gn_modulation){styles, .gain = 1 / sqrt((double)in.channels)}
-                           : gn_demodulated(styles, weight, dtype);
-
-    m.in = gn_mul(widened(m.in, GN_C, gn_dim(x, GN_C)), input_gain(layer, x, in, mode));
-    weight = gn_window(weight, (gn_shape){{0}}, gn_nhwc(width, gn_dim(x, GN_C), k, k));
-    x = gn_conv(gn_cast(gn_mul(x, m.in), dtype), weight,
-                (gn_conv_spec){.pad = k - 1, .gain = m.gain});
-    if (last)
-        return gn_act(gn_add(gn_cast(x, GN_F32), bias), (gn_activation){1, 0.25, nets->clamp / 4});
-    x = gn_mul(x, widened(m.out, GN_C, width));
-    x = gn_add(x, widened(bias, GN_C, width));
-    return filtered_act(x, in, out, nets->clamp, rotates && i < 12);
-}
-
+/* Each activation also demodulates and biases its input, and modulates its output for the next
+ * layer. So between two convolutions the picture passes through memory once. */
 gn_val gn_stylegan3_synthesis(gn_net net, const gn_stylegan *nets, const gn_val *ws,
                               gn_synthesis_mode mode)
 {
     gn_val x = fourier_input(gn_part(net, "input"), band_of(nets, 0), ws[0]);
-    for (int i = 0; i < LAYERS; i++)
-        x = synthesis_layer(net, nets, i, x, ws[i + 1], mode);
-    return x;
+    layer l = layer_of(net, nets, 0, x, ws[1]);
+    x = gn_mul(x, l.m.in);
+    for (int i = 0;; i++) {
+        band in = band_of(nets, GN_MAX(i - 1, 0)), out = band_of(nets, i);
+        if (mode.tracks)
+            track_magnitude(&l, x, in);
+        if (i == LAYERS - 1)
+            break;
+        int64_t width = gn_padded_width(net.scope, out.channels);
+        x = convolve(&l, x, width);
+        gn_scaling scaling = {.before = off_zero(widened(l.m.out, GN_C, width), GN_F32),
+                              .bias = widened(l.bias, GN_C, width)};
+        l = layer_of(net, nets, i + 1, x, ws[i + 2]);
+        scaling.after = l.m.in;
+        x = filtered_act(x, scaling, in, out, nets->clamp, nets->kind == GN_STYLEGAN3_R && i < 12);
+    }
+    x = gn_cast(convolve(&l, x, nets->channels), GN_F32);
+    return gn_act(gn_add(x, l.bias), (gn_activation){1, 0.25, nets->clamp / 4});
 }

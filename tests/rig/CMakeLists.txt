@@ -27,8 +27,9 @@ set_source_files_properties(${GANGLION_CUDA_KERNELS} PROPERTIES
     COMPILE_OPTIONS "-Og;-fno-inline;--param=asan-stack=0")
 
 # An archive, so that a test can link a faulty copy of any one file ahead of it.
-add_library(rig_parts STATIC convolution.cpp cudnn.cpp devices.cpp driver.cpp fibers.cpp memory.cpp nccl.cpp
-    steps.cpp streams.cpp $<TARGET_OBJECTS:rig_kernels> $<TARGET_OBJECTS:cuda_host>)
+add_library(rig_parts STATIC convolution.cpp cudnn.cpp devices.cpp driver.cpp fibers.cpp memory.cpp
+    nccl.cpp ptx.cpp steps.cpp streams.cpp
+    $<TARGET_OBJECTS:rig_kernels> $<TARGET_OBJECTS:cuda_host>)
 target_compile_options(rig_parts PRIVATE -O2 -fopenmp-simd)
 target_link_libraries(rig_parts PRIVATE rig_settings PkgConfig::MPI PkgConfig::SUPPORT)
 

@@ -1,5 +1,5 @@
-/* Runs a kernel. One warp goes on through its shuffles to the next barrier before another starts,
- * which is the schedule that punishes a missing barrier most. */
+/* Runs a kernel. One warp goes on through its shuffles and products to the next barrier before
+ * another starts, which is the schedule that punishes a missing barrier most. */
 #include <string.h>
 #include <sys/mman.h>
 
@@ -34,13 +34,14 @@ namespace
 
 enum { WARP = 32, MOST_THREADS = 1024, MOST_ARGUMENT_BYTES = 4096 };
 enum { STACK_BYTES = 128 << 10, GUARD_BYTES = 4096, SAVED_REGISTERS = 6 };
-enum State { READY, AT_SHUFFLE, AT_BARRIER, DONE };
+enum State { READY, AT_MEETING, AT_BARRIER, DONE };
 
 struct Fiber {
     void *stack_pointer; /* NULL before it begins and after it ends */
     State state;
-    int tag; /* a barrier's line, or a shuffle's distance */
-    float offered, received;
+    int tag; /* a barrier's line */
+    Meeting meeting;
+    void *operands;
 };
 
 Fiber fibers[MOST_THREADS], *current;
@@ -103,22 +104,39 @@ void run_warp(unsigned first)
 {
     Fiber *lanes = fibers + first;
     for (;;) {
-        int shuffling = 0;
+        int meeting = 0;
         for (unsigned i = 0; i < WARP; i++) {
             threadIdx.x = first + in_order(i, WARP);
             current = &fibers[threadIdx.x];
             if (current->state == READY)
                 run_current();
-            shuffling += current->state == AT_SHUFFLE;
+            meeting += current->state == AT_MEETING;
         }
-        if (shuffling == 0)
+        if (meeting == 0)
             return;
+        void *operands[WARP];
         for (int lane = 0; lane < WARP; lane++) {
-            if (shuffling < WARP || lanes[lane].tag != lanes[0].tag)
-                broken("not all lanes of a warp reach the same shuffle");
-            lanes[lane].received = lanes[lane ^ lanes[0].tag].offered;
+            if (meeting < WARP || lanes[lane].meeting != lanes[0].meeting)
+                broken("not all lanes of a warp reach the same shuffle or product");
+            operands[lane] = lanes[lane].operands;
             lanes[lane].state = READY;
         }
+        lanes[0].meeting(operands);
+    }
+}
+
+struct Shuffle {
+    int distance;
+    uint32_t offered, received;
+};
+
+void exchange(void *const *lanes)
+{
+    for (int lane = 0; lane < WARP; lane++) {
+        auto *own = (Shuffle *)lanes[lane];
+        if (own->distance != ((Shuffle *)lanes[0])->distance)
+            broken("not all lanes of a warp reach the same shuffle");
+        own->received = ((Shuffle *)lanes[lane ^ own->distance])->offered;
     }
 }
 
@@ -164,13 +182,26 @@ unsigned take_ticket(unsigned *counter, unsigned last)
     return ticket;
 }
 
-float shuffle_xor(unsigned mask, float value, int distance)
+void meet(Meeting meeting, void *operands)
+{
+    current->meeting = meeting;
+    current->operands = operands;
+    park(AT_MEETING, 0);
+}
+
+uint32_t shuffle_xor(unsigned mask, uint32_t value, int distance)
 {
     if (mask != ~0U || distance >= WARP)
         broken("a shuffle must be over one whole warp");
-    current->offered = value;
-    park(AT_SHUFFLE, distance);
-    return current->received;
+    Shuffle own = {distance, value};
+    meet(exchange, &own);
+    return own.received;
+}
+
+float shuffle_xor(unsigned mask, float value, int distance)
+{
+    return __builtin_bit_cast(float,
+                              shuffle_xor(mask, __builtin_bit_cast(uint32_t, value), distance));
 }
 
 cudaError_t launch(Thread thread, const void *kernel, const void *arguments, size_t bytes,

@@ -41,6 +41,10 @@ extern std::map<std::string, long> &counts;
 /* Every call that would open a context on a real card starts with this. */
 void need_device(const char *call);
 
+/* fibers.cpp. Waits for the whole warp. `meeting` then runs once, on all its lanes' operands. */
+using Meeting = void (*)(void *const *operands);
+void meet(Meeting meeting, void *operands);
+
 /* memory.cpp. Device memory is unreadable except while queued work runs, and even then ASan lets a
  * kernel touch only the operands of its own step. */
 

@@ -212,6 +212,44 @@ static gn_val filtered(test_graph *s, const op_row *row)
                            taps_of(s, row->filter[1]), row->filter[1].spec);
 }
 
+static gn_val scaled_filtered(test_graph *s, const op_row *row)
+{
+    gn_shape each = gn_nhwc(row->x.d[GN_N], 1, 1, row->x.d[GN_C]);
+    gn_val x = test_graph_samples(s, row->x), up = taps_of(s, row->filter[0]);
+    gn_scaling scaling = {.bias = channel_weights(s, x)};
+    scaling.before = gn_add_const(single(s, each), 1.5);
+    scaling.after = gn_add_const(single(s, each), -1.5);
+    return gn_scaled_filtered_act(x, scaling, up, row->filter[0].spec,
+                                  (gn_activation){0.2, sqrt(2), 0.5}, taps_of(s, row->filter[1]),
+                                  row->filter[1].spec);
+}
+
+/* The nearest multiple of `unit`, with the gradient of x itself. */
+static gn_val coarse(gn_val x, double unit)
+{
+    gn_val wide = gn_cast(x, GN_F32);
+    gn_val nearest = gn_mul_const(gn_round(gn_mul_const(wide, 1 / unit)), unit);
+    return gn_cast(gn_add(wide, gn_detach(gn_sub(nearest, wide))), gn_dtype_of(x));
+}
+
+/* All that leads to the middle tensor is exact in fp16, so no rounding crosses a kink. Many values
+ * lie just on one. */
+static gn_val exactly_filtered(test_graph *s, const op_row *row)
+{
+    const double eighths[] = {0.25, -0.125, 0.5, 0.125, 0, -0.25, 0.375};
+    gn_type type = {gn_nhwc(1, 1, row->filter[0].taps, 1), GN_F32};
+    gn_val up_taps = test_graph_given(s, type, eighths, GN_COUNT(eighths));
+    gn_shape each = gn_nhwc(row->x.d[GN_N], 1, 1, row->x.d[GN_C]);
+    gn_val x = coarse(test_graph_samples(s, row->x), 0.25);
+    gn_scaling scaling = {.bias = coarse(channel_weights(s, x), 0.25)};
+    scaling.before = gn_affine(coarse(single(s, each), 1), 0.5, 1.5);
+    scaling.after = gn_add_const(single(s, each), -1.5);
+    gn_fir_spec up = row->filter[0].spec;
+    up.gain = 1.0 / (up.up * up.up);
+    return gn_scaled_filtered_act(x, scaling, up_taps, up, (gn_activation){0.25, 2, 0.75},
+                                  taps_of(s, row->filter[1]), row->filter[1].spec);
+}
+
 static gn_val reflect(test_graph *s, const op_row *row)
 {
     return gn_reflect(test_graph_samples(s, row->x), row->number);
@@ -242,6 +280,26 @@ static gn_val warp(test_graph *s, const op_row *row)
                    row->other.d[GN_W]);
 }
 
+/* Tiles at several angles: one that fits, one in smaller squares, one that reaches into the mirror
+ * images, and a matrix that is nearly singular. */
+static gn_val warp_tiles(test_graph *s, const op_row *row)
+{
+    const double matrices[] = {0.7,  -0.7, 21.3, 0.7, 0.7, -9.6, 1.5, 0.4,  -30, -0.5, 1.4,  -25,
+                               -1.1, 0.2,  90.2, 0.1, 1.2, 20.5, 0.9, 0.91, 1.5, 0.5,  0.51, 2.5};
+    gn_type type = {gn_nhwc(row->x.d[GN_N], 1, 1, 6), GN_F32};
+    gn_val x = single(s, row->x), matrix = test_graph_given(s, type, matrices, GN_COUNT(matrices));
+    return gn_warp(x, matrix, taps_of(s, (op_pack_weights){12}), row->other.d[GN_H],
+                   row->other.d[GN_W]);
+}
+
+/* The blur before D, once it has faded. */
+static gn_val faded(test_graph *s, const op_row *row)
+{
+    const double spike[61] = {[30] = 0.75};
+    gn_val taps = test_graph_given(s, (gn_type){gn_nhwc(1, 1, 61, 1), GN_F32}, spike, 61);
+    return gn_fir(single(s, row->x), taps, (gn_fir_spec){.pad0 = 30, .pad1 = 30});
+}
+
 static gn_val shift(test_graph *s, const op_row *row)
 {
     const double moves[] = {0, 0, 1, 2, -3, 1, -1, 5, -1, -9, 12, 1};
@@ -270,6 +328,39 @@ static gn_val filter_then_act(test_graph *s, const op_row *row)
 {
     gn_val y = fir(s, row);
     return activation(gn_add(y, channel_weights(s, y)));
+}
+
+static gn_val biased_act(test_graph *s, gn_val x)
+{
+    return activation(gn_add(x, channel_weights(s, x)));
+}
+
+static gn_val act_then_filter(test_graph *s, const op_row *row)
+{
+    gn_val y = biased_act(s, test_graph_samples(s, row->x));
+    return gn_fir(y, taps_of(s, row->filter[0]), row->filter[0].spec);
+}
+
+/* The gradient of the activation comes from the filter and from a second path. */
+static gn_val filter_and_skip(test_graph *s, const op_row *row)
+{
+    gn_val x = biased_act(s, test_graph_samples(s, row->x));
+    gn_val y = gn_fir(x, taps_of(s, row->filter[0]), row->filter[0].spec);
+    return gn_add(y, gn_window(x, (gn_shape){{0, 1, 2, 0}}, gn_shape_of(y)));
+}
+
+static gn_val filter_then_style(test_graph *s, const op_row *row)
+{
+    gn_shape each = gn_nhwc(row->x.d[GN_N], 1, 1, row->x.d[GN_C]);
+    gn_val y = fir(s, row), scale = single(s, each), strength = channel_weights(s, y);
+    gn_val noise = single(s, gn_with_axis(gn_shape_of(y), GN_C, 1));
+    y = biased_act(s, gn_add(gn_mul(y, scale), gn_mul(noise, strength)));
+    return gn_mul(y, single(s, each));
+}
+
+static gn_val pool_then_act(test_graph *s, const op_row *row)
+{
+    return biased_act(s, pool(s, row));
 }
 
 static gn_val norm(test_graph *s, const op_row *row)
@@ -459,6 +550,10 @@ const op_row op_rows[] = {
     {"fir 61",         fir, S(1, 6, 5, 3), .filter = {{61, {.pad0 = 30, .pad1 = 30}}}},
     {"fir radial",     fir, S(1, 9, 8, 5), .filter = {{5, {2, 2, 1, 2}, .radial = true}}},
     {"fir up deep",    fir, S(1, 11, 5, 8), .filter = {{4, {.up = 2, .pad0 = 2, .pad1 = 1}}}},
+    {"fir down tall",  fir, S(1, 37, 9, 8), .filter = {{4, {.down = 2, .pad0 = 1, .pad1 = 1}}}, .large = true},
+    {"fir 12 tiles",   fir, S(1, 143, 35, 2), .filter = {{12, {1, 2, 4, 5}}}, .large = true},
+    {"fir 61 tiles",   fir, S(1, 34, 9, 1), .filter = {{61, {.pad0 = 30, .pad1 = 30}}}, .large = true},
+    {"fir faded",      faded, S(1, 5, 7, 3), .large = true},
     {"fir wide",       fir, S(2, 37, 41, 24), .filter = {{4, {.pad0 = 2, .pad1 = 2}}}, .large = true},
 
     {"filtered up 2",   filtered, S(2, 7, 6, 5), .float32 = true,
@@ -483,6 +578,20 @@ const op_row op_rows[] = {
      .filter = {{5, {.pad0 = 3, .pad1 = 1}}, {7, {.down = 3, .pad0 = 2, .pad1 = 1}}}},
     {"filtered quads narrow", filtered, S(1, 9, 6, 4), .float32 = true,
      .filter = {{12, {.up = 2, .pad0 = 3, .pad1 = 4}}, {6, {.down = 1}}}},
+    {"filtered scaled", scaled_filtered, S(2, 5, 4, 4), .float32 = true,
+     .filter = {{12, {.up = 2, .pad0 = 9, .pad1 = 8}}, {12, {.down = 2}}}},
+    {"filtered scaled odd", scaled_filtered, S(2, 5, 4, 19), .float32 = true, .large = true,
+     .filter = {{12, {.up = 2, .pad0 = 9, .pad1 = 8}}, {12, {.down = 2}}}},
+    {"filtered exact",  exactly_filtered, S(2, 6, 7, 24), .large = true,
+     .filter = {{12, {.up = 2, .pad0 = 9, .pad1 = 8}}, {12, {.down = 2}}}},
+    {"filtered exact wide", exactly_filtered, S(1, 2, 75, 4), .large = true,
+     .filter = {{12, {.up = 2, .pad0 = 11, .pad1 = 10}}, {12, {.down = 2}, .radial = true}}},
+    {"filtered exact tall", exactly_filtered, S(1, 86, 23, 4), .large = true,
+     .filter = {{12, {.up = 2, .pad0 = -9, .pad1 = -10}}, {12, {.down = 2}}}},
+    {"filtered exact up 4", exactly_filtered, S(1, 12, 53, 4), .large = true,
+     .filter = {{24, {.up = 4, .pad0 = -2, .pad1 = -5}}, {12, {.down = 2}, .radial = true}}},
+    {"filtered exact up 4 tall", exactly_filtered, S(1, 66, 9, 4), .large = true,
+     .filter = {{24, {.up = 4, .pad0 = 4, .pad1 = -3}}, {12, {.down = 2}}}},
 
     {"reflect 1",      reflect, S(2, 2, 5, 17), .number = 1},
     {"reflect 3",      reflect, S(2, 4, 7, 3), .number = 3},
@@ -492,12 +601,17 @@ const op_row op_rows[] = {
     {"pool ties",      pool_ties, S(2, 7, 9, 5), .pool = {3, 2, 0}},
     {"warp",           warp, S(4, 6, 7, 3), S(4, 15, 17, 3)},
     {"warp grey",      warp, S(4, 8, 5, 1), S(4, 13, 11, 1)},
+    {"warp tiles",     warp_tiles, S(4, 23, 25, 3), S(4, 35, 37, 3), .large = true},
     {"shift",          shift, S(4, 5, 7, 3), S(4, 5, 7, 3)},
     {"shift cropping", shift, S(4, 7, 9, 4), S(4, 4, 5, 4)},
     {"shift wrapping", shift, S(4, 5, 7, 1), S(4, 5, 7, 1), .number = 1},
 
     {"modulated layer", modulated_layer, S(3, 5, 4, 8), S(9, 8, 3, 3), .conv = {.pad = 1}, .float32 = true},
     {"fir then act",    filter_then_act, S(2, 7, 5, 16), .filter = {{4, {.pad0 = 1, .pad1 = 1}}}, .float32 = true},
+    {"act then fir",    act_then_filter, S(2, 5, 6, 8), .filter = {{4, {.pad0 = 2, .pad1 = 2}}}},
+    {"fir and skip",    filter_and_skip, S(2, 18, 6, 8), .filter = {{4, {.down = 2, .pad0 = 1, .pad1 = 1}}}, .float32 = true, .large = true},
+    {"fir then style",  filter_then_style, S(2, 19, 6, 8), .filter = {{4, {.pad0 = 1, .pad1 = 1}}}, .float32 = true, .large = true},
+    {"pool then act",   pool_then_act, S(2, 7, 6, 8), .pool = {3, 2, 1}, .float32 = true},
     {"instance norm",   norm, S(2, 5, 7, 19), .number = GN_PIXELS},
     {"batch norm",      norm, S(3, 5, 3, 8), .number = GN_SAMPLES | GN_PIXELS},
     {"channel norm",    norm, S(2, 3, 5, 24), .number = GN_CHANNELS},

@@ -215,18 +215,31 @@ static void fir(gn_fir_attrs attrs, tensor x, tensor taps, tensor out)
     }
 }
 
-static tensor enlarged(const gn_filtered_attrs *attrs, const tensor *in)
+/* What an optional input, [N or 1,1,1,C], has for element i of `shape`. */
+static double scaling(const gn_node *node, const tensor *in, int number, gn_shape shape, int64_t i)
 {
-    gn_shape x = in[0].shape;
-    tensor middle = tensor_new(gn_nhwc(x.d[GN_N], attrs->height, attrs->width, x.d[GN_C]));
-    fir(attrs->first, in[0], in[1], middle);
+    int k = gn_filtered_after_input(node->op) + number;
+    position p = position_of(shape, i);
+    return k < node->inputs ? *element(in[k], p.n % in[k].shape.d[GN_N], 0, 0, p.c) : number < 2;
+}
+
+static tensor enlarged(const gn_node *node, const tensor *in)
+{
+    const gn_filtered_attrs *attrs = &node->attrs.filtered;
+    tensor x = tensor_new(in[0].shape);
+    for (int64_t i = 0; i < gn_elements(x.shape); i++)
+        x.at[i] = in[0].at[i] * scaling(node, in, 1, x.shape, i) + scaling(node, in, 2, x.shape, i);
+    tensor middle =
+        tensor_new(gn_nhwc(x.shape.d[GN_N], attrs->height, attrs->width, x.shape.d[GN_C]));
+    fir(attrs->first, x, in[1], middle);
+    free(x.at);
     return middle;
 }
 
 tensor reference_slopes(const gn_node *node, const tensor *in)
 {
     const gn_filtered_attrs *a = &node->attrs.filtered;
-    tensor t = enlarged(a, in);
+    tensor t = enlarged(node, in);
     for (int64_t i = 0; i < gn_elements(t.shape); i++)
         t.at[i] = act_slope(act(t.at[i], a->slope, a->gain, a->limit), a->slope, a->gain, a->limit);
     return t;
@@ -235,11 +248,13 @@ tensor reference_slopes(const gn_node *node, const tensor *in)
 static void filtered(const gn_node *node, const tensor *in, tensor out)
 {
     const gn_filtered_attrs *a = &node->attrs.filtered;
-    tensor t = enlarged(a, in);
+    tensor t = enlarged(node, in);
     for (int64_t i = 0; i < gn_elements(t.shape); i++)
         t.at[i] = node->op == GN_OP_FILTERED_MASK ? t.at[i] * in[3].at[i]
                                                   : act(t.at[i], a->slope, a->gain, a->limit);
     fir(a->second, t, in[2], out);
+    for (int64_t i = 0; i < gn_elements(out.shape); i++)
+        out.at[i] *= scaling(node, in, 0, out.shape, i);
     free(t.at);
 }
 

@@ -99,6 +99,7 @@ typedef struct {
     stage first, second;
     const float *x;   /* the task's sample and channels */
     sign_bits *signs; /* likewise, or NULL */
+    vec after, before, bias;
     int64_t lanes;
     int64_t signs_end; /* from this column on, the next strip writes the signs */
 } strip_state;
@@ -109,12 +110,14 @@ static void feed_first(strip_state *strip)
     stage *s = &strip->first;
     int64_t row = s->next_row, width = row >= 0 && row < x[GN_H] ? x[GN_W] : 0;
     const float *from = strip->x + row * width * channels;
+    const vec before = strip->before, bias = strip->bias;
     float *to = next_row(s);
     for (int64_t column = s->inputs.first; column < s->inputs.end; column++, to += LANES) {
         bool inside = column >= 0 && column < width;
         if (inside)
             __builtin_prefetch(from + (column + width) * channels);
-        store(to, inside ? load_part(from + column * channels, strip->lanes) : splat(0));
+        store(to, inside ? load_part(from + column * channels, strip->lanes) * before + bias
+                         : splat(0));
     }
     accept_row(s);
 }
@@ -124,9 +127,10 @@ static void activate(const strip_state *strip, float *row, sign_bits *signs, gn_
     const float slope = strip->plan->attrs.slope, gain = strip->plan->attrs.gain;
     const float limit = strip->plan->attrs.limit;
     const int64_t signs_end = strip->signs_end;
+    const vec after = strip->after;
     for (int64_t column = columns.first; column < columns.end; column++, row += LANES) {
         vec y = vec_act(load(row), slope, gain, limit);
-        store(row, y);
+        store(row, y * after);
         if (signs && column < signs_end)
             signs[column] = (sign_bits)(bits_if_less(splat(0), y) |
                                         bits_if_less(magnitude(y), splat(limit)) << LANES);
@@ -135,7 +139,8 @@ static void activate(const strip_state *strip, float *row, sign_bits *signs, gn_
 
 static void mask(const strip_state *strip, float *row, const sign_bits *signs, gn_range columns)
 {
-    vec positive = splat(strip->plan->attrs.gain), negative = positive * strip->plan->attrs.slope;
+    vec positive = strip->after * strip->plan->attrs.gain,
+        negative = positive * strip->plan->attrs.slope;
     for (int64_t column = columns.first; column < columns.end; column++, row += LANES) {
         uint32_t bits = signs[column];
         vec slope = choose_by_bits(bits, positive, negative);
@@ -169,6 +174,14 @@ static void feed_second(strip_state *strip)
     accept_row(second);
 }
 
+/* Of input `after` + `number`, or neutral where the op has none. */
+static vec scaling(const gn_job *job, int number, int64_t first, int64_t lanes, float neutral)
+{
+    int i = gn_filtered_after_input(job->kernel->op) + number;
+    return i < job->kernel->inputs ? load_part((const float *)job->in[i] + first, lanes)
+                                   : splat(neutral);
+}
+
 static void run_strip(const filtered_plan *plan, int64_t sample, int64_t block, gn_range columns,
                       float *scratch)
 {
@@ -178,12 +191,15 @@ static void run_strip(const filtered_plan *plan, int64_t sample, int64_t block, 
     strip_state strip = {plan, plan->first, plan->second};
     strip.x = (const float *)job->in[0] + sample * x[GN_H] * x[GN_W] * channels + block * LANES;
     strip.lanes = GN_MIN(LANES, channels - block * LANES);
+    strip.after = scaling(job, 0, sample * channels + block * LANES, strip.lanes, 1);
+    strip.before = scaling(job, 1, sample * channels + block * LANES, strip.lanes, 1);
+    strip.bias = scaling(job, 2, block * LANES, strip.lanes, 0);
     strip.signs_end =
         columns.end < y[GN_W] ? reach_of(&plan->second.filter, columns.end).first : width;
     char *signs = job->kernel->op == GN_OP_FILTERED_MASK ? job->in[3]
                   : job->kernel->outputs > 1             ? job->out[1]
                                                          : NULL;
-    int64_t sample_bytes = height * gn_round_up(width, 4) * 4 * gn_ceil_div(channels, 16);
+    int64_t sample_bytes = height * gn_round_up(width, 16) * 4 * gn_ceil_div(channels, 16);
     if (signs)
         strip.signs = (sign_bits *)(signs + sample * sample_bytes) + block * height * width;
 

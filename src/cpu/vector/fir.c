@@ -69,11 +69,25 @@ static void filter_rows(const void *context, gn_range lines, int thread)
     }
 }
 
+/* A blur that fades leaves zeros at both ends of its taps. */
+static void trim(fir_plan *plan)
+{
+    fir_filter *f = &plan->filter;
+    while (f->separable && f->attrs.up == 1 && f->count > 2 && f->taps[0] == 0 &&
+           f->taps[f->count - 1] == 0) {
+        f->taps++;
+        f->count -= 2;
+        f->attrs.pad--;
+    }
+    plan->columns = inputs_of(f, (gn_range){0, plan->y.d[GN_W]});
+}
+
 static void run_fir(const gn_job *job)
 {
     fir_plan plan = plan_fir(job->kernel);
     plan.job = job;
     plan.filter.taps = job->in[1];
+    trim(&plan);
     gn_parallel(job, plan.y.d[GN_N] * plan.y.d[GN_H], gn_elements(plan.x) + gn_elements(plan.y),
                 filter_rows, &plan);
 }

@@ -24,6 +24,7 @@ namespace rig
 {
 void barrier(int line);
 float shuffle_xor(unsigned mask, float value, int distance);
+uint32_t shuffle_xor(unsigned mask, uint32_t value, int distance);
 unsigned take_ticket(unsigned *counter, unsigned last);
 
 using Thread = void (*)(const void *kernel, const void *arguments);
@@ -35,6 +36,11 @@ cudaError_t launch(Thread thread, const void *kernel, const void *arguments, siz
 #define __threadfence() ((void)0)
 #define atomicInc rig::take_ticket
 #define __shfl_xor_sync rig::shuffle_xor
+
+inline float __saturatef(float x)
+{
+    return fminf(fmaxf(x, 0), 1);
+}
 
 inline uint32_t __umulhi(uint32_t a, uint32_t b)
 {
