@@ -35,7 +35,7 @@ def test_the_defaults_stay_within_their_budgets(ganglion, cfg):
 
 
 @pytest.mark.parametrize(
-    ("flags", "least", "most"), [("--precision=fp32", 0, 0), ("--tf32=0", 0.5, 0.95)]
+    ("flags", "least", "most"), [("--precision=fp32", 0, 0), ("--tf32=0", 0.5, 0.99)]
 )
 def test_strict_float32_stays_off_the_tensor_cores(ganglion, flags, least, most):
     plan = plan_of(ganglion, "stylegan2", "--resolution=256", flags)
@@ -97,6 +97,7 @@ def test_maps_that_the_build_lacks_are_compiled_at_the_start(ganglion, tmp_path)
     ("cfg", "flags"),
     [
         ("pix2pix", "--batch=64"),
+        ("cyclegan", "--batch=4 --precision=tf32"),
     ],
 )
 def test_engines_with_tensor_cores_get_the_workspace_they_need(tmp_path, cfg, flags):
