@@ -125,8 +125,10 @@ int main(int argc, char **argv)
         CHECK(ganglion_open(argv[i], NULL, &other) == GANGLION_FAILED);
         CHECK(!other && strstr(ganglion_message(), argv[i]));
     }
-    CHECK(ganglion_prepare(translator, 4000, 4000) == GANGLION_FAILED);
+    OK(ganglion_open(argv[2], &(ganglion_settings){.memory = 4096}, &other)); /* not one tile */
+    CHECK(ganglion_prepare(other, 400, 400) == GANGLION_FAILED);
     CHECK(strstr(ganglion_message(), "budget") != NULL);
+    ganglion_close(other);
     CHECK(ganglion_prepare(translator, 0, 4000) == GANGLION_MISUSE);
 
     OK(ganglion_open(argv[3], NULL, &other));

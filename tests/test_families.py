@@ -102,9 +102,9 @@ def test_factored_gradients_save_memory_and_change_only_rounding(ganglion, train
 def test_factors_that_are_not_finite_skip_the_update(train):
     """The first update is huge, so that every later pass overflows."""
     flags = "--cfg=vgg-a --width=2 --hidden=1024 --resolution=32 --wInit=kaiming --LR=1e9"
-    first, third = train("run", 1, flags), train("run", 3, flags)
-    assert differing(first, third) == ["skips/c_main"]
-    assert third["skips/c_main"] == 2
+    first, second = train("run", 1, flags), train("run", 2, flags)  # a third would end the run
+    assert differing(first, second) == ["skips/c_main"]
+    assert second["skips/c_main"] == 1
 
 
 def test_a_pool_fills_in_order_and_then_swaps_some_entries(train):

@@ -11,7 +11,7 @@ bool gn_check_bands(int bands, int ranks, int64_t height, gn_error *err)
                              "--bands=%d needs a multiple of %d ranks, and there %s %d. Start that "
                              "many, or leave --bands out.",
                              bands, bands, ranks == 1 ? "is" : "are", ranks);
-    return bands <= height ||
+    return bands <= GN_MAX(height, 1) ||
            gn_fail_usage(err, "--bands=%d is more than the pictures' %lld rows. Give fewer.", bands,
                          (long long)height);
 }

@@ -85,8 +85,10 @@ GN_TEST(overflows_halve_the_scale_a_calm_doubles_it_and_adam_never_sees_it)
         .phases = {{.name = "main", .build = build, .trains = {"N"}}},
         .optimizers = {{.network = "N", .beta1 = BETA1, .beta2 = BETA2, .rates = {RATE}}}};
     gn_trainer *trainer = gn_trainer_new(&recipe, device, 0, 1, 1, NULL, &err);
-    GN_ASSERT(trainer && gn_engine_plan(trainer->engine, 0, NULL, &err) &&
-              gn_engine_start(trainer->engine, &err));
+    if (trainer && gn_engine_plan(trainer->engine, 0, NULL, &err))
+        gn_engine_start(trainer->engine, &err);
+    expect_success(&err);
+    GN_ASSERT(trainer);
     gn_variables_initialize(trainer->engine, 0);
 
     plain p = {.scale = 4096};
