@@ -34,3 +34,11 @@ def test_a_stated_precision_changes_a_step_by_its_rounding(ganglion, tiny_data, 
 def test_bf16_is_the_default_only_for_pictures_of_8_bits(ganglion, depth, tf32_share):
     plan = ganglion.json("plan", "--cfg=pix2pix", f"--depth={depth}", "--device=cuda", "--json")
     assert plan["tf32_share"] == tf32_share
+
+
+def test_a_narrow_tensor_is_written_whole_when_scratch_follows_it(ganglion, make_data, tmp_path):
+    """In this plan a map's buffer lies where a float32 output would go on."""
+    model = "--cfg=lightweight", "--fmap-max=8", "--batch=2", "--gradient-accumulate-every=1"
+    where = f"--data={make_data(4, (32, 32))}", f"--outdir={tmp_path}"
+    ganglion("train", *model, *where, "--precision=bf16", "--kimg=0.002", "--metrics=none")
+    assert "not finite" not in (tmp_path / "log.txt").read_text()

@@ -6,6 +6,8 @@
 #ifndef GN_GRAPH_BAND_H
 #define GN_GRAPH_BAND_H
 
+#include <stdbool.h>
+
 #include "base/philox.h"
 
 /* Along `axis`, a tensor runs through the `height` rows of a picture, each equally long. */
@@ -46,13 +48,14 @@ GN_ANYWHERE int gn_band_sources(gn_band_attrs a, int band, int r, int rows[3])
         rows[0] = (row < 0 ? -row : row < a.height ? row : 2 * (a.height - 1) - row) - start;
         return 1;
     }
-    int margin = -a.margin, last = a.height - 2 * margin - 1, count = 0;
-    if (row > 0 && row <= margin)
-        rows[count++] = margin - row - start;
-    rows[count++] = margin + row - start;
-    if (row < last && row >= last - margin)
-        rows[count++] = margin + 2 * last - row - start;
-    return count;
+    /* No index depends on the data, so that a GPU keeps `rows` in registers. */
+    int margin = -a.margin, last = a.height - 2 * margin - 1;
+    bool above = row > 0 && row <= margin, below = row < last && row >= last - margin;
+    int own = margin + row - start, mirrored_below = margin + 2 * last - row - start;
+    rows[0] = above ? margin - row - start : own;
+    rows[1] = above ? own : mirrored_below;
+    rows[2] = mirrored_below;
+    return 1 + above + below;
 }
 
 #endif

@@ -228,7 +228,9 @@ static void write_outputs(const map_plan *plan, const map_cursor *cursor)
         if (!output)
             continue;
         if (reduce.over == GN_KEEP_ALL) {
-            if (kernel->accumulate[i] || value != (float *)output + cursor->first)
+            bool stored = kernel->out[i].dtype == GN_F32 && !kernel->accumulate[i] &&
+                          value == (float *)output + cursor->first;
+            if (!stored)
                 tile_store(output, kernel->out[i].dtype, kernel->accumulate[i], cursor->first,
                            value, count);
         } else if (reduce.over == GN_OVER_PIXELS) {
