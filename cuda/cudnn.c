@@ -198,13 +198,15 @@ static unsigned notes_of(builder *p, descriptor engine)
     return bits;
 }
 
-/* An engine that sums in reduced precision; or one without tensor cores on a large problem where
- * the first has them, which cannot win and may take seconds to lose. */
+/* An engine that sums in reduced precision; or one without tensor cores, in 16 bits or on a large
+ * problem where the first has them, which can hardly win and may take seconds to lose. */
 static bool is_lesser(const problem *q, unsigned notes)
 {
     const gn_conv_request *r = &q->request;
     double flops = 2.0 * (double)gn_elements(r->y) * (double)gn_elements(r->w) / (double)r->w.d[0];
     unsigned lacks = q->plans.count > 0 && flops > 1e9 ? q->plans.at[0]->notes & ~notes : 0;
+    if (r->dtype != GN_F32)
+        lacks = ~notes;
     return notes >> CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION & 1 ||
            lacks >> CUDNN_NUMERICAL_NOTE_TENSOR_CORE & 1;
 }
