@@ -91,6 +91,9 @@ static void classify_input(map_plan *plan, int step)
     plan->repeats[step] = plan->steady[step] && (shape[GN_C] == 1 || STRIP % shape[GN_C] == 0);
     for (int axis = plan->cut; axis < GN_C; axis++)
         plan->repeats[step] &= shape[axis] == 1;
+    /* An output's value is read strip by strip, and its last strip may end short. */
+    for (int i = 0; i < plan->kernel->outputs; i++)
+        plan->repeats[step] &= map->out[i].value != step;
     for (int axis = 0; plan->steady[step] && axis < plan->cut; axis++)
         if (shape[axis] > 1)
             plan->renew = GN_MAX(plan->renew, axis);
