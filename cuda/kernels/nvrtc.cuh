@@ -9,6 +9,7 @@ typedef unsigned long uint64_t;
 typedef int int32_t;
 typedef long int64_t;
 
+#define INT32_MAX 0x7FFFFFFF
 #define INFINITY __int_as_float(0x7F800000)
 #define NAN __int_as_float(0x7FFFFFFF)
 
