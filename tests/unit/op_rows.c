@@ -608,7 +608,7 @@ const op_row op_rows[] = {
 
     {"modulated layer", modulated_layer, S(3, 5, 4, 8), S(9, 8, 3, 3), .conv = {.pad = 1}, .float32 = true},
     {"fir then act",    filter_then_act, S(2, 7, 5, 16), .filter = {{4, {.pad0 = 1, .pad1 = 1}}}, .float32 = true},
-    {"act then fir",    act_then_filter, S(2, 5, 6, 8), .filter = {{4, {.pad0 = 2, .pad1 = 2}}}},
+    {"act then fir",    act_then_filter, S(2, 5, 6, 8), .filter = {{4, {.pad0 = 2, .pad1 = 2}}}, .float32 = true},
     {"fir and skip",    filter_and_skip, S(2, 18, 6, 8), .filter = {{4, {.down = 2, .pad0 = 1, .pad1 = 1}}}, .float32 = true, .large = true},
     {"fir then style",  filter_then_style, S(2, 19, 6, 8), .filter = {{4, {.pad0 = 1, .pad1 = 1}}}, .float32 = true, .large = true},
     {"pool then act",   pool_then_act, S(2, 7, 6, 8), .pool = {3, 2, 1}, .float32 = true},
