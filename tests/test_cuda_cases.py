@@ -33,7 +33,10 @@ def test_a_case_passes_on_two_ranks(case, tmp_path):
 
 @pytest.mark.parametrize("case", cases(FAMILIES.split(), quick=["cyclegan"]))
 def test_a_case_passes_in_fp16_with_its_loss_scale(case, tmp_path):
-    expect_case(replay_for(case), case, tmp_path, "--nobench", precision="fp16")
+    # In stylegan2's `steps`, fp16 takes a unit of D across a kink, which moves D's change by a
+    # fifth. That leaves no room for TF32, which the StyleGAN3 cases have.
+    flags = ["--tf32=0"] * (case == "stylegan2")
+    expect_case(replay_for(case), case, tmp_path, "--nobench", *flags, precision="fp16")
 
 
 def test_a_case_passes_in_tf32(tmp_path):
