@@ -244,5 +244,5 @@ void gn_labels_free(gn_labels *labels)
     free(labels->values);
     free(labels->file);
     json_decref(labels->by_name);
-    *labels = (gn_labels){0};
+    memset(labels, 0, sizeof *labels);
 }

@@ -280,9 +280,11 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     j.model = gn_saved_model_open(comm, gn_option_text(options, "network"), options, false, err);
     if (!j.model)
         return false;
-    if (prepare(&j, options, err))
+    bool prepared = prepare(&j, options, err);
+    if (prepared)
         check_pages(&j, err);
-    if (gn_comm_agree(comm, err) && gn_network_ok(ganglion_prepare(j.network, 0, 0), err)) {
+    if (gn_comm_agree(comm, err) && prepared &&
+        gn_network_ok(ganglion_prepare(j.network, 0, 0), err)) {
         if (ganglion_pose(j.network, shift[0], shift[1], turn) == GANGLION_OK)
             produce(&j, err);
         else

@@ -152,8 +152,9 @@ static void check_tasks(const task_list *tasks, const gn_comm *comm, const gn_op
     gn_overwrite_protect(&rule, gn_checkpoint_path(network->checkpoint));
     GN_EACH (task, *tasks)
         gn_overwrite_protect(&rule, task->input);
-    for (int i = comm->rank; i < tasks->count && !gn_failed(err); i += comm->size) {
-        const results *to = &tasks->at[i];
+    GN_EACH (to, *tasks) {
+        if ((to - tasks->at) % comm->size != comm->rank || gn_failed(err))
+            continue;
         gn_image target = {0};
         if (read_target(to->input, network->recipe, &target, true, err) &&
             gn_overwrite_check(&rule, to->latent, GN_FILE_LATENT, err) &&

@@ -107,12 +107,12 @@ gn_graph *gn_live_nodes(const gn_graph *graph)
     bool *live = find_live(graph->nodes.at, graph->nodes.count);
     gn_val *copies = GN_NEW(gn_val, graph->nodes.count);
     for (int id = 0; id < graph->nodes.count; id++) {
-        const gn_node *node = &graph->nodes.at[id];
+        gn_node node = graph->nodes.at[id];
         gn_val in[GN_NODE_INPUTS] = {{0}};
-        for (int i = 0; i < node->inputs; i++)
-            in[i] = copies[node->in[i]];
+        for (int i = 0; i < node.inputs; i++)
+            in[i] = copies[node.in[i]];
         if (live[id])
-            copies[id] = gn_rewrite_node(result, graph, *node, in);
+            copies[id] = gn_rewrite_node(result, graph, node, in);
     }
     free(copies);
     free(live);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/memory.h"
 
 /* Longer than most gaps between shares, and far shorter than a time slice. A thread that sleeps
@@ -68,6 +69,7 @@ static void stand_by(gn_team *team, int thread)
     for (unsigned round = 0; !team->dismissed;) {
         round = await(&team->rounds, round, team->spin_seconds);
         if (take(team, thread)) {
+            GN_ASSERT(team->run);
             team->run(team->context, thread);
             advance(&team->finished);
         }

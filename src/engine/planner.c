@@ -51,7 +51,9 @@ static gn_cut cut_to(const gn_routine_entry *entry, int64_t width)
     int64_t size = width;
     while (!is_micro_batch(entry, size))
         size++;
-    return (gn_cut){size, gn_ceil_div(size, gn_ceil_div(size, width))};
+    int64_t slices = gn_ceil_div(size, width);
+    GN_ASSERT(slices > 0);
+    return (gn_cut){size, gn_ceil_div(size, slices)};
 }
 
 static void keep(gn_routine_entry *entry, gn_program *program, gn_cut cut)

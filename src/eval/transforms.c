@@ -84,8 +84,9 @@ gn_mismatch gn_translation_mismatch(const gn_image *upright, const gn_image *mov
             if (reaches_outside(upright, &f, x - dx, y - dy))
                 continue;
             const float *has = gn_image_at(moved, x, y);
-            for (int c = 0; c < moved->channels; c++, count++)
+            for (int c = 0; c < moved->channels; c++)
                 squares += pow(has[c] - filtered(upright, &f, x - dx, y - dy, c), 2);
+            count += moved->channels;
         }
     return (gn_mismatch){squares, count};
 }
@@ -182,10 +183,11 @@ gn_mismatch gn_rotation_mismatch(const gn_image *upright, const gn_image *turned
                 reaches_outside(upright, phases[0], column, row))
                 continue;
             filter f = blend(phases, (point){from.x - column, from.y - row});
-            for (int c = 0; c < turned->channels; c++, count++)
+            for (int c = 0; c < turned->channels; c++)
                 squares += pow(filtered(turned, &cornerless, x, y, c) -
                                    filtered(upright, &f, column, row, c),
                                2);
+            count += turned->channels;
         }
     return (gn_mismatch){squares, count};
 }
