@@ -22,7 +22,7 @@ cached() {
 includes=(-I. -Isrc -isystem "$toolkit/targets/$(uname -m)-linux/include")
 
 say "Compiling the host's side against CUDA 12"
-cc -std=c11 -D_GNU_SOURCE -DGN_VERSION='""' -DGN_TOOLKIT_LIBRARIES='""' \
+cc -std=c11 -D_GNU_SOURCE -DGN_VERSION='""' -DGN_TOOLKIT_LIBRARIES='""' -DGN_NVRTC_LIBRARY='""' \
     -Wall -Werror -fsyntax-only "${includes[@]}" \
     -idirafter "$(cached CUDNN_INCLUDE_DIR)" -idirafter "$(cached NCCL_INCLUDE_DIR)" cuda/*.c
 
