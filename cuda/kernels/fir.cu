@@ -77,6 +77,6 @@ void gn_launch_fir(cudaStream_t stream, gn_view x, gn_view taps, gn_fir_attrs at
 void gn_launch_fir_fused(cudaStream_t stream, const gn_fir_operands *op)
 {
     Filter f(op);
-    spread<4>(stream, Filter::patches(op->y.shape),
+    spread<2>(stream, Filter::patches(op->y.shape),
               DirectFused{{f.x, f.y, f.taps, f.fir, true, true}, f});
 }

@@ -25,7 +25,7 @@ using FragmentC = Floats<4>;
 #if __CUDA_ARCH__ >= 800
 #define GN_PTX asm
 #else
-#define GN_PTX(...) __builtin_trap()
+#define GN_PTX(...) __trap()
 #endif
 
 /* A B + C. The whole warp calls it. */
