@@ -65,6 +65,12 @@ static gn_checkpoint_part text_part(writer *w, const json_t *run)
     return (gn_checkpoint_part){GN_CHECKPOINT_RUN, {1, {words}}, 0, mine, (const void *)w->text};
 }
 
+/* A rank that holds nothing of a tensor has no values. */
+static const float *strip_of(const gn_checkpoint_part *part, int64_t k)
+{
+    return part->values ? part->values + k * part->spacing : NULL;
+}
+
 /* Lists the tensors, and adds up their checksums over the ranks. */
 static void describe(writer *w)
 {
@@ -75,8 +81,8 @@ static void describe(writer *w)
         const gn_checkpoint_part *part = &w->parts[i];
         uint64_t sum = 0;
         for (int64_t k = 0; k <= part->repeats; k++)
-            sum += gn_checksum_words(part->values + k * part->spacing,
-                                     part->begin + k * part->stride, part->end + k * part->stride);
+            sum += gn_checksum_words(strip_of(part, k), part->begin + k * part->stride,
+                                     part->end + k * part->stride);
         sums[i] = (int64_t)sum;
         held[i] = (part->repeats + 1) * (part->end - part->begin);
     }
@@ -202,7 +208,7 @@ static bool write_data(const writer *w, hid_t file)
     for (int i = 0; i < w->draft->count; i++) {
         const gn_checkpoint_part *part = &w->parts[i];
         for (int64_t k = 0; k <= part->repeats; k++)
-            *next++ = (extent){.bytes = (const char *)(part->values + k * part->spacing),
+            *next++ = (extent){.bytes = (const char *)strip_of(part, k),
                                .offset = w->draft->tensors[i].offset +
                                          (part->begin + k * part->stride) * 4,
                                .size = (part->end - part->begin) * 4};
