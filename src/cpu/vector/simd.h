@@ -189,6 +189,14 @@ INLINE vec in_register(vec x)
     return x;
 }
 
+/* Keeps the compiler from holding each multiple of a step in a register of its own. */
+INLINE float *stepped(const float *at, int64_t step)
+{
+    at += step;
+    __asm__("" : "+r"(at));
+    return (float *)at;
+}
+
 #define LOW_BLOCKS(i, size) ((i) & (size) ? LANES + (i) - (size) : (i))
 #define HIGH_BLOCKS(i, size) ((i) & (size) ? LANES + (i) : ((i) + (size)) % LANES)
 #define SWAP_BLOCKS(rows, size)                                                                    \

@@ -58,18 +58,21 @@ typedef struct {
 
 enum { TERM_FLOATS = sizeof(fir_term) / sizeof(float) };
 
-/* `pixels` pixels of `floats` floats each, at these distances. */
+/* `pixels` pixels of `floats` floats each, at these distances. filter_columns also does `more`
+ * lines, each that far from the one before. */
 typedef struct {
     int64_t pixels, floats, from_step, to_step;
     lookahead *ahead; /* takes a step for every few vectors; may be NULL */
+    int64_t more, from_line, to_line;
 } line_shape;
 
 /* Each float of the line is the weighted sum of the terms' floats at its place. */
 void filter_line(float *to, line_shape line, const fir_term *terms, int64_t count);
 
-/* Filters along a row. rows[r] is input column `origin` of a row with zeros beyond the edges, and
- * pixels have `floats` floats. A separable filter takes one row and leaves out the gain; the other
- * kind takes the rows of `vertical`. `terms` has room for the taps. */
+/* Filters along a row, or by its steps down a column. rows[r] is input column `origin` of a row
+ * with zeros beyond the edges, and pixels have `floats` floats. A separable filter takes one row
+ * and leaves out the gain; the other kind takes the rows of `vertical`. `terms` has room for the
+ * taps. */
 void filter_columns(const fir_filter *f, fir_reach vertical, const fir_term *rows, int64_t origin,
                     gn_range outputs, line_shape pixel, float *to, fir_term *terms);
 
