@@ -122,6 +122,15 @@ static void forward_tasks(const void *context, gn_range tasks, int thread)
                           plan->scratch + thread * plan->thread_floats);
 }
 
+/* Patches that are scattered together add up in another order. So they end where a sample does, and
+ * a sample rounds alike wherever it stands in the batch. */
+static int64_t scattered_together(const direct_plan *plan, int64_t first, int64_t end)
+{
+    int64_t sample = plan->conv.rows * plan->conv.columns, last = first + plan->rows;
+    bool crosses = plan->conv.taps > 1 && last / sample > first / sample;
+    return GN_MIN(crosses ? last / sample * sample : last, end) - first;
+}
+
 static void backward_block(const direct_plan *plan, gn_range pixels, gn_range outputs,
                            gn_range inputs, float *scratch)
 {
@@ -137,7 +146,7 @@ static void backward_block(const direct_plan *plan, gn_range pixels, gn_range ou
                  .c = patches,
                  .c_row = plan->patch_row};
     for (int64_t pixel = pixels.first; pixel < pixels.end; pixel += p.rows) {
-        p.rows = GN_MIN(plan->rows, pixels.end - pixel);
+        p.rows = scattered_together(plan, pixel, pixels.end);
         p.a = conv->y + pixel * conv->outputs + outputs.first;
         lookahead ahead = lookahead_of(p.a + p.rows * p.a_row, p.rows, p.depth, p.a_row,
                                        blocks_in(p.rows, p.columns));
