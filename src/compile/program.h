@@ -64,4 +64,13 @@ void gn_program_list(const gn_program *program, FILE *out);
 void gn_program_exchange(gn_program *program, gn_op op, int64_t offset, int64_t count, int rank,
                          int ranks);
 
+typedef struct {
+    int64_t begin, end; /* bytes of state */
+} gn_extent;
+typedef GN_LIST(gn_extent) gn_extents;
+
+/* For an extent that would be cleared before each run: the first large sum into any part of it
+ * becomes a store. Gives the parts that must still be cleared, which the caller frees. */
+gn_extents gn_program_spare_clearing(gn_program *program, gn_extent zeros);
+
 #endif

@@ -27,7 +27,7 @@ typedef struct {
     const char *trains[GN_MAX_TRAINED];
     bool may_factor;  /* those networks' gradients; see nn/factors.h */
     double frequency; /* runs per step, for the plan's figures */
-    void (*add_exchanges)(gn_program *program, const void *user);
+    void (*amend)(gn_program *program, const void *user); /* once compiled: adds exchanges */
 } gn_routine;
 
 /* `ranks` run each routine together; with 1, each rank of the job works by itself.

@@ -160,8 +160,8 @@ static bool complete(gn_engine *engine, gn_routine_entry *entry, gn_error *err)
     if (entry->programs[0]->repeated_calls == 0)
         entry->cut.arena_limit = 0;
     exchange_sums(engine, entry);
-    if (entry->spec.add_exchanges)
-        entry->spec.add_exchanges(entry->programs[0], entry->spec.user);
+    if (entry->spec.amend)
+        entry->spec.amend(entry->programs[0], entry->spec.user);
     return true;
 }
 

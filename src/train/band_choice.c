@@ -8,7 +8,7 @@ static const struct {
 /* The estimate is rough, so more bands must promise this share of the time, or less. */
 static const double WORTHWHILE = 0.8;
 
-static void add_exchanges(gn_exchanges *sum, const gn_program *program, double frequency)
+static void amend(gn_exchanges *sum, const gn_program *program, double frequency)
 {
     GN_EACH (call, program->calls) {
         const gn_kernel *kernel = &program->kernels.at[call->kernel];
@@ -29,8 +29,8 @@ gn_exchanges gn_step_exchanges(const gn_engine *engine)
     gn_exchanges sum = {0};
     gn_routine_plan plan;
     for (int i = 0; gn_engine_routine(engine, i, &plan) && plan.after; i++) {
-        add_exchanges(&sum, plan.program, plan.frequency);
-        add_exchanges(&sum, plan.after, plan.frequency);
+        amend(&sum, plan.program, plan.frequency);
+        amend(&sum, plan.after, plan.frequency);
     }
     return sum;
 }

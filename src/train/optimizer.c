@@ -50,12 +50,27 @@ static gn_type run_of(int64_t floats)
     return (gn_type){gn_nhwc(1, 1, floats / LANE, LANE), GN_F32};
 }
 
+static gn_extent gradient_extent(const gn_update *u)
+{
+    int64_t offset = gn_state_find_region(u->state, "gradient")->offset;
+    return (gn_extent){offset, offset + gn_gradient_bytes(u->state, u->phase)};
+}
+
+static void clear(gn_scope *scope, gn_extent extent)
+{
+    int64_t floats = (extent.end - extent.begin) / FLOAT_BYTES;
+    gn_shape shape = floats % LANE == 0 ? run_of(floats).shape : gn_nhwc(1, 1, 1, floats);
+    if (floats > 0)
+        gn_store(extent.begin, gn_broadcast(gn_constant(scope->graph, 0), shape));
+}
+
 void gn_build_clearing(gn_scope *scope, const void *update)
 {
     const gn_update *u = update;
-    gn_shape shape = run_of(gn_gradient_bytes(u->state, u->phase) / FLOAT_BYTES).shape;
-    gn_store(gn_state_find_region(u->state, "gradient")->offset,
-             gn_broadcast(gn_constant(scope->graph, 0), shape));
+    if (!u->uncleared->at)
+        clear(scope, gradient_extent(u));
+    GN_EACH (extent, *u->uncleared)
+        clear(scope, *extent);
 }
 
 static gn_rates rates_at(const void *bound, gn_progress_point at)
@@ -345,6 +360,14 @@ static void exchange_buckets(gn_program *program, const gn_update *u, gn_op op)
 void gn_scatter_gradients(gn_program *program, const void *update)
 {
     exchange_buckets(program, update, GN_OP_REDUCE_SCATTER);
+}
+
+void gn_finish_only_pass(gn_program *program, const void *update)
+{
+    const gn_update *u = update;
+    free(u->uncleared->at);
+    *u->uncleared = gn_program_spare_clearing(program, gradient_extent(u));
+    gn_scatter_gradients(program, update);
 }
 
 void gn_gather_weights(gn_program *program, const void *update)

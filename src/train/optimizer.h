@@ -19,6 +19,8 @@ typedef struct {
     const gn_state *state;
     const gn_bound_optimizer *optimizers[GN_MAX_TRAINED];
     int rank, ranks;
+    gn_extents
+        *uncleared; /* once an only pass is planned: the gradient that it does not overwrite */
 } gn_update;
 
 gn_bound_optimizer gn_bind_optimizer(const gn_recipe *recipe, const gn_optimizer *rule,
@@ -36,6 +38,7 @@ gn_text gn_skips_name(const gn_phase *phase);
 void gn_build_clearing(gn_scope *scope, const void *update);
 void gn_build_update(gn_scope *scope, const void *update);
 void gn_scatter_gradients(gn_program *program, const void *update);
+void gn_finish_only_pass(gn_program *program, const void *update); /* that, and spares clearing */
 void gn_gather_weights(gn_program *program, const void *update);
 
 void gn_build_average(gn_scope *scope, const void *recipe);

@@ -47,7 +47,7 @@ static void add_pass(gn_trainer *trainer, gn_bound_phase *bound)
     routine.may_factor = recipe->factors && trains_alone(recipe, phase);
     routine.frequency = frequency_of(recipe, phase) * GN_MAX(phase->passes, 1);
     /* A single pass sends each bucket as soon as it is complete, beside the rest of the work. */
-    routine.add_exchanges = phase->passes > 1 ? NULL : gn_scatter_gradients;
+    routine.amend = phase->passes > 1 ? NULL : gn_finish_only_pass;
     bound->pass = gn_engine_add(trainer->engine, routine);
     bound->clear = bound->scatter = bound->apply = -1;
 }
@@ -75,10 +75,9 @@ static void add_update(gn_trainer *trainer, gn_bound_phase *bound)
     if (phase->passes > 1)
         bound->scatter =
             add_part(trainer, bound, "scatter",
-                     (gn_routine){.build = build_nothing, .add_exchanges = gn_scatter_gradients});
-    bound->apply =
-        add_part(trainer, bound, "update",
-                 (gn_routine){.build = gn_build_update, .add_exchanges = gn_gather_weights});
+                     (gn_routine){.build = build_nothing, .amend = gn_scatter_gradients});
+    bound->apply = add_part(trainer, bound, "update",
+                            (gn_routine){.build = gn_build_update, .amend = gn_gather_weights});
 }
 
 static void add_updates(gn_trainer *trainer, int rank, int ranks)
@@ -115,8 +114,8 @@ gn_trainer *gn_trainer_new(const gn_recipe *recipe, gn_device *device, int rank,
     trainer->split = gn_engine_split(trainer->engine, recipe->batch, recipe->group);
     for (const gn_phase *phase = recipe->phases; phase->name; phase++) {
         gn_bound_phase *bound = &trainer->phases[trainer->phase_count++];
-        bound->update = (gn_update){recipe, phase, gn_engine_state(trainer->engine), .rank = rank,
-                                    .ranks = ranks};
+        bound->update = (gn_update){recipe,       phase,          gn_engine_state(trainer->engine),
+                                    .rank = rank, .ranks = ranks, .uncleared = &bound->uncleared};
         add_pass(trainer, bound);
     }
     if (!gn_engine_lay_out(trainer->engine, recipe->average.network, recipe->average.name, err)) {
@@ -129,8 +128,11 @@ gn_trainer *gn_trainer_new(const gn_recipe *recipe, gn_device *device, int rank,
 
 void gn_trainer_free(gn_trainer *trainer)
 {
-    if (trainer)
-        gn_engine_free(trainer->engine);
+    if (!trainer)
+        return;
+    for (int i = 0; i < trainer->phase_count; i++)
+        free(trainer->phases[i].uncleared.at);
+    gn_engine_free(trainer->engine);
     free(trainer);
 }
 

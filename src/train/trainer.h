@@ -10,6 +10,7 @@
 /* A phase's routines; -1 for those that it lacks. */
 typedef struct {
     gn_update update;
+    gn_extents uncleared;
     gn_batch_split split;
     int clear, pass, scatter, apply;
 } gn_bound_phase;
