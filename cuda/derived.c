@@ -22,9 +22,8 @@ static gn_attrs adjoint_attrs(const gn_kernel *kernel)
 
 bool gn_kernel_adjoint(const gn_target *target, const gn_kernel *kernel, gn_kernel *adjoint)
 {
-    static const gn_op pairs[][2] = {{GN_OP_FIR, GN_OP_FIR},     {GN_OP_PERMUTE, GN_OP_PERMUTE},
-                                     {GN_OP_SHIFT, GN_OP_SHIFT}, {GN_OP_REFLECT, GN_OP_FOLD},
-                                     {GN_OP_POOL, GN_OP_UNPOOL}, {GN_OP_WARP, GN_OP_UNWARP}};
+#define PAIR(ONE, OTHER) {GN_OP_##ONE, GN_OP_##OTHER},
+    static const gn_op pairs[][2] = {GN_ADJOINT_OPS(PAIR)};
     if ((kernel->op == GN_OP_FIR && kernel->attrs.fused_fir.form != GN_FIR_ALONE) ||
         (kernel->op == GN_OP_POOL && kernel->attrs.fused_pool.own_key))
         return false;

@@ -339,6 +339,36 @@ static int matmul(exporter *x, const gn_node *node)
     return OP("MatMul", a, b);
 }
 
+/* Neighbour j of every pixel of input 1, with each head as a column of its own. */
+static int neighbour(exporter *x, const gn_node *node, int j, gn_shape by_head)
+{
+    gn_shape wide = input_shape(x, node, 1), step = gn_nhwc(0, j / 3 - 1, j % 3 - 1, 0);
+    return reshape(x, window(x, input(x, node, 1, OURS), wide, step, wide), dims_of(by_head));
+}
+
+static int among_neighbours(exporter *x, const gn_node *node)
+{
+    if (node->attrs.neighbour.swapped)
+        return refuse(x, "a derivative of attention");
+    bool qk = node->op == GN_OP_NEIGHBOUR_QK;
+    gn_shape wide = input_shape(x, node, 1), scores = qk ? node->shape : input_shape(x, node, 0);
+    gn_shape by_head = gn_with_axis(scores, GN_C, wide.d[GN_W] * wide.d[GN_C] / scores.d[GN_W]);
+    int first = reshape(x, input(x, node, 0, OURS), dims_of(qk ? by_head : scores));
+    int terms[GN_NEIGHBOURS];
+    for (int j = 0; j < GN_NEIGHBOURS; j++) {
+        int factor =
+            qk ? first
+               : window(x, first, scores, gn_nhwc(0, 0, 0, j), gn_with_axis(scores, GN_C, 1));
+        terms[j] = OP("Mul", factor, neighbour(x, node, j, by_head));
+        if (qk)
+            terms[j] = OP("ReduceSum", terms[j], gn_onnx_ints(&x->model, INTS(GN_C)));
+    }
+    if (qk)
+        gn_onnx_set_int(&x->model, "axis", GN_C);
+    int joined = gn_onnx_op(&x->model, qk ? "Concat" : "Sum", GN_NEIGHBOURS, terms);
+    return reshape(x, joined, dims_of(node->shape));
+}
+
 /* Behind one more axis, which is the batch. */
 static int permute(exporter *x, const gn_node *node)
 {
@@ -433,6 +463,9 @@ static int lower(exporter *x, const gn_node *node, layout l)
         return convolve(x, node);
     case GN_OP_MATMUL:
         return matmul(x, node);
+    case GN_OP_NEIGHBOUR_QK:
+    case GN_OP_NEIGHBOUR_AV:
+        return among_neighbours(x, node);
     case GN_OP_PERMUTE:
         return permute(x, node);
     case GN_OP_FIR:

@@ -129,6 +129,11 @@ gn_val gn_conv_sized(gn_val x, gn_val w, gn_conv_attrs attrs, int64_t height, in
 gn_val gn_conv_weights(gn_val x, gn_val y, gn_conv_attrs attrs, gn_shape shape); /* GN_OP_CONV_DW */
 gn_val gn_matmul(gn_val a, gn_val b, gn_matmul_attrs attrs);
 
+/* Attention to each pixel's 3 x 3 neighbours: the products of its query with their keys, head by
+ * head, as [N,H,W heads,9]; and the sum of their values, weighed by such scores. */
+gn_val gn_neighbour_scores(gn_val queries, gn_val keys, int heads);
+gn_val gn_neighbour_sum(gn_val scores, gn_val values);
+
 /* Resampling. Taps, matrices and moves get no gradient. */
 
 /* True convolution with the taps, after `up` - 1 zeros behind each pixel and padding by pad0 and

@@ -75,6 +75,9 @@
     X(UNWARP,         unwarp,         warp,           GN_APART,       unwarp,   no)                \
     /* (x, moves) */                                                                               \
     X(SHIFT,          shift,          shift,          GN_APART,       no,       no)                \
+    /* (queries, keys) gives float32 scores; and (scores, values) its adjoint in the queries */    \
+    X(NEIGHBOUR_QK,   neighbour_qk,   neighbour,      GN_APART,       no,       no)                \
+    X(NEIGHBOUR_AV,   neighbour_av,   neighbour,      GN_APART,       no,       no)                \
     /* (x, band, perhaps halo) see graph/band.h */                                                 \
     X(BAND,           band,           no,             GN_APART,       no,       no)                \
     /* (places, clock, perhaps band) float32 */                                                    \
@@ -94,6 +97,11 @@
 
 #define GN_OPS(X) \
     GN_GRAPH_OPS(X) GN_PROGRAM_OPS(X) GN_PLANNED_OPS(X) GN_PLAIN_OPS(X) GN_COLLECTIVE_OPS(X)
+
+/* Pairs that are linear in their first inputs, and there each other's adjoints. */
+#define GN_ADJOINT_OPS(X)                                                                          \
+    X(FIR, FIR) X(PERMUTE, PERMUTE) X(SHIFT, SHIFT) X(REFLECT, FOLD) X(POOL, UNPOOL)               \
+    X(WARP, UNWARP) X(NEIGHBOUR_QK, NEIGHBOUR_AV)
 
 #define GN_OP_ENUMERATOR(NAME, ...) GN_OP_##NAME,
 #define GN_OP_CASE(NAME, ...) case GN_OP_##NAME:
@@ -242,6 +250,17 @@ typedef struct {
     int32_t wrap;
 } gn_shift_attrs;
 
+/* The two products of attention to a pixel's 3 x 3 neighbours (Ramachandran et al. 2019). Both are
+ * partial derivatives of
+ *     sum a[n, row, column heads + h, j] q[n, row, column, h depth + d]
+ *                                        k[n, row + j / 3 - 1, column + j % 3 - 1, h depth + d],
+ * with k zero outside. GN_OP_NEIGHBOUR_QK gives that by a from (q, k), and GN_OP_NEIGHBOUR_AV that
+ * by q from (a, k). If `swapped`, q and k change places. The shapes tell the number of heads. */
+enum { GN_NEIGHBOURS = 9 };
+typedef struct {
+    int32_t swapped;
+} gn_neighbour_attrs;
+
 /* Elements 4i .. 4i+3 of sample n are gn_draw(clock, stream, places[n], i, normal). `places` is
  * float32 [N,1,1,1] and `clock` GN_U32 [1,1,1,4]. With a `band`, i counts from band band_quads. */
 typedef struct {
@@ -266,6 +285,7 @@ typedef union {
     gn_pool_attrs pool;
     gn_fused_pool_attrs fused_pool;
     gn_shift_attrs shift;
+    gn_neighbour_attrs neighbour;
     gn_random_attrs random;
     gn_band_attrs band;
     gn_exchange_attrs exchange;

@@ -1,4 +1,4 @@
-/* Convolutions and matrix products. */
+/* Convolutions, matrix products and the products of attention to neighbours. */
 #include "graph/node.h"
 
 void gn_graph_keep_float32(gn_graph *graph)
@@ -116,4 +116,42 @@ gn_val gn_conv_dx_rule(const gn_backprop *b, int which)
 gn_val gn_conv_dw_rule(const gn_backprop *b, int which)
 {
     return partial(b, which, which == 0 ? GN_OP_CONV_DX : GN_OP_CONV, b->in[1 - which], b->g);
+}
+
+static gn_val among_neighbours(gn_op op, gn_val first, gn_val second, int64_t heads, bool swapped)
+{
+    gn_shape wide = gn_shape_of(second);
+    gn_shape narrow = gn_nhwc(wide.d[GN_N], wide.d[GN_H], wide.d[GN_W] * heads, GN_NEIGHBOURS);
+    bool scores = op == GN_OP_NEIGHBOUR_QK;
+    if (heads < 1 || wide.d[GN_C] % heads != 0 ||
+        !gn_same_shape(gn_shape_of(first), scores ? wide : narrow))
+        return mismatch(first, second);
+    first = gn_cast(first, scores ? gn_dtype_of(second) : GN_F32);
+    gn_node node = GN_NODE(op, scores ? narrow : wide, first, second);
+    node.dtype = scores ? GN_F32 : gn_dtype_of(second);
+    node.attrs.neighbour.swapped = swapped;
+    return gn_emit(first.graph, &node);
+}
+
+gn_val gn_neighbour_scores(gn_val queries, gn_val keys, int heads)
+{
+    return among_neighbours(GN_OP_NEIGHBOUR_QK, queries, keys, heads, false);
+}
+
+gn_val gn_neighbour_sum(gn_val scores, gn_val values)
+{
+    int64_t heads = gn_dim(scores, GN_W) / gn_dim(values, GN_W);
+    return among_neighbours(GN_OP_NEIGHBOUR_AV, scores, values, heads, false);
+}
+
+/* As with convolutions, the gradient stands in for the node's own result. */
+gn_val gn_neighbour_rule(const gn_backprop *b, int which)
+{
+    bool qk = b->node.op == GN_OP_NEIGHBOUR_QK, swapped = b->node.attrs.neighbour.swapped;
+    gn_val scores = qk ? b->g : b->in[0], wide = qk ? b->in[0] : b->g;
+    int64_t heads = gn_dim(scores, GN_W) / gn_dim(wide, GN_W);
+    if (which == 1)
+        return among_neighbours(GN_OP_NEIGHBOUR_AV, scores, wide, heads, !swapped);
+    return among_neighbours(qk ? GN_OP_NEIGHBOUR_AV : GN_OP_NEIGHBOUR_QK, b->g, b->in[1], heads,
+                            swapped);
 }

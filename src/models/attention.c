@@ -2,7 +2,7 @@
 
 #include "nn/layers.h"
 
-enum { HEADS = 8, DEPTH = 64, WIDTH = HEADS * DEPTH, NEIGHBOURS = 9 };
+enum { HEADS = 8, DEPTH = 64, WIDTH = HEADS * DEPTH };
 
 static const double TEMPERATURE = 8; /* sqrt(DEPTH) */
 
@@ -19,12 +19,6 @@ static gn_val project(gn_net net, gn_val x, int index, int parts)
     return gn_conv(x, projection(net, gn_dim(x, GN_C), index, parts), (gn_conv_spec){0});
 }
 
-/* x at each pixel's neighbour j, or 0 outside. A pixel takes up `columns` of x's. */
-static gn_val neighbour(gn_val x, int j, int64_t columns)
-{
-    return gn_window(x, gn_nhwc(0, j / 3 - 1, (j % 3 - 1) * columns, 0), gn_shape_of(x));
-}
-
 static gn_val depthwise(gn_net net, gn_val x)
 {
     int channels = (int)gn_dim(x, GN_C);
@@ -32,15 +26,18 @@ static gn_val depthwise(gn_net net, gn_val x)
                    (gn_conv_spec){.pad = 1, .groups = channels});
 }
 
-/* M = k'v for each head, [N,HEADS,DEPTH,DEPTH]. As v is a projection of x, the sum over the pixels
- * can come first, and v is never made. */
+/* M = softmax(k)'v for each head, [N,HEADS,DEPTH,DEPTH]. As v is a projection of x, the sum over
+ * the pixels can come first, and v is never made. So can the softmax's division wait for that sum.
+ */
 static gn_val context_of(gn_net net, gn_val x)
 {
     int64_t n = gn_dim(x, GN_N), pixels = gn_dim(x, GN_H) * gn_dim(x, GN_W), c = gn_dim(x, GN_C);
-    gn_val k =
-        gn_reshape(gn_softmax(project(net, x, 0, 2), GN_PIXELS), gn_nhwc(n, 1, pixels, WIDTH));
-    gn_val pooled = gn_matmul(k, gn_reshape(x, gn_nhwc(n, 1, pixels, c)),
-                              (gn_matmul_attrs){.transpose_a = true});
+    gn_val k = project(net, x, 0, 2);
+    k = gn_exp(gn_sub(gn_cast(k, GN_F32), gn_largest(k, GN_PIXELS)));
+    gn_val pooled =
+        gn_matmul(gn_reshape(k, gn_nhwc(n, 1, pixels, WIDTH)),
+                  gn_reshape(x, gn_nhwc(n, 1, pixels, c)), (gn_matmul_attrs){.transpose_a = true});
+    pooled = gn_div(pooled, gn_reshape(gn_sum(k, GN_PIXELS), gn_nhwc(n, 1, WIDTH, 1)));
     gn_shape heads = gn_nhwc(n, HEADS, DEPTH, c);
     gn_val to_v = gn_reshape(projection(net, c, 1, 2), gn_with_axis(heads, GN_N, 1));
     return gn_matmul(gn_reshape(pooled, heads), gn_broadcast(to_v, heads),
@@ -54,33 +51,16 @@ static gn_val global_part(gn_net to_q, gn_net to_kv, gn_val h)
     gn_val q = project(to_q, h, 0, 1);
     gn_shape split = gn_nhwc(gn_dim(h, GN_N), gn_dim(h, GN_H) * gn_dim(h, GN_W), HEADS, DEPTH);
     gn_val by_head = gn_softmax(gn_transpose(gn_reshape(q, split), 0, 2, 1, 3), GN_CHANNELS);
-    gn_val a = gn_matmul(by_head, gn_mul_const(context, 1 / TEMPERATURE), (gn_matmul_attrs){0});
-    return gn_reshape(gn_transpose(a, 0, 2, 1, 3), gn_shape_of(q));
+    gn_val a = gn_transpose(gn_matmul(by_head, context, (gn_matmul_attrs){0}), 0, 2, 1, 3);
+    return gn_mul_const(gn_reshape(a, gn_shape_of(q)), 1 / TEMPERATURE);
 }
 
-/* Each head is a column of its own, [N,H,W HEADS,DEPTH], so that a score is a sum over channels. */
 static gn_val local_part(gn_net net, gn_val h)
 {
-    gn_shape merged = gn_with_axis(gn_shape_of(h), GN_C, WIDTH);
-    gn_shape split = gn_nhwc(merged.d[GN_N], merged.d[GN_H], merged.d[GN_W] * HEADS, DEPTH);
-    gn_val q = gn_reshape(project(gn_part(net, "to_q"), h, 0, 1), split);
-    gn_val k = gn_reshape(project(gn_part(net, "to_kv"), h, 0, 2), split);
-    gn_val v = gn_reshape(project(gn_part(net, "to_kv"), h, 1, 2), split);
-
-    gn_val weights[NEIGHBOURS], top = GN_NONE, total = gn_constant(h.graph, 0), b = total;
-    for (int j = 0; j < NEIGHBOURS; j++) {
-        weights[j] = gn_sum(gn_mul(q, neighbour(k, j, HEADS)), GN_CHANNELS);
-        top = j == 0 ? weights[j] : gn_max(top, weights[j]);
-    }
-    for (int j = 0; j < NEIGHBOURS; j++) {
-        weights[j] = gn_exp(gn_mul_const(gn_sub(weights[j], gn_detach(top)), 1 / TEMPERATURE));
-        total = gn_add(total, weights[j]);
-    }
-    for (int j = 0; j < NEIGHBOURS; j++)
-        weights[j] = gn_div(weights[j], total);
-    for (int j = 0; j < NEIGHBOURS; j++)
-        b = gn_add(b, gn_mul(neighbour(v, j, HEADS), weights[j]));
-    return gn_reshape(b, merged);
+    gn_val q = project(gn_part(net, "to_q"), h, 0, 1);
+    gn_val k = project(gn_part(net, "to_kv"), h, 0, 2), v = project(gn_part(net, "to_kv"), h, 1, 2);
+    gn_val scores = gn_mul_const(gn_neighbour_scores(q, k, HEADS), 1 / TEMPERATURE);
+    return gn_neighbour_sum(gn_softmax(scores, GN_CHANNELS), v);
 }
 
 gn_val gn_channel_norm(gn_net net, gn_val x)

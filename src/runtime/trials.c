@@ -69,6 +69,12 @@ static gn_val product(sheet *s, gn_val x, const trial *t)
     return gn_matmul(turned, variable(s, t->other), (gn_matmul_attrs){.transpose_b = 1});
 }
 
+static gn_val attention(sheet *s, gn_val x, const trial *t)
+{
+    gn_val keys = gn_cast(variable(s, t->x), s->storage);
+    return gn_neighbour_sum(gn_neighbour_scores(x, keys, t->a), keys);
+}
+
 static gn_val fir(sheet *s, gn_val x, const trial *t)
 {
     return gn_fir(x, taps(s, 1, t->a), (gn_fir_spec){.up = t->b, .pad0 = 2, .pad1 = 1});
@@ -115,6 +121,7 @@ static const trial trials[] = {
     {"to RGB",               convolution, {{2, 19, 23, 32}}, {{3, 32, 1, 1}},  1, 0},
     {"dense layer",          convolution, {{5, 1, 1, 200}},  {{72, 200, 1, 1}}, 1, 0},
     {"matrix product",       product,     {{2, 9, 11, 3}},   {{2, 3, 7, 11}}},
+    {"attention",            attention,   {{2, 5, 7, 48}},   .a = 3},
     {"short filter",         fir,         {{2, 9, 11, 16}},  .a = 4, .b = 2},
     {"long filter",          fir,         {{2, 19, 23, 3}},  .a = 12, .b = 1},
     {"filtered lrelu",       filtered,    {{1, 9, 11, 24}},  .a = 4, .b = 1},

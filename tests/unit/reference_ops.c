@@ -149,6 +149,25 @@ static void shift(bool wrap, tensor x, tensor moves, tensor out)
 
 /* Products */
 
+/* Adds to `result`, which is a, q or k, the derivative by it. */
+static void among_neighbours(tensor a, tensor q, tensor k, tensor result)
+{
+    int64_t heads = a.shape.d[GN_W] / q.shape.d[GN_W], depth = q.shape.d[GN_C] / heads;
+    for (int64_t i = 0; i < gn_elements(q.shape) * GN_NEIGHBOURS; i++) {
+        position p = position_of(q.shape, i / GN_NEIGHBOURS);
+        int64_t j = i % GN_NEIGHBOURS;
+        double *score = element(a, p.n, p.h, p.w * heads + p.c / depth, j);
+        double *query = element(q, p.n, p.h, p.w, p.c);
+        double *key = element(k, p.n, p.h + j / 3 - 1, p.w + j % 3 - 1, p.c);
+        if (key && result.at == a.at)
+            *score += *query * *key;
+        else if (key && result.at == q.at)
+            *query += *score * *key;
+        else if (key)
+            *key += *score * *query;
+    }
+}
+
 /* Adds to whichever of x, w and y the op gives the derivative of <conv(x, w), y> by it. */
 static void convolve(gn_op op, gn_conv_attrs attrs, tensor x, tensor w, tensor y)
 {
@@ -345,6 +364,7 @@ void reference_op(const gn_node *node, const tensor *in, tensor out)
 {
     const gn_attrs *a = &node->attrs;
     size_t bytes = (size_t)gn_elements(out.shape) * sizeof *out.at;
+    bool swapped = a->neighbour.swapped;
     // clang-format off
     switch (node->op) {
     case GN_OP_ALIAS:     memcpy(out.at, in[0].at, bytes); break;
@@ -355,6 +375,8 @@ void reference_op(const gn_node *node, const tensor *in, tensor out)
     case GN_OP_CONV_DX:   convolve(node->op, a->conv, out, in[1], in[0]); break;
     case GN_OP_CONV_DW:   convolve(node->op, a->conv, in[0], out, in[1]); break;
     case GN_OP_MATMUL:    matmul(a->matmul, in[0], in[1], out); break;
+    case GN_OP_NEIGHBOUR_QK: among_neighbours(out, in[swapped], in[!swapped], out); break;
+    case GN_OP_NEIGHBOUR_AV: among_neighbours(in[0], swapped ? in[1] : out, swapped ? out : in[1], out); break;
     case GN_OP_PERMUTE:   permute(&a->permute, in[0], out); break;
     case GN_OP_FIR:       fir(a->fir, in[0], in[1], out); break;
     case GN_OP_FILTERED_ACT:
