@@ -3,7 +3,11 @@
  * where the backward pass wants a value from inside a form, it derives that from another output. */
 #include "compile/stages.h"
 
-enum { NONE = -1 };
+enum {
+    NONE = -1,
+    FEW_CHANNELS = 4,
+    LARGE = 1 << 21, /* elements; a pass over fewer costs less than cutting up x and w */
+};
 
 typedef struct {
     int readers, kernel_readers; /* the latter need it in memory */
@@ -13,6 +17,7 @@ typedef struct {
     gn_node fused;
     int result, raw;
 
+    bool widens; /* a convolution that becomes pointwise work */
     gn_val made, patch_sums;
 } entry;
 
@@ -194,6 +199,36 @@ static void match_pool_then_act(absorber *a, int result)
     e->result = result;
 }
 
+/* A 1x1 convolution from a picture's few channels is a few multiply-adds, which the map that
+ * activates its result can do itself. */
+static void match_widening(absorber *a, int result)
+{
+    int id = result, bias;
+    gn_function act;
+    if (!peel_act(a, &id, &act, &bias) || at(a, id)->op != GN_OP_CONV)
+        return;
+    const gn_node *node = at(a, id);
+    gn_shape x = at(a, node->in[0])->shape, y = node->shape;
+    gn_conv_attrs conv = node->attrs.conv;
+    a->entries[id].widens =
+        x.d[GN_C] <= FEW_CHANNELS && gn_elements(y) >= LARGE && a->entries[id].readers == 1 &&
+        conv.stride == 1 && !conv.pad_top && !conv.pad_left &&
+        gn_same_shape(at(a, node->in[1])->shape, gn_nhwc(y.d[GN_C], x.d[GN_C], 1, 1)) &&
+        gn_same_shape(gn_with_axis(x, GN_C, y.d[GN_C]), y);
+}
+
+static gn_val widened(const gn_node *conv, gn_val x, gn_val w)
+{
+    gn_val sum = GN_NONE;
+    for (int i = 0; i < gn_dim(x, GN_C); i++) {
+        gn_val column = gn_mul_const(gn_slice(w, 1, i, 1), conv->attrs.conv.gain);
+        gn_val row = gn_reshape(column, gn_nhwc(1, 1, 1, gn_dim(w, 0)));
+        gn_val term = gn_mul(gn_slice(x, GN_C, i, 1), row);
+        sum = i == 0 ? term : gn_add(sum, term);
+    }
+    return gn_cast(sum, conv->dtype);
+}
+
 static gn_val other_output(gn_val of, gn_type type)
 {
     gn_node node = GN_NODE(GN_OP_SIGNS, type.shape, of);
@@ -241,6 +276,8 @@ static gn_val make(absorber *a, int id)
         in[i] = make(a, node->in[i]);
     if (e->made.graph) /* perhaps just now, by a filter that absorbs it */
         return e->made;
+    if (e->widens)
+        return e->made = widened(node, in[0], in[1]);
 
     const gn_reduce_attrs *reduce = &node->attrs.reduce;
     if (node->op == GN_OP_REDUCE && reduce->over == GN_OVER_PIXELS && !reduce->maximum &&
@@ -275,6 +312,7 @@ gn_graph *gn_absorb(const gn_graph *graph)
         match_sloped(&a, id);
         match_pool(&a, id);
         match_pool_then_act(&a, id);
+        match_widening(&a, id);
     }
     for (int id = 0; id < count; id++)
         make(&a, id);

@@ -309,6 +309,13 @@ static gn_val shift(test_graph *s, const op_row *row)
                     row->other.d[GN_H], row->other.d[GN_W]);
 }
 
+static gn_val attention(test_graph *s, const op_row *row)
+{
+    gn_val queries = test_graph_samples(s, row->x), keys = test_graph_samples(s, row->x);
+    gn_val scores = gn_neighbour_scores(queries, keys, row->number);
+    return gn_neighbour_sum(gn_mul_const(scores, 0.125), test_graph_samples(s, row->x));
+}
+
 /* Chains, as the compiler meets them in the models */
 
 static gn_val modulated_layer(test_graph *s, const op_row *row)
@@ -333,6 +340,12 @@ static gn_val filter_then_act(test_graph *s, const op_row *row)
 static gn_val biased_act(test_graph *s, gn_val x)
 {
     return activation(gn_add(x, channel_weights(s, x)));
+}
+
+static gn_val from_rgb(test_graph *s, const op_row *row)
+{
+    gn_val x = test_graph_samples(s, row->x);
+    return biased_act(s, gn_conv(x, test_graph_weights(s, row->other), row->conv));
 }
 
 static gn_val act_then_filter(test_graph *s, const op_row *row)
@@ -605,12 +618,16 @@ const op_row op_rows[] = {
     {"shift",          shift, S(4, 5, 7, 3), S(4, 5, 7, 3)},
     {"shift cropping", shift, S(4, 7, 9, 4), S(4, 4, 5, 4)},
     {"shift wrapping", shift, S(4, 5, 7, 1), S(4, 5, 7, 1), .number = 1},
+    {"attention",      attention, S(2, 3, 4, 6), .number = 2},
+    {"attention in a row", attention, S(1, 1, 3, 19), .number = 1},
+    {"attention deep", attention, S(2, 5, 7, 216), .number = 3, .large = true},
 
     {"modulated layer", modulated_layer, S(3, 5, 4, 8), S(9, 8, 3, 3), .conv = {.pad = 1}, .float32 = true},
     {"fir then act",    filter_then_act, S(2, 7, 5, 16), .filter = {{4, {.pad0 = 1, .pad1 = 1}}}, .float32 = true},
     {"act then fir",    act_then_filter, S(2, 5, 6, 8), .filter = {{4, {.pad0 = 2, .pad1 = 2}}}, .float32 = true},
     {"fir and skip",    filter_and_skip, S(2, 18, 6, 8), .filter = {{4, {.down = 2, .pad0 = 1, .pad1 = 1}}}, .float32 = true, .large = true},
     {"fir then style",  filter_then_style, S(2, 19, 6, 8), .filter = {{4, {.pad0 = 1, .pad1 = 1}}}, .float32 = true, .large = true},
+    {"from rgb then act", from_rgb, S(2, 127, 131, 3), S(64, 3, 1, 1), .conv = {.gain = 0.5}, .float32 = true, .large = true},
     {"pool then act",   pool_then_act, S(2, 7, 6, 8), .pool = {3, 2, 1}, .float32 = true},
     {"instance norm",   norm, S(2, 5, 7, 19), .number = GN_PIXELS},
     {"batch norm",      norm, S(3, 5, 3, 8), .number = GN_SAMPLES | GN_PIXELS},
