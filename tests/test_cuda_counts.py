@@ -9,12 +9,12 @@ STYLEGAN = "--resolution=1024 --ranks=8"
 
 # The flags, and the most launches a step and GB an image.
 BUDGETS = {
-    "stylegan2": (STYLEGAN, 1200, 19.6),
+    "stylegan2": (STYLEGAN, 1200, 19),
     "stylegan3-t": (STYLEGAN, 1000, 25),
     "stylegan3-r": (STYLEGAN, 1000, 37),
-    "pix2pix": ("", 350, 4.2),
+    "pix2pix": ("", 350, 3.7),
     "cyclegan": ("", 900, 10),
-    "lightweight": ("", 7800, 6),
+    "lightweight": ("", 5000, 4.5),
     "vgg-a": ("", 200, 0.2),
 }
 

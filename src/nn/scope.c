@@ -127,6 +127,12 @@ void gn_take_over(gn_scope *scope, int mark)
     share_convolutions(scope, mark, true);
 }
 
+bool gn_joins_passes(const gn_scope *scope, int64_t few)
+{
+    return scope->spec.dear_launches && gn_slots(scope) <= few &&
+           scope->spec.split.bands.count <= 1;
+}
+
 gn_val gn_setting(gn_scope *scope, const char *name, gn_shape shape)
 {
     gn_type type = {shape, GN_F32};

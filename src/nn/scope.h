@@ -108,6 +108,10 @@ int gn_scope_mark(const gn_scope *scope);
 void gn_hand_on(gn_scope *scope, int mark);
 void gn_take_over(gn_scope *scope, int mark);
 
+/* Whether batches that meet in one network had better go through it as one: a GPU is far from full
+ * with up to `few` samples. */
+bool gn_joins_passes(const gn_scope *scope, int64_t few);
+
 /* A region that the host fills, the same for all samples. */
 gn_val gn_setting(gn_scope *scope, const char *name, gn_shape shape);
 

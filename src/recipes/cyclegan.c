@@ -37,13 +37,11 @@ static gn_val generate(gn_scope *scope, const gn_recipe *recipe, int from, gn_va
                                    GN_BATCH_TRACKED);
 }
 
-/* A GPU is far from full with a picture or two, so those that meet in one network go through it
- * together. Only a batch norm would notice. */
+/* Only a batch norm would notice. */
 static bool joins_passes(const gn_scope *scope, const gn_recipe *recipe)
 {
     const gn_translation *s = recipe->model;
-    return scope->spec.dear_launches && gn_slots(scope) <= MOST_JOINED &&
-           scope->spec.split.bands.count <= 1 && s->nets.norm != GN_NORM_BATCH;
+    return gn_joins_passes(scope, MOST_JOINED) && s->nets.norm != GN_NORM_BATCH;
 }
 
 static gn_val joined(gn_val first, gn_val second)

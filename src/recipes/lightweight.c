@@ -6,7 +6,7 @@
 #include "recipes/losses.h"
 #include "recipes/lucidrains.h"
 
-enum { LEAST_SIDE = 32 };
+enum { LEAST_SIDE = 32, MOST_JOINED = 16 /* samples */ };
 
 typedef struct {
     gn_lightweight nets;
@@ -58,14 +58,28 @@ typedef struct {
     gn_verdicts verdicts;
 } discriminated;
 
+static gn_val augmented(gn_scope *scope, const gn_recipe *recipe, const char *side, gn_val image)
+{
+    return gn_diffaugmented(scope, &settings_of(recipe)->augment, side, image);
+}
+
+static gn_verdicts verdicts_on(gn_scope *scope, const gn_recipe *recipe, gn_val seen)
+{
+    return gn_lightweight_discriminator(gn_net_of(scope, "D"), &settings_of(recipe)->nets, seen);
+}
+
+static void show_logits(gn_scope *scope, const char *side, gn_verdicts v)
+{
+    gn_show(scope, gn_textf("logits_%s", side).s, v.logits, 2);
+    gn_show(scope, gn_textf("logits32_%s", side).s, v.logits32, 2);
+}
+
 static discriminated discriminate(gn_scope *scope, const gn_recipe *recipe, const char *side,
                                   gn_val image)
 {
-    const settings *s = settings_of(recipe);
-    discriminated j = {gn_diffaugmented(scope, &s->augment, side, image)};
-    j.verdicts = gn_lightweight_discriminator(gn_net_of(scope, "D"), &s->nets, j.seen);
-    gn_show(scope, gn_textf("logits_%s", side).s, j.verdicts.logits, 2);
-    gn_show(scope, gn_textf("logits32_%s", side).s, j.verdicts.logits32, 2);
+    discriminated j = {augmented(scope, recipe, side, image)};
+    j.verdicts = verdicts_on(scope, recipe, j.seen);
+    show_logits(scope, side, j.verdicts);
     return j;
 }
 
@@ -94,35 +108,84 @@ static gn_val hinge(gn_verdicts v, double sign)
                   gn_relu(gn_affine(v.logits32, sign, 1)));
 }
 
-/* Half of 10 |grad_x D|^2, as the mean runs over the real and the fake pictures. */
-static gn_val half_penalty(gn_verdicts v, gn_val x)
+static gn_val total_of(gn_verdicts v)
 {
-    gn_val total = gn_add(gn_sum(v.logits, GN_CHANNELS), v.logits32);
-    return gn_mul_const(gn_sum(gn_square(gn_grad(total, x)), GN_FEATURES), 5);
+    return gn_add(gn_sum(v.logits, GN_CHANNELS), v.logits32);
+}
+
+/* Half of 10 |grad_x D|^2, as the mean runs over the real and the fake pictures. */
+static gn_val half_penalty(gn_val slope)
+{
+    return gn_mul_const(gn_sum(gn_square(slope), GN_FEATURES), 5);
+}
+
+/* Adds the terms that need the real pictures, with `rest`. */
+static void teach_reals(gn_scope *scope, const gn_recipe *recipe, discriminated real,
+                        gn_verdicts fake, gn_val rest)
+{
+    const settings *s = settings_of(recipe);
+    gn_val error =
+        gn_lightweight_reconstruction(gn_net_of(scope, "D"), &s->nets, real.seen, real.verdicts);
+    gn_val loss = s->dual ? dual_contrast(scope, real.verdicts, fake) : hinge(real.verdicts, 1);
+    gn_add_loss(scope, recipe, gn_add(gn_add(loss, error), rest));
+    gn_report_mean(scope, "loss_recon", error);
+}
+
+/* The fakes' backward pass comes first where it can, so that their activations are gone. */
+static gn_val teach_in_turn(gn_scope *scope, const gn_recipe *recipe, gn_val made, bool penalized)
+{
+    gn_val none = gn_constant(gn_graph_of(scope), 0);
+    discriminated fake = discriminate(scope, recipe, "fake", made);
+    gn_val first = penalized ? half_penalty(gn_grad(total_of(fake.verdicts), fake.seen)) : none;
+    bool dual = settings_of(recipe)->dual;
+    if (!dual)
+        gn_add_loss(scope, recipe, gn_add(hinge(fake.verdicts, -1), first));
+
+    gn_val image = gn_real(scope, recipe, "real", 0);
+    discriminated real = discriminate(scope, recipe, "real", image);
+    gn_val second = penalized ? half_penalty(gn_grad(total_of(real.verdicts), image)) : none;
+    teach_reals(scope, recipe, real, fake.verdicts, dual ? gn_add(first, second) : second);
+    return gn_add(first, second);
+}
+
+static gn_verdicts half_of(gn_scope *scope, const char *side, gn_verdicts both, int index)
+{
+    int64_t slots = gn_slots(scope), first = index * slots;
+    gn_verdicts v = {.logits = gn_slice(both.logits, GN_N, first, slots),
+                     .logits32 = gn_slice(both.logits32, GN_N, first, slots),
+                     .f8 = gn_slice(both.f8, GN_N, first, slots),
+                     .f16 = gn_slice(both.f16, GN_N, first, slots)};
+    show_logits(scope, side, v);
+    return v;
+}
+
+/* D has no batch norm, so one pass can take the fakes and the reals. */
+static gn_val teach_at_once(gn_scope *scope, const gn_recipe *recipe, gn_val made, bool penalized)
+{
+    gn_val inputs[] = {augmented(scope, recipe, "fake", made), gn_real(scope, recipe, "real", 0)};
+    discriminated real = {augmented(scope, recipe, "real", inputs[1])};
+    gn_verdicts both = verdicts_on(scope, recipe, gn_concat(inputs[0], real.seen, GN_N));
+    gn_verdicts fake = half_of(scope, "fake", both, 0);
+    real.verdicts = half_of(scope, "real", both, 1);
+
+    gn_val penalty = gn_constant(gn_graph_of(scope), 0), slopes[2];
+    if (penalized) {
+        gn_grads(total_of(both), 2, inputs, slopes);
+        penalty = gn_add(half_penalty(slopes[0]), half_penalty(slopes[1]));
+    }
+    teach_reals(scope, recipe, real, fake,
+                settings_of(recipe)->dual ? penalty : gn_add(hinge(fake, -1), penalty));
+    return penalty;
 }
 
 static void update_d(gn_scope *scope, const gn_recipe *recipe, bool penalized)
 {
-    gn_val none = gn_constant(gn_graph_of(scope), 0);
-    discriminated fake =
-        discriminate(scope, recipe, "fake", generated(scope, recipe, GN_BATCH_TRACKED));
-    gn_val fake_penalty = penalized ? half_penalty(fake.verdicts, fake.seen) : none;
-    bool dual = settings_of(recipe)->dual;
-    if (!dual)
-        gn_add_loss(scope, recipe, gn_add(hinge(fake.verdicts, -1), fake_penalty));
-
-    gn_val image = gn_real(scope, recipe, "real", 0);
-    discriminated real = discriminate(scope, recipe, "real", image);
-    gn_val real_penalty = penalized ? half_penalty(real.verdicts, image) : none;
-    gn_val error = gn_lightweight_reconstruction(gn_net_of(scope, "D"), &settings_of(recipe)->nets,
-                                                 real.seen, real.verdicts);
-    gn_val loss = dual ? gn_add(dual_contrast(scope, real.verdicts, fake.verdicts), fake_penalty)
-                       : hinge(real.verdicts, 1);
-    gn_add_loss(scope, recipe, gn_add(gn_add(loss, error), real_penalty));
-
-    gn_report_mean(scope, "loss_recon", error);
+    gn_val made = generated(scope, recipe, GN_BATCH_TRACKED);
+    gn_val penalty = gn_joins_passes(scope, MOST_JOINED)
+                         ? teach_at_once(scope, recipe, made, penalized)
+                         : teach_in_turn(scope, recipe, made, penalized);
     if (penalized)
-        gn_report_mean(scope, "loss_penalty", gn_add(fake_penalty, real_penalty));
+        gn_report_mean(scope, "loss_penalty", penalty);
 }
 
 static void d_main(gn_scope *scope, const gn_recipe *recipe)
