@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from PIL import Image
 
-from harness import write_pictures
+from harness import Program, write_pictures
 from runs import BATCH, Run, tensors
 
 LIGHTWEIGHT = "--cfg=lightweight", "--fmap-max=8", "--attn-res-layers=none"
@@ -74,6 +74,7 @@ def test_names_cannot_drive_the_terminal_or_forge_a_line(ganglion, tmp_path):
         ganglion.refuses(*pack, saying=r"a\x0aganglion: forged.png"),
         ganglion(*pack, "--skip-bad"),
         ganglion.refuses("inspect", "\udc9b2J", saying=r"\x9b2J"),
+        ganglion("inspect", tmp_path / "data.h5", "--json"),
         ganglion("inspect", tmp_path / "data.h5"),
     ]
     for result in results:
@@ -90,6 +91,13 @@ def test_names_cannot_drive_the_terminal_or_forge_a_line(ganglion, tmp_path):
 def test_the_model_may_be_chosen_with_one_dash(ganglion, words):
     plan = "plan", "--device=cuda", "--resolution=64", "--batch=4", "--json"
     assert ganglion.json(*plan, *words.split()) == ganglion.json(*plan, *f"-{words}".split())
+
+
+def test_more_workers_than_there_is_room_for_are_refused_before_the_first_step(run):
+    limited = Program("prlimit")
+    words = f"--as={4 << 30}", f"--stack={8 << 20}", run.ganglion.path, *run.words("--workers=1024")
+    limited.refuses(*words, saying="Lower --workers")
+    assert not list(run.folder.glob("*.partial"))
 
 
 def within_cpu_seconds(ganglion, seconds, *words):

@@ -229,7 +229,7 @@ static bool run(gn_comm *comm, gn_options *options, gn_error *err)
     json_t *about = (is_checkpoint ? inspect_checkpoint : inspect_dataset)(comm, options, err);
     if (about && gn_option_on(options, "json")) {
         json_object_set_new(about, "verified", json_boolean(gn_option_on(options, "verify")));
-        json_dumpf(about, stdout, JSON_INDENT(2));
+        json_dumpf(about, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
         putchar('\n');
     }
     json_decref(about);

@@ -114,7 +114,7 @@ bool gn_open_training_data(gn_setup *setup, const char *run, bool continuing, gn
 void gn_print_json(const gn_comm *comm, json_t *object)
 {
     if (comm->rank == 0) {
-        json_dumpf(object, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(10));
+        json_dumpf(object, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
         putchar('\n');
     }
     json_decref(object);

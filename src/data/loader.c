@@ -101,9 +101,15 @@ gn_loader *gn_loader_new(const gn_sampler *sampler, const gn_loader_spec *spec)
     for (int i = 0; i < l->depth; i++)
         l->ring[i].samples = gn_samples_new(sampler, spec->slots);
     l->threads = GN_NEW(pthread_t, threads);
-    while (l->thread_count < threads &&
-           pthread_create(&l->threads[l->thread_count], NULL, serve, l) == 0)
-        l->thread_count++;
+    for (; l->thread_count < threads; l->thread_count++) {
+        int failure = pthread_create(&l->threads[l->thread_count], NULL, serve, l);
+        if (failure && l->thread_count >= spec->threads)
+            break;
+        if (failure) /* those so far have left nothing for MPI and HDF5, which would crash */
+            gn_die("cannot start loader thread %d of %d: %s. Lower --workers, or check `ulimit -u` "
+                   "and `ulimit -v`.",
+                   l->thread_count + 1, spec->threads, strerror(failure));
+    }
     return l;
 }
 
