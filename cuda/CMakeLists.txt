@@ -71,8 +71,9 @@ add_custom_target(generated_maps DEPENDS maps.stamp)
 add_library(cuda_headers INTERFACE)
 target_link_libraries(cuda_headers INTERFACE cuda_includes ganglion_settings)
 
-add_library(cuda_host OBJECT choice.c conv.c cudnn.c executable.c nccl.c gpu.c map.c module.c
-    ops.c staging.c compiler.c cublas.c derived.c driver.c digests.c separable.c timing.c trial.c variants.c)
+add_library(cuda_host OBJECT choice.c conv.c cudnn.c executable.c nccl.c gpu.c map.c matmul.c
+    module.c ops.c staging.c compiler.c cublas.c derived.c driver.c digests.c separable.c timing.c
+    trial.c variants.c)
 set_source_files_properties(cublas.c PROPERTIES
     COMPILE_DEFINITIONS GN_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 set_source_files_properties(compiler.c PROPERTIES

@@ -7,6 +7,16 @@
 #include "base/text.h"
 #include "cuda/gpu.h"
 
+static gn_text library_name(void)
+{
+    return gn_textf("libcublasLt.so.%d", (int)cudnnGetCudartVersion() / 1000);
+}
+
+void *gn_cublas_symbol(const char *name)
+{
+    return dlsym(dlopen(library_name().s, RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
 static bool opens(const char *root, const char *folder, const char *name)
 {
     if (!root)
@@ -20,7 +30,7 @@ static bool opens(const char *root, const char *folder, const char *name)
 bool gn_cublas_open(gn_error *err)
 {
     int major = (int)cudnnGetCudartVersion() / 1000;
-    gn_text name = gn_textf("libcublasLt.so.%d", major);
+    gn_text name = library_name();
     Dl_info cudnn = {0};
     dladdr(dlsym(RTLD_DEFAULT, "cudnnGetVersion"), &cudnn);
     char *beside = cudnn.dli_fname ? gn_parent_folder(cudnn.dli_fname) : NULL;

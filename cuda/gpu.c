@@ -191,6 +191,7 @@ void gn_gpu_close(gn_gpu *gpu)
     gn_nccl_close(gpu);
     gn_engines_free(gpu->engines);
     gn_compiler_free(gpu->compiler);
+    gn_cublas_free(gpu->cublas);
     gn_staging_free(gpu->staging);
     if (gpu->idle)
         cudaEventDestroy(gpu->idle);

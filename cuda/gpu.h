@@ -15,6 +15,7 @@ typedef struct gn_staging gn_staging;
 typedef struct gn_nccl gn_nccl;
 typedef struct gn_engines gn_engines;
 typedef struct gn_compiler gn_compiler;
+typedef struct gn_cublas gn_cublas;
 
 struct gn_backend_state {
     gn_backend_request request;
@@ -29,6 +30,7 @@ struct gn_backend_state {
     gn_nccl *nccl; /* NULL until there is a collective */
     gn_engines *engines;
     gn_compiler *compiler; /* NULL until a map needs it */
+    gn_cublas *cublas;     /* NULL until a matrix product does */
     char *failure;         /* NULL, or GN_FAILURE_BYTES for the first refusal; see gn_gpu_refused */
     bool warned_of_capture;
 };
@@ -108,11 +110,13 @@ void gn_engines_run(gn_gpu *gpu, const gn_conv_plan *plan, void *x, void *w, voi
 
 /* cublas.c: opens the cuBLASLt that cuDNN needs, since cuDNN aborts the process without it. */
 bool gn_cublas_open(gn_error *err);
+void *gn_cublas_symbol(const char *name); /* once it is open */
 
 /* Which of our own kernels carries out an op. Every op has a plain one; variants.c has the rest. */
 typedef enum {
     GN_CODE_PLAIN,
     GN_CODE_GENERATED,
+    GN_CODE_CUBLAS,
     GN_CODE_SLIDING,
     GN_CODE_STREAMING,
     GN_CODE_MMA,
@@ -135,6 +139,12 @@ typedef struct {
 extern const gn_variants gn_gpu_variants;
 gn_code gn_variant_code(const gn_gpu *gpu, const gn_kernel *kernel, int variant);
 int64_t gn_code_scratch_bytes(const gn_kernel *kernel, gn_code code);
+
+/* matmul.c */
+
+bool gn_matmul_rounds(const gn_gpu *gpu, const gn_step *step); /* to TF32 */
+void gn_matmul_enqueue(gn_gpu *gpu, const gn_step *step);
+void gn_cublas_free(gn_cublas *cublas);
 
 /* trial.c */
 

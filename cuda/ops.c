@@ -133,16 +133,6 @@ static void plain(gn_gpu *gpu, const gn_step *step)
         launch[step->kernel->op](gpu->stream, ops);
 }
 
-static void matmul(gn_gpu *gpu, const gn_step *step)
-{
-    gn_product_job job = {.product = gn_matmul_product(step->kernel),
-                          .a = step->launch->in[0],
-                          .b = step->launch->in[1],
-                          .c = {step->launch->out[0], GN_F32, 1, false},
-                          .scratch = step->launch->scratch};
-    gn_launch_products(gpu->stream, &job, 1);
-}
-
 void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
 {
     const gn_kernel *kernel = step->kernel;
@@ -155,7 +145,7 @@ void gn_step_enqueue(gn_gpu *gpu, const gn_step *step)
     case GN_OP_CONV:
     case GN_OP_CONV_DX:
     case GN_OP_CONV_DW:        gn_conv_enqueue(gpu, step); break;
-    case GN_OP_MATMUL:         matmul(gpu, step); break;
+    case GN_OP_MATMUL:         gn_matmul_enqueue(gpu, step); break;
     case GN_OP_FIR:            fir(gpu, step); break;
     case GN_OP_FILTERED_ACT:
     case GN_OP_FILTERED_MASK:  filtered(gpu, step); break;

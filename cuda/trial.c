@@ -297,7 +297,8 @@ static double tolerance(const trial *t)
         types |= 1U << kernel->in[i].dtype;
     for (int o = 0; o < kernel->outputs; o++)
         types |= 1U << kernel->out[o].dtype | (kernel->out[o].dtype >= GN_U8) << GN_F16;
-    bool rough = kernel->op == GN_OP_MAP || (t->step.plans[0] && t->gpu->target.tf32);
+    bool rough = kernel->op == GN_OP_MAP || (t->step.plans[0] && t->gpu->target.tf32) ||
+                 gn_matmul_rounds(t->gpu, &t->step);
     return types >> GN_BF16 & 1 ? 5e-2 : types >> GN_F16 & 1 || rough ? 1e-2 : 1e-3;
 }
 

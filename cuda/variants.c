@@ -39,6 +39,12 @@ static bool fits_mma(const gn_gpu *gpu, const gn_kernel *kernel)
     return gpu->target.variant >= 80 && gn_route_filtered(kernel).fits_mma;
 }
 
+static bool suits_library(const gn_gpu *gpu, const gn_kernel *kernel)
+{
+    (void)gpu;
+    return gn_matmul_suits_library(kernel);
+}
+
 typedef struct {
     gn_op op;
     gn_code code;
@@ -49,6 +55,7 @@ typedef struct {
 /* Within an op, the most promising comes first. */
 static const fast_kernel fast_kernels[] = {
     {.op = GN_OP_MAP, .code = GN_CODE_GENERATED, .name = "generated", .can_do = always},
+    {.op = GN_OP_MATMUL, .code = GN_CODE_CUBLAS, .name = "cuBLASLt", .can_do = suits_library},
     {.op = GN_OP_FIR, .code = GN_CODE_SLIDING, .name = "sliding", .can_do = slides},
     {.op = GN_OP_FIR, .code = GN_CODE_TILED, .name = "tiled", .can_do = tiles},
     {.op = GN_OP_WARP, .code = GN_CODE_TILED, .name = "tiled", .can_do = tiles},

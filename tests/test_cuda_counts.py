@@ -50,7 +50,9 @@ def dry_bench(folder, cfg, *flags, steps=1, **settings):
 
 
 def launches_in(seen):
-    return seen["launches"] + seen["convolutions"] + seen["collectives"]
+    return sum(
+        seen[kind] for kind in ("launches", "convolutions", "library_products", "collectives")
+    )
 
 
 @needs_rig

@@ -85,6 +85,16 @@ def test_training_gets_round_a_fault(train, ganglion, tmp_path, fault, saying, v
     expect_same_training(tensors(tmp_path / "gpu"), tensors(tmp_path / "cpu"))
 
 
+@pytest.mark.parametrize("fault", ["", "cublas-fails"])
+def test_large_matrix_products_go_to_the_library_unless_it_fails(data, tmp_path, fault):
+    flags = "--cfg=stylegan2-pytorch --attn-layers=1 --network-capacity=2 --batch=2 --latent-dim=8"
+    flags += " --style-depth=1 --gradient-accumulate-every=1 --num-train-steps=1 --nobench"
+    where = f"--data={data}", f"--outdir={tmp_path / 'run'}", "--metrics=none"
+    result = rig(fault=fault, report=tmp_path / "counts")("train", *flags.split(), *where)
+    assert ("'cuBLASLt' is dropped" in result.stderr) == bool(fault)
+    assert (counts(tmp_path / "counts")["library_products"] == 0) == bool(fault)
+
+
 def test_a_run_stops_before_its_first_step_if_nothing_right_is_left(train, tmp_path):
     result = train(rig(fault="conv_dw-wrong"), "run", "--nobench", ranks=2, status=1)
     assert result.stderr.count("no kernel does the conv_dw") == 1

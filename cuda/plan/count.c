@@ -84,7 +84,7 @@ static int filtered_launches(const gn_kernel *kernel)
 
 static int other_launches(const gn_kernel *kernel)
 {
-    if (kernel->op == GN_OP_MATMUL)
+    if (kernel->op == GN_OP_MATMUL && !gn_matmul_suits_library(kernel))
         return 1 + gn_product_needs_finish(gn_matmul_product(kernel));
     if (kernel->op == GN_OP_FIR && !gn_fir_slides(kernel))
         return plain_fir_launches(kernel->in[0].shape, kernel->in[1].shape, kernel->out[0].shape,

@@ -9,6 +9,8 @@ enum {
     FEW_CHANNELS = 8,
     PRODUCT_BLOCKS = 256,
     MOST_OWN_ROWS = 256,
+    LEAST_LIBRARY_SIDE = 16,
+    LEAST_LIBRARY_PRODUCTS = 1 << 20,
     DIRECT_TAPS = 4
 };
 
@@ -33,6 +35,13 @@ gn_product gn_matmul_product(const gn_kernel *kernel)
                         .a_k = attrs.transpose_a ? m : 1,
                         .b_k = attrs.transpose_b ? 1 : n,
                         .b_n = attrs.transpose_b ? k : 1};
+}
+
+bool gn_matmul_suits_library(const gn_kernel *kernel)
+{
+    gn_product p = gn_matmul_product(kernel);
+    return GN_MIN(GN_MIN(p.m, p.n), p.k) >= LEAST_LIBRARY_SIDE && p.batch <= INT32_MAX &&
+           p.batch * p.m * p.n * p.k >= LEAST_LIBRARY_PRODUCTS;
 }
 
 gn_product gn_dense_product(const gn_conv_problem *conv)

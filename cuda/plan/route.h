@@ -14,6 +14,7 @@ typedef struct {
 } gn_product;
 
 gn_product gn_matmul_product(const gn_kernel *kernel);
+bool gn_matmul_suits_library(const gn_kernel *kernel);    /* it is large enough for tensor cores */
 gn_product gn_dense_product(const gn_conv_problem *conv); /* a and b are the kernel's inputs, */
                                                           /* exchanged for GN_OP_CONV_DW */
 

@@ -2,7 +2,7 @@
  * precision does to training.
  *
  * Maps read and write 16-bit tensors themselves. Every other kernel gets float32 copies of them,
- * and its result is stored in 16 bits again. All convolutions round here as cuDNN's do, though a
+ * and its result is stored in 16 bits again. All products round here as cuDNN's do, though a
  * GPU keeps the smallest in float32. */
 #include "compile/stages.h"
 
@@ -57,7 +57,9 @@ static gn_val in_float32(gn_graph *result, gn_node node, gn_val *in, bool tf32)
         node.dtype = GN_F32;
     if (gn_op_is_conv(node.op) && is_half(operands))
         return half_conv(result, node, in, operands);
-    for (int i = 0; i < 2 && gn_op_is_conv(node.op) && tf32 && !node.attrs.conv.strict; i++)
+    bool may_round = gn_op_is_conv(node.op) ? !node.attrs.conv.strict
+                                            : node.op == GN_OP_MATMUL && !node.attrs.matmul.strict;
+    for (int i = 0; i < 2 && tf32 && may_round; i++)
         in[i] = rounded_to_tf32(in[i]);
     return emit(result, node, in);
 }

@@ -31,7 +31,7 @@ struct gn_target {
     int variant; /* the backend's own: a vector width, a compute capability */
     int threads;
     gn_precision precision;
-    bool tf32;     /* float32 convolutions may round their operands to TF32 */
+    bool tf32;     /* float32 products may round their operands to TF32 */
     bool imitates; /* its kernels know only float32, so the compiler adds the rounding */
 
     /* Convolutions copy their operands unless channel counts are multiples of this. */

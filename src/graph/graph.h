@@ -113,7 +113,7 @@ gn_val gn_channels_first(gn_val x); /* and back */
 
 /* Products. Weights are [O,I / groups,KH,KW]. */
 
-/* Its float32 convolutions do not round to TF32 from here on, whatever the run's precision. */
+/* Its float32 products do not round to TF32 from here on, whatever the run's precision. */
 void gn_graph_keep_float32(gn_graph *graph);
 
 /* Zeros mean the usual: stride 1, gain 1, one group. `more` is added to the padding below and to

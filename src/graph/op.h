@@ -162,6 +162,7 @@ typedef struct {
 /* y[b0,b1] = a[b0,b1] b[b0,b1], the matrices being the last two axes, transposed where asked. */
 typedef struct {
     int32_t transpose_a, transpose_b;
+    int32_t strict; /* as for convolutions */
 } gn_matmul_attrs;
 
 /* x is read as `dims`; axis i of the output is its axis order[i]. */

@@ -80,7 +80,7 @@ gn_val gn_matmul(gn_val a, gn_val b, gn_matmul_attrs attrs)
     a = gn_cast(a, GN_F32);
     b = gn_cast(b, GN_F32);
     gn_node node = GN_NODE(GN_OP_MATMUL, shape, a, b);
-    node.attrs.matmul = (gn_matmul_attrs){ta, tb};
+    node.attrs.matmul = (gn_matmul_attrs){ta, tb, attrs.strict || a.graph->strict};
     return gn_emit(a.graph, &node);
 }
 

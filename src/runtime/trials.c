@@ -121,6 +121,7 @@ static const trial trials[] = {
     {"to RGB",               convolution, {{2, 19, 23, 32}}, {{3, 32, 1, 1}},  1, 0},
     {"dense layer",          convolution, {{5, 1, 1, 200}},  {{72, 200, 1, 1}}, 1, 0},
     {"matrix product",       product,     {{2, 9, 11, 3}},   {{2, 3, 7, 11}}},
+    {"large matrix product", product,     {{2, 33, 64, 8}},  {{2, 8, 40, 64}}},
     {"attention",            attention,   {{2, 5, 7, 48}},   .a = 3},
     {"short filter",         fir,         {{2, 9, 11, 16}},  .a = 4, .b = 2},
     {"long filter",          fir,         {{2, 19, 23, 3}},  .a = 12, .b = 1},

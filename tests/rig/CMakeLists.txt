@@ -27,8 +27,8 @@ set_source_files_properties(${GANGLION_CUDA_KERNELS} PROPERTIES
     COMPILE_OPTIONS "-Og;-fno-inline;--param=asan-stack=0")
 
 # An archive, so that a test can link a faulty copy of any one file ahead of it.
-add_library(rig_parts STATIC convolution.cpp cudnn.cpp devices.cpp driver.cpp fibers.cpp memory.cpp
-    nccl.cpp ptx.cpp steps.cpp streams.cpp
+add_library(rig_parts STATIC convolution.cpp cublas.cpp cudnn.cpp devices.cpp driver.cpp fibers.cpp
+    memory.cpp nccl.cpp ptx.cpp steps.cpp streams.cpp
     $<TARGET_OBJECTS:rig_kernels> $<TARGET_OBJECTS:cuda_host>)
 target_compile_options(rig_parts PRIVATE -O2 -fopenmp-simd)
 target_link_libraries(rig_parts PRIVATE rig_settings PkgConfig::MPI PkgConfig::SUPPORT)
@@ -37,7 +37,7 @@ get_filename_component(cudnn_folder ${CUDNN_LIBRARY} DIRECTORY)
 set(link -shared ${sanitizers} -Wl,--no-undefined,--as-needed,--undefined=gn_cuda
     -Wl,--version-script=${PROJECT_SOURCE_DIR}/cuda/exports.map -Wl,-rpath,${cudnn_folder}
     -Wl,--wrap=gn_step_enqueue,--wrap=gn_gpu_run,--wrap=cudnnBackendSetAttribute
-    -Wl,--wrap=gn_driver_load,--wrap=gn_driver_launch
+    -Wl,--wrap=gn_driver_load,--wrap=gn_driver_launch,--wrap=gn_cublas_symbol
     -Wl,--wrap=gn_gpu_try,--wrap=gn_step_seconds,--wrap=gn_launch_fill,--wrap=gn_launch_digest
     -Wl,--script=${CMAKE_CURRENT_SOURCE_DIR}/shared.ld
     $<TARGET_FILE:rig_parts> $<TARGET_FILE:ganglion_core> ${CUDNN_LIBRARY} ${MPI_LINK_LIBRARIES}

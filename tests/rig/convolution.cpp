@@ -13,15 +13,6 @@ namespace
 
 using Values = std::vector<double>;
 
-float as_tf32(float x)
-{
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    bits = isfinite(x) ? (bits + 0x1000) & ~0x1FFFU : bits;
-    memcpy(&x, &bits, sizeof bits);
-    return x;
-}
-
 Values read(const Tensor &t, bool tf32)
 {
     Values values(t.elements());
@@ -101,3 +92,12 @@ void Convolution::run() const
 }
 
 } // namespace rig
+
+float rig::as_tf32(float x)
+{
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits = isfinite(x) ? (bits + 0x1000) & ~0x1FFFU : bits;
+    memcpy(&x, &bits, sizeof bits);
+    return x;
+}

@@ -22,6 +22,8 @@ struct Tensor {
     }
 };
 
+float as_tf32(float x);
+
 enum { X, W, Y };
 
 struct Convolution {

@@ -548,6 +548,8 @@ const op_row op_rows[] = {
     {"matmul a'",    matmul, S(2, 1, 7, 5), S(2, 1, 7, 4), .matmul = {1, 0}},
     {"matmul b'",    matmul, S(1, 3, 5, 7), S(1, 3, 4, 7), .matmul = {0, 1}},
     {"matmul a' b'", matmul, S(2, 2, 7, 1), S(2, 2, 3, 7), .matmul = {1, 1}},
+    {"matmul large",    matmul, S(2, 2, 67, 128), S(2, 2, 128, 35), .large = true},
+    {"matmul large a' b'", matmul, S(2, 2, 128, 67), S(2, 2, 35, 128), .matmul = {1, 1}, .large = true},
     {"matmul wide",  matmul, S(1, 2, 67, 64), S(1, 2, 64, 35), .large = true},
 
     {"fir blur",       fir, S(2, 7, 9, 17), .filter = {{4, {.pad0 = 1, .pad1 = 1, .gain = 4}}}},
