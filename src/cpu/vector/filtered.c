@@ -164,9 +164,9 @@ static void activate(const strip_state *s, float *row, sign_bits *signs, pixel_r
 {
     const float slope = s->plan->attrs.slope, gain = s->plan->attrs.gain;
     const float limit = s->plan->attrs.limit;
-    const int64_t end = s->columns.end, signs_end = signs ? GN_MIN(s->signs_end, end) : 0;
+    const int64_t end = s->columns.end, signs_end = GN_MIN(s->signs_end, end);
     int64_t column = s->columns.first;
-    for (; column < signs_end; column++, row += LANES) {
+    for (; signs && column < signs_end; column++, row += LANES) {
         vec y = vec_act(load(row), slope, gain, limit);
         fetch(&ahead);
         store(row, y);
