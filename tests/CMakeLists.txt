@@ -21,7 +21,8 @@ if(TARGET ganglion_cuda)
     add_executable(bench_counts ${sources}
         "$<FILTER:$<TARGET_OBJECTS:ganglion_cuda>,INCLUDE,kernels/(fi[lr]|warp_)>")
     add_dependencies(bench_counts ganglion_cuda)
-    set_target_properties(bench_counts PROPERTIES CXX_STANDARD 17 LINKER_LANGUAGE CXX)
+    set_target_properties(bench_counts PROPERTIES CXX_STANDARD 17 LINKER_LANGUAGE CXX
+        CUDA_ARCHITECTURES OFF)
     target_compile_options(bench_counts PRIVATE -O1 -Wall -Wextra -Wno-missing-field-initializers)
     target_link_libraries(bench_counts PRIVATE cuda_headers $<TARGET_FILE:ganglion_core>)
 endif()
