@@ -163,7 +163,7 @@ gn_val gn_largest(gn_val x, int axes)
 gn_val gn_softmax(gn_val x, int axes)
 {
     gn_val e = gn_exp(gn_sub(x, gn_largest(x, axes)));
-    return gn_mul(e, gn_div(gn_constant(x.graph, 1), gn_sum(e, axes)));
+    return gn_mul(e, gn_inverse(gn_sum(e, axes)));
 }
 
 static gn_val collective(gn_op op, gn_val x, int64_t samples)

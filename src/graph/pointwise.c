@@ -212,6 +212,8 @@ gn_val gn_pointwise_rule(const gn_backprop *b, int which)
         return which == 0 ? apply(f, 2, (gn_val[]){g, b->in[1]}) : GN_NONE;
     case GN_FN_ABS:
         return gn_mul(g, gn_sign(x));
+    case GN_FN_INVERSE:
+        return gn_neg(gn_mul(g, gn_square(y)));
     case GN_FN_SQRT:
         return gn_mul_const(gn_div(g, y), 0.5);
     case GN_FN_RSQRT:

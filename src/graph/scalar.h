@@ -19,6 +19,7 @@
     X(SIGN,     sign,     1, "Sign",     x > 0 ? 1.0F : x < 0 ? -1.0F : 0.0F)                      \
     X(FLOOR,    floor,    1, "Floor",    floorf(x))                                                \
     X(ROUND,    round,    1, "Round",    rintf(x) /* ties to even */)                              \
+    X(INVERSE,  inverse,  1, "Reciprocal", 1 / x)                                                  \
     X(SQRT,     sqrt,     1, "Sqrt",     sqrtf(x))                                                 \
     X(RSQRT,    rsqrt,    1, NULL,       1 / sqrtf(x))                                             \
     X(EXP,      exp,      1, "Exp",      expf(x))                                                  \

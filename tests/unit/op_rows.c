@@ -441,6 +441,7 @@ const op_row op_rows[] = {
     {"floor",          gate,     ODD, .unary = gn_floor},
     {"round",          gate,     ODD, .unary = gn_round},
     {"sqrt",           positive, ODD, .unary = gn_sqrt},
+    {"inverse",        positive, ODD, .unary = gn_inverse},
     {"rsqrt",          positive, ODD, .unary = gn_rsqrt},
     {"log",            positive, ODD, .unary = gn_log},
     {"exp",            unary,    ODD, .unary = gn_exp},

@@ -59,6 +59,7 @@ static double apply(gn_function f, double x, double y, double z)
     case GN_FN_FLOOR:    return floor(x);
     case GN_FN_ROUND:    return nearbyint(x);
     case GN_FN_SQRT:     return sqrt(x);
+    case GN_FN_INVERSE:  return 1 / x;
     case GN_FN_RSQRT:    return 1 / sqrt(x);
     case GN_FN_EXP:      return exp(x);
     case GN_FN_LOG:      return log(x);

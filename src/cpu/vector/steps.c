@@ -68,6 +68,7 @@ void tile_run(const tile_code *code, int64_t count)
                 EACH(GN_FN_AFFINE, f->a * X + f->b);
                 EACH(GN_FN_ACT, vec_act(X, f->a, f->b, f->c));
                 EACH(GN_FN_ABS, magnitude(X));
+                EACH(GN_FN_INVERSE, 1 / X);
                 EACH(GN_FN_SQRT, square_root(X));
                 EACH(GN_FN_RSQRT, 1 / square_root(X));
                 EACH(GN_FN_ADD, X + Y);
