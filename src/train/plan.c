@@ -157,7 +157,7 @@ void gn_plan_print(const gn_setup *setup)
     gn_info("  %-12s %10s   on top: allowed for the driver and the libraries", "reserve",
             gn_bytes_text(setup->device->target.reserve_bytes).s);
 
-    gn_info("Work, as counted: %.3g GFLOP and %s moved for an image; %.0f launches a step; %.1f%% "
+    gn_info("Work, as counted: %.4g GFLOP and %s moved for an image; %.0f launches a step; %.1f%% "
             "of extra FLOPs to save memory",
             per_image(setup, f.flops) / 1e9, gn_bytes_text((int64_t)per_image(setup, f.traffic)).s,
             f.launches, 100 * overhead(f.flops, setup->needed_flops));

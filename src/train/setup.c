@@ -95,7 +95,7 @@ static double flops_without_repeats(const gn_engine *engine)
     return flops;
 }
 
-/* Handing results on is worth its memory if every phase still runs whole, with no recomputation.
+/* Handing results on is worth its memory if every phase still runs whole, and recomputes little.
  * Either way, the trial tells the least work that a step needs. */
 static bool try_handing_on(gn_setup *setup, int rank)
 {
@@ -107,7 +107,8 @@ static bool try_handing_on(gn_setup *setup, int rank)
     bool room = trial && gn_engine_plan(trial->engine, setup->spec.batch_gpu, NULL, &err);
     gn_routine_plan plan;
     for (int i = 0; room && gn_engine_routine(trial->engine, i, &plan); i++)
-        room = plan.slice == plan.split.slots && plan.program->repeated_calls == 0;
+        room = plan.slice == plan.split.slots &&
+               plan.program->repeated_flops <= 0.05 * plan.program->flops;
     if (trial)
         setup->needed_flops = flops_without_repeats(trial->engine);
     gn_trainer_free(trial);
