@@ -35,7 +35,8 @@ jobs:
       - name: Install CUDA, cuDNN and NCCL
         run: >
           micromamba create --yes --quiet --prefix /opt/cuda -c conda-forge cuda-version=13.0
-          cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-nvtx-dev cuda-cccl cudnn nccl
+          cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-nvtx-dev cuda-cccl cuda-nvrtc
+          libcublas-dev cudnn nccl
 
       # The tests marked "shared" read pictures that are no part of the project.
       - run: .ci/run -m 'not shared'
