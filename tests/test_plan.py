@@ -55,8 +55,8 @@ def test_a_refusal_names_the_smallest_budget_that_fits(ganglion, flags):
 @pytest.mark.parametrize(
     ("flags", "budget"),
     [
-        ("--cfg=pix2pix --batch=4 --device=cpu", "860M"),
-        ("--cfg=pix2pix --batch=4 --device=cpu", "800M"),
+        ("--cfg=pix2pix --batch=4 --device=cpu --threads=2", "835M"),
+        ("--cfg=pix2pix --batch=4 --device=cpu --threads=2", "800M"),
         ("--cfg=stylegan3-r --resolution=1024 --batch=32 --ranks=8 --device=cuda", "5G"),
     ],
 )
@@ -66,6 +66,13 @@ def test_the_overhead_is_all_the_work_that_a_budget_adds(ganglion, flags, budget
     added = tight["gflop_per_image"] / free["gflop_per_image"] - 1
     assert added > 0.1
     assert tight["recompute_overhead"] == pytest.approx(added, abs=0.01)
+
+
+def test_a_budget_repeats_cheap_kernels_before_it_runs_a_network_twice(ganglion):
+    flags = "--cfg=pix2pix --batch=4 --device=cpu --threads=2"
+    free, tight = (plan(ganglion, flags, f"--memory={size}") for size in ("70G", "860M"))
+    assert tight["rank_bytes"][0] <= 860 << 20 < free["rank_bytes"][0]
+    assert tight["gflop_per_image"] == pytest.approx(free["gflop_per_image"], rel=0.01)
 
 
 @pytest.mark.parametrize(
