@@ -69,6 +69,21 @@ def test_dcgan_trains_continues_and_draws(examples, pictures, ganglion, tmp_path
 
 @needs_rig
 @pytest.mark.slow
+def test_dcgan_has_the_same_gradients_on_the_rig(examples, pictures, tmp_path):
+    moments = []
+    for dcgan, device in (
+        (OnRig(examples / "dcgan", trials=1), "cuda"),
+        (Program(examples / "dcgan"), "cpu"),
+    ):
+        where = f"--data={pictures}", f"--outdir={tmp_path / device}", f"--device={device}"
+        dcgan("train", *FLAGS, *where, "--kimg=0.01", "--precision=fp32", "--nobench", ranks=2)
+        state = tensors(tmp_path / device / "latest.h5")
+        moments.append(np.frombuffer(state["adam_m/G.up0.weight"], np.float32))
+    assert np.linalg.norm(moments[0] - moments[1]) < 1e-4 * np.linalg.norm(moments[1])
+
+
+@needs_rig
+@pytest.mark.slow
 def test_dcgan_gets_compiled_maps(examples, tmp_path):
     dcgan = OnRig(examples / "dcgan", dry=1, trials=0, nvrtc=1, report=tmp_path / "counts")
     dcgan("bench", "--cfg=dcgan", "--resolution=16", "--iterations=1", "--nobench")
