@@ -43,8 +43,6 @@ def parse():
 
 def time_ours(cfg, args):
     flags = [*flags_of(cfg, args.changes), *args.where, f"--iterations={WORKLOADS[cfg].steps}"]
-    if WORKLOADS[cfg].budget and args.device == "cpu" and not args.changes:
-        flags.append(f"--memory={WORKLOADS[cfg].budget}")
     result, resident = ganglion("bench", *flags)
     return {**result, "bytes": resident if args.device == "cpu" else result["rank_bytes"][0]}
 

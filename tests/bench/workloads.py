@@ -17,7 +17,6 @@ class Workload:
     peer: str  # whose original it is
     steps: int  # whole cycles of lazy regularisation
     flags: str
-    budget: str = ""  # ours on a CPU, where the fastest plan takes half the original's memory
 
 
 STYLEGAN3 = "--resolution=64 --cbase=2048 --cmax=64 --batch=4 --aug=noaug"
@@ -32,7 +31,7 @@ WORKLOADS = {
     "r3gan": Workload(
         "r3gan", 2, "--preset=FFHQ-64 --resolution=64 --widths=192,192,192,192,96 --batch=4 --aug=0"
     ),
-    "pix2pix": Workload("pix2pix", 4, "--resolution=256 --batch=4", "800M"),
+    "pix2pix": Workload("pix2pix", 4, "--resolution=256 --batch=4"),
     "cyclegan": Workload("pix2pix", 4, "--resolution=128 --batch=1"),
     "lightweight": Workload(
         "lightweight",
@@ -44,7 +43,7 @@ WORKLOADS = {
         32,
         "--resolution=64 --network-capacity=8 --batch=5 --gradient-accumulate-every=1",
     ),
-    "vgg-a": Workload("torchvision", 3, "--resolution=224 --batch=8", "1250M"),
+    "vgg-a": Workload("torchvision", 3, "--resolution=224 --batch=8"),
 }
 
 
