@@ -88,9 +88,10 @@ def test_a_failure_at_the_start_gives_one_message(settings, flags, saying):
 @pytest.mark.parametrize(
     ("fault", "saying"), [("nccl-error:5", "NCCL failed"), ("nccl-stall:5", "has stalled")]
 )
-def test_a_failure_of_nccl_ends_all_ranks(fault, saying):
+def test_a_failure_of_nccl_ends_all_ranks(fault, saying, tmp_path):
     limit = "--watchdog=2" if "stall" in fault else "--watchdog=600"
-    result = OnRig("ganglion", dry=1, fault=fault)(*BENCH, limit, ranks=2, status=1, timeout=120)
+    program = OnRig("ganglion", dry=1, fault=fault)
+    result = program(*BENCH, limit, ranks=2, status=1, timeout=120, cwd=tmp_path)
     assert saying in result.stderr
 
 
