@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <omp.h>
+#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <strings.h>
@@ -22,7 +23,7 @@ enum { CACHE_LINE = 64 };
 /* A counter that threads wait on. */
 typedef struct {
     alignas(CACHE_LINE) atomic_uint value;
-    atomic_int sleepers;
+    atomic_int sleepers, core; /* of the thread that last advanced it */
 } signal_word;
 
 typedef struct {
@@ -41,14 +42,18 @@ struct gn_team {
 
 static void advance(signal_word *word)
 {
+    atomic_store_explicit(&word->core, sched_getcpu(), memory_order_relaxed);
     word->value++;
     if (word->sleepers > 0)
         syscall(SYS_futex, &word->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-/* Gives the word's value once it differs from `seen`. */
+/* Gives the word's value once it differs from `seen`. To spin on the core of the thread that will
+ * advance it would only hold that thread up. */
 static unsigned await(signal_word *word, unsigned seen, double spin_seconds)
 {
+    if (word->core == sched_getcpu())
+        spin_seconds = 0;
     for (double end = gn_now() + spin_seconds; word->value == seen;) {
         if (gn_now() < end)
             continue;
