@@ -103,4 +103,5 @@ def test_maps_that_the_build_lacks_are_compiled_at_the_start(ganglion, tmp_path)
     ],
 )
 def test_engines_with_tensor_cores_get_the_workspace_they_need(tmp_path, cfg, flags):
-    assert dry_bench(tmp_path, cfg, *flags.split())["large_plans_without_tensor_cores"] == 0
+    seen = dry_bench(tmp_path, cfg, *flags.split())
+    assert seen["large_plans_without_tensor_cores"] == seen["large_fallback_plans"] == 0

@@ -157,11 +157,16 @@ Convolution read_plan(Descriptor plan)
     return conv;
 }
 
+/* A problem's first plan is made right after the heuristics that suggested it. */
+cudnnBackendHeurMode_t latest_heuristics;
+std::map<Descriptor, cudnnBackendHeurMode_t> suggested_by;
+
 void count_plan(Descriptor plan, const Convolution &conv)
 {
     const Tensor &w = conv.tensors[W];
     double flops = 2.0 * (double)conv.tensors[Y].elements() * (double)(w.h * w.w * w.c);
     counts["large_plans_without_tensor_cores"] += flops > 1e8 && !conv.tensor_cores;
+    counts["large_fallback_plans"] += flops > 1e8 && suggested_by[plan] == CUDNN_HEUR_MODE_FALLBACK;
     counts["plans"]++;
     bool depthwise = conv.tensors[W].c == 1; /* has no products for them */
     counts["half_plans_without_tensor_cores"] +=
@@ -222,6 +227,7 @@ cudnnStatus_t __wrap_cudnnBackendSetAttribute(Descriptor d, cudnnBackendAttribut
     if (name == CUDNN_ATTR_EXECUTION_PLAN_HANDLE) {
         plans.erase(d); /* an earlier plan may have had this address */
         counted.erase(d);
+        suggested_by[d] = latest_heuristics;
         return describe(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
     }
     if (name == CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS)
@@ -230,6 +236,8 @@ cudnnStatus_t __wrap_cudnnBackendSetAttribute(Descriptor d, cudnnBackendAttribut
         packs[d].pointers.assign((char *const *)values, (char *const *)values + count);
     if (name == CUDNN_ATTR_VARIANT_PACK_WORKSPACE)
         packs[d].workspace = *(char *const *)values;
+    if (name == CUDNN_ATTR_ENGINEHEUR_MODE)
+        latest_heuristics = *(const cudnnBackendHeurMode_t *)values;
     if (name == CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH)
         must(describe(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP), "take a described card");
     return __real_cudnnBackendSetAttribute(d, name, type, count, values);

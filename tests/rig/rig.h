@@ -95,10 +95,8 @@ extern double trial_clock; /* in seconds */
 
 /* nccl.cpp */
 bool collectives_pending(); /* and the communicator has not failed */
-long collectives_issued();
-size_t nccl_bytes();
-/* of the card, which it takes at the first collective */ /* counts["collectives"] says how many
-                                                             of them are done */
+long collectives_issued();  /* counts["collectives"] says how many of them are done */
+size_t nccl_bytes();        /* of the card, which it takes at the first collective */
 
 } // namespace rig
 
